@@ -1,0 +1,21 @@
+"""The errors that afmgraph raises on purpose. Their messages are written for the user."""
+
+
+class AfmgraphError(Exception):
+    """The base of every error in this module."""
+
+
+class InputError(AfmgraphError, ValueError):
+    """A scan, structure, config or option cannot be used."""
+
+
+class BundleError(InputError):
+    """A model bundle is missing, damaged or from a later release."""
+
+
+class ExportError(AfmgraphError):
+    """An exported network does not agree with the checkpoint that it came from."""
+
+
+class ServerError(AfmgraphError):
+    """The server could not be started or reached, or failed a request."""
