@@ -1,0 +1,17 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """The folder of outside data: reference stacks, published stacks and measured series."""
+    folder = os.environ.get("AFMGRAPH_TEST_DATA")
+    if not folder:
+        pytest.skip("AFMGRAPH_TEST_DATA is not set")
+    return Path(folder)
