@@ -1,0 +1,3 @@
+from afmgraph.cli import main
+
+main()

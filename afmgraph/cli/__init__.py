@@ -1,0 +1,71 @@
+"""The command line, and the one place where errors become messages and exit statuses."""
+
+import importlib
+import importlib.util
+import io
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NoReturn
+
+import typer
+
+from afmgraph.errors import AfmgraphError, InputError
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+
+@app.callback()
+def _options() -> None:
+    """From constant-height AFM images to the molecule's graph."""
+
+
+def main() -> None:
+    """Run the `afmgraph` command."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A Windows pipe cannot encode every character of a file name.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    app(prog_name="afmgraph")
+
+
+@contextmanager
+def _error_boundary(extra: str | None) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        _fail(str(error), status=2)
+    except BrokenPipeError:
+        raise  # as in `| head`; Typer ends quietly
+    except (AfmgraphError, OSError) as error:
+        _fail(str(error), status=1)
+    except MemoryError:
+        _fail("There is not enough memory. Try a smaller input.", status=1)
+    except ModuleNotFoundError as error:
+        if extra is None:
+            raise
+        _fail(
+            f"This needs {error.name}, which is part of the '{extra}' extra. "
+            f'In afmgraph\'s checkout, run: pip install ".[{extra}]"',
+            status=1,
+        )
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    typer.echo(f"error: {message}", err=True)
+    raise typer.Exit(status)
+
+
+_EXTRA_OF_COMMAND = {
+    "demo": None,
+    "predict": "client",
+    "simulate": None,
+    "library": "library",
+    "train": "train",
+    "evaluate": "train",
+    "export": "export",
+    "serve": "serve",
+}
+for _name, _extra in _EXTRA_OF_COMMAND.items():
+    if importlib.util.find_spec(f"afmgraph.cli.{_name}"):
+        _command = getattr(importlib.import_module(f"afmgraph.cli.{_name}"), _name)
+        app.command()(_error_boundary(_extra)(_command))

@@ -1,0 +1,53 @@
+"""What all readers and writers share: errors that name the file, and checks on output paths."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from afmgraph.errors import InputError
+
+PathLike = str | os.PathLike[str]
+
+
+@contextmanager
+def naming(source: object) -> Iterator[None]:
+    """Put the name of `source` before the message of any `InputError` raised in the block."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from error
+
+
+@contextmanager
+def decoding(kind: str) -> Iterator[None]:
+    """Turn whatever a library raises on a damaged file of this kind into an `InputError`.
+
+    Decoders fail in many undocumented ways: zlib.error, struct.error, SyntaxError, EOFError...
+    """
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except (FileNotFoundError, PermissionError) as error:
+        raise InputError(f"{error.strerror}. Check the path and its permissions.") from error
+    except Exception as error:
+        cause = str(error).strip().rstrip(".") or type(error).__name__
+        raise InputError(
+            f"The file is truncated, damaged or not {kind} ({cause}). Copy or export it again."
+        ) from error
+
+
+def check_output(path: Path, suffixes: Iterable[str], inputs: Iterable[Path] = ()) -> None:
+    """Refuse, before any work is done, a path that cannot or must not be written."""
+    with naming(path):
+        if path.is_dir():
+            raise InputError("This is a folder. Give the name of a file to write.")
+        if path.suffix.lower() not in suffixes:
+            raise InputError(f"The name of this output must end in {' or '.join(suffixes)}.")
+        if not path.parent.is_dir():
+            raise InputError(f"There is no folder {path.parent}. Create it first.")
+        if not os.access(path.parent, os.W_OK):
+            raise InputError("Its folder is not writable. Choose another one.")
+        if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
+            raise InputError("This output would overwrite an input. Choose another name.")
