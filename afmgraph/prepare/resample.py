@@ -1,0 +1,54 @@
+"""Bringing images of any pixel size to the model's, with pixel [0, 0] staying at the origin."""
+
+import math
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from afmgraph.reconstruct.grid import PIXEL_SIZE
+
+# Pixel sizes that differ by less than this share are equal: they may have been stored as float32.
+TOLERANCE = 1e-6
+
+
+def resampled_size(pixels: int, pixel_size: float) -> int:
+    """How many of the model's pixels have their centres within a row of `pixels`."""
+    return math.floor((pixels - 1) * pixel_size / PIXEL_SIZE * (1 + TOLERANCE)) + 1
+
+
+def resample(df: np.ndarray, pixel_size: float) -> np.ndarray:
+    """`df` (images, y, x) at PIXEL_SIZE. A pixel is NaN if most of what it draws on is NaN."""
+    if math.isclose(pixel_size, PIXEL_SIZE, rel_tol=TOLERANCE):
+        return df
+    along_y, along_x = (_cubic_weights(pixels, pixel_size) for pixels in df.shape[1:])
+
+    def interpolate(image: np.ndarray) -> np.ndarray:
+        return (along_x @ (along_y @ image).T).T
+
+    result = np.full((len(df), along_y.shape[0], along_x.shape[0]), np.nan, np.float32)
+    for image, out in zip(df, result, strict=True):
+        missing = np.isnan(image)
+        if missing.any():
+            weight = interpolate(~missing)
+            np.divide(interpolate(np.where(missing, 0, image)), weight, out, where=weight > 0.5)
+        else:
+            out[:] = interpolate(image)
+    return result
+
+
+def _cubic_weights(pixels: int, pixel_size: float) -> csr_array:
+    """The matrix (new pixels, pixels) of Keys' cubic kernel, whose rows sum to 1.
+
+    When shrinking, the kernel is stretched to the new pixels, which filters out what would alias.
+    """
+    step = PIXEL_SIZE / pixel_size
+    stretch = max(step, 1)
+    reach = min(math.ceil(2 * stretch), pixels)
+    centres = np.arange(resampled_size(pixels, pixel_size))[:, None] * step
+    sources = centres.astype(np.intp) + np.arange(1 - reach, reach + 1)
+    d = np.minimum(np.abs(sources - centres) / stretch, 2)
+    weights = np.where(d < 1, (1.5 * d - 2.5) * d**2 + 1, -0.5 * (d - 1) * (d - 2) ** 2)
+    weights /= weights.sum(axis=1, keepdims=True)
+    rows = np.repeat(np.arange(len(centres)), 2 * reach)
+    columns = sources.clip(0, pixels - 1).ravel()  # beyond an edge, its pixel repeats
+    return csr_array((weights.ravel(), (rows, columns)), shape=(len(centres), pixels))

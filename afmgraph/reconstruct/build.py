@@ -1,0 +1,172 @@
+"""The second half of the model: points → step network, one atom at a time → graphs."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from afmgraph.elements import ELEMENTS, GROUP_OF_ELEMENT, GROUPS
+from afmgraph.graph import MoleculeGraph
+from afmgraph.reconstruct.bundle import Manifest
+from afmgraph.reconstruct.detect import Detection
+from afmgraph.reconstruct.grid import EMPTY, WAITING
+from afmgraph.reconstruct.schedule import find_neighbours, find_turns, find_waves
+
+STEP_INPUTS = (
+    "position",  # (B, 3) float32, Å
+    "features",  # (B, F) float32
+    "neighbour_positions",  # (B, K, 3) float32, Å
+    "neighbour_features",  # (B, K, F) float32
+    "neighbour_states",  # (B, K) int32
+    "neighbour_bonds",  # (B, K, K) float32
+)
+# STEP_INPUTS by name → element_logits (B, len(ELEMENTS) + 1), bond_logits (B, K)
+RunStep = Callable[[dict[str, np.ndarray]], tuple[np.ndarray, np.ndarray]]
+MAX_STEP_BATCH = 64  # the largest B
+
+NO_ATOMS = "No atoms were found. The frame may be empty, too noisy or too far from the molecule."
+
+_NO_ATOM = len(ELEMENTS)  # its column among the element logits
+_GROUP_STARTS = np.searchsorted(GROUP_OF_ELEMENT, np.arange(len(GROUPS)))
+
+
+class _Plan(NamedTuple):
+    """The steps of a build: one row for each point of each scan in each construction order."""
+
+    points: np.ndarray  # (rows,) the point that the row stands for, counted through all scans
+    neighbours: np.ndarray  # (rows, K) their rows, or -1
+    turns: np.ndarray  # (rows,)
+
+
+def build(
+    detections: Sequence[Detection],
+    run_step: RunStep,
+    manifest: Manifest,
+    order: str,
+    *,
+    average: int = 1,
+    name: str = "",
+) -> list[MoleculeGraph]:
+    """One graph for each detection, with `name` as its model. All are stepped together.
+
+    With `average` above 1, the probabilities are the means over that many random orders.
+    """
+    if not detections:
+        return []
+    points = np.concatenate([detection.points for detection in detections])
+    features = np.concatenate([detection.features for detection in detections])
+    plan = _plan(detections, manifest, order, average)
+    p_elements, p_bonds = _run(plan, points, features, run_step)
+
+    mean_p_elements = np.zeros((len(points), _NO_ATOM + 1))
+    np.add.at(mean_p_elements, plan.points, p_elements / average)
+    pairs, p_pairs = _mean_over_pairs(plan, p_bonds)
+
+    graphs, start = [], 0
+    for detection in detections:
+        end = start + len(detection.points)
+        own = slice(*np.searchsorted(pairs[:, 0], [start, end]))
+        answers = mean_p_elements[start:end], pairs[own] - start, p_pairs[own]
+        graphs.append(_graph(detection.points, *answers, manifest.thresholds.depth, name))
+        start = end
+    return graphs
+
+
+def _plan(detections: Sequence[Detection], manifest: Manifest, order: str, copies: int) -> _Plan:
+    tables = [find_neighbours(detection.points, manifest.neighbours) for detection in detections]
+    rows = copies * sum(map(len, tables))
+    width = max(table.shape[1] for table in tables)
+    plan = _Plan(np.empty(rows, np.intp), np.full((rows, width), -1), np.empty(rows, np.intp))
+    row = first_point = 0
+    for detection, table in zip(detections, tables, strict=True):
+        count, slots = table.shape
+        for turns in find_turns(detection.points, manifest.neighbours, order, copies):
+            own = slice(row, row + count)
+            plan.points[own] = first_point + np.arange(count)
+            plan.neighbours[own, :slots] = np.where(table < 0, -1, row + table)
+            plan.turns[own] = turns
+            row += count
+        first_point += count
+    return plan
+
+
+def _run(
+    plan: _Plan, points: np.ndarray, features: np.ndarray, run_step: RunStep
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's p(element) (rows, 12) and p(bond) (rows, K), NaN unless both ends were placed."""
+    present = plan.neighbours >= 0
+    earlier = present & (plan.turns[plan.neighbours] < plan.turns[:, None])
+    # An empty slot repeats the point itself, so that nothing of another scan reaches the network.
+    seen = np.where(present, plan.points[plan.neighbours], plan.points[:, None])
+    unplaced_states = np.where(present, WAITING, EMPTY).astype(np.int32)
+
+    states = np.full(len(plan.points), WAITING, np.int32)
+    p_elements = np.empty((len(states), _NO_ATOM + 1))
+    p_bonds = np.full(present.shape, np.nan)
+    for wave in find_waves(np.where(earlier, plan.neighbours, -1), plan.turns):
+        for start in range(0, len(wave), MAX_STEP_BATCH):
+            rows = wave[start : start + MAX_STEP_BATCH]
+            own, others, neighbours = plan.points[rows], seen[rows], plan.neighbours[rows]
+            neighbour_states = np.where(earlier[rows], states[neighbours], unplaced_states[rows])
+            placed = neighbour_states < WAITING
+            bonds = _bonds_among(np.where(placed, neighbours, -1), plan, p_bonds)
+            inputs = points[own], features[own], points[others], features[others]
+            element_logits, bond_logits = run_step(
+                dict(zip(STEP_INPUTS, (*inputs, neighbour_states, bonds), strict=True))
+            )
+
+            weights = np.exp(element_logits - element_logits.max(axis=1, keepdims=True))
+            p_elements[rows] = p = weights / weights.sum(axis=1, keepdims=True)
+            is_atom = p[:, _NO_ATOM] <= 0.5
+            states[rows] = np.where(is_atom, _p_groups(p).argmax(axis=1), EMPTY)
+            p_bond = 0.5 + 0.5 * np.tanh(0.5 * bond_logits)  # the sigmoid, free of overflow
+            p_bonds[rows] = np.where(placed & is_atom[:, None], p_bond, np.nan)
+    return p_elements, p_bonds
+
+
+def _bonds_among(placed: np.ndarray, plan: _Plan, p_bonds: np.ndarray) -> np.ndarray:
+    """The adjacency (B, K, K) among the rows `placed` (B, K; -1 for none)."""
+    # A bond is recorded once, in the row of its later atom.
+    step, later, slot = np.nonzero((p_bonds[placed] > 0.5) & (placed >= 0)[:, :, None])
+    partners = plan.neighbours[placed[step, later], slot]
+    bond, earlier = np.nonzero(placed[step] == partners[:, None])
+    adjacency = np.zeros((*placed.shape, placed.shape[1]), np.float32)
+    adjacency[step[bond], later[bond], earlier] = 1
+    return adjacency + adjacency.swapaxes(1, 2)
+
+
+def _mean_over_pairs(plan: _Plan, p_bonds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Sorted pairs of points (m, 2), and p(bond) (m,) over the orders that placed them both."""
+    rows, slots = np.nonzero(~np.isnan(p_bonds))
+    ends = np.sort([plan.points[rows], plan.points[plan.neighbours[rows, slots]]], axis=0)
+    keys = ends[0].astype(np.int64) * len(plan.points) + ends[1]
+    _, first, pair, counts = np.unique(keys, True, True, True)
+    return ends.T[first], np.bincount(pair, p_bonds[rows, slots]) / counts
+
+
+def _p_groups(p_elements: np.ndarray) -> np.ndarray:
+    return np.add.reduceat(p_elements[:, :_NO_ATOM], _GROUP_STARTS, axis=1)
+
+
+def _graph(
+    points: np.ndarray,
+    p_elements: np.ndarray,
+    pairs: np.ndarray,
+    p_pairs: np.ndarray,
+    depth: float,
+    name: str,
+) -> MoleculeGraph:
+    p_atom, p_groups = 1 - p_elements[:, _NO_ATOM], _p_groups(p_elements)
+    in_group = p_groups.argmax(axis=1)[:, None] == GROUP_OF_ELEMENT
+    elements = (p_elements[:, :_NO_ATOM] * in_group).argmax(axis=1)
+    kept = (p_atom >= 0.5) & (points[:, 2] >= depth)
+    bonded = (p_pairs > 0.5) & kept[pairs].all(axis=1)
+    return MoleculeGraph(
+        positions=points[kept],
+        elements=tuple(ELEMENTS[element] for element in elements[kept]),
+        confidences=p_groups.max(axis=1)[kept].clip(max=1),  # rounding can pass 1
+        bonds=(kept.cumsum() - 1)[pairs[bonded]],
+        bond_confidences=p_pairs[bonded] * p_atom[pairs[bonded]].prod(axis=1),
+        model=name,
+        warnings=() if kept.any() else (NO_ATOMS,),
+    )

@@ -1,0 +1,45 @@
+"""A bundle's networks on ONNX Runtime, as the callables that `detect` and `build` take."""
+
+import numpy as np
+import onnxruntime
+
+from afmgraph.errors import BundleError
+from afmgraph.reconstruct.bundle import DETECT_FILE, Bundle, step_file
+
+
+class Detector:
+    """The CNN, on `threads` threads or one for each core."""
+
+    def __init__(self, bundle: Bundle, threads: int | None = None) -> None:
+        self._session = _open(bundle, DETECT_FILE, threads)
+
+    def __call__(self, images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        grid, features = self._session.run(["grid", "features"], {"images": images})
+        return grid, features
+
+
+class StepNetwork:
+    """The step network of one order. A step is too short to gain from a second thread."""
+
+    def __init__(self, bundle: Bundle, order: str) -> None:
+        self._session = _open(bundle, step_file(order), threads=1)
+        self.input_names = [argument.name for argument in self._session.get_inputs()]
+
+    def __call__(self, inputs: dict[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        feed = {name: inputs[name] for name in self.input_names}
+        element_logits, bond_logits = self._session.run(["element_logits", "bond_logits"], feed)
+        return element_logits, bond_logits
+
+
+def _open(bundle: Bundle, name: str, threads: int | None) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads or 0
+    options.log_severity_level = 3  # errors only
+    # Workers that spin while they wait would take the cores from the stages that follow.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    try:
+        return onnxruntime.InferenceSession(bundle.files[name], options, ["CPUExecutionProvider"])
+    except Exception as error:  # ONNX Runtime's errors share no narrower base
+        raise BundleError(
+            f"ONNX Runtime {onnxruntime.__version__} cannot load {bundle.folder / name}: {error}"
+        ) from error
