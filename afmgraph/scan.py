@@ -33,7 +33,7 @@ class Scan:
     def __post_init__(self) -> None:
         df = _real_array(self.df, "df")
         shape = stack_shape(df.shape)
-        object.__setattr__(self, "pixel_size", _checked_pixel_size(self.pixel_size, shape))
+        object.__setattr__(self, "pixel_size", checked_pixel_size(self.pixel_size, shape))
         object.__setattr__(self, "heights", _checked_heights(self.heights, shape))
         object.__setattr__(self, "df", _checked_values(df.reshape(shape)))
 
@@ -73,17 +73,8 @@ def stack_shape(shape: tuple[int, ...]) -> tuple[int, int, int]:
     return count, rows, columns
 
 
-def _real_array(value: object, name: str) -> np.ndarray:
-    try:
-        array = np.asarray(value)
-    except ValueError as error:
-        raise InputError(f"The parts of {name} differ in size. Give a regular array.") from error
-    if array.dtype.kind not in "fiu":
-        raise InputError(f"{name} holds values of type {array.dtype}. Give real numbers.")
-    return array
-
-
-def _checked_pixel_size(value: object, shape: tuple[int, int, int]) -> float:
+def checked_pixel_size(value: object, shape: tuple[int, int, int]) -> float:
+    """The pixel size in Å, if it gives a (heights, y, x) stack a frame within the limits."""
     array = _real_array(value, "pixel_size")
     if array.size != 1:
         raise InputError(
@@ -94,7 +85,7 @@ def _checked_pixel_size(value: object, shape: tuple[int, int, int]) -> float:
         raise InputError(f"The pixel size is {size:g}. Give a positive number, in Å.")
     if size < _METRES_BELOW:
         raise InputError(
-            f"The pixel size is {size:g}, which must be in metres. Give it in Å: {size * 1e10:g}."
+            f"The pixel size is {size:g}, so it must be in metres. Multiply lengths by 1e10 for Å."
         )
     width, depth = shape[2] * size, shape[1] * size
     frame = f"With pixels of {size:g} Å the frame is {width:g} × {depth:g} Å"
@@ -108,6 +99,16 @@ def _checked_pixel_size(value: object, shape: tuple[int, int, int]) -> float:
             f"{frame}; the limit is {MAX_SIDE:g} Å a side. Check that lengths are in Å, or crop it."
         )
     return size
+
+
+def _real_array(value: object, name: str) -> np.ndarray:
+    try:
+        array = np.asarray(value)
+    except ValueError as error:
+        raise InputError(f"The parts of {name} differ in size. Give a regular array.") from error
+    if array.dtype.kind not in "fiu":
+        raise InputError(f"{name} holds values of type {array.dtype}. Give real numbers.")
+    return array
 
 
 def _checked_heights(value: object, shape: tuple[int, int, int]) -> np.ndarray:

@@ -51,3 +51,13 @@ def check_output(path: Path, suffixes: Iterable[str], inputs: Iterable[Path] = (
             raise InputError("Its folder is not writable. Choose another one.")
         if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
             raise InputError("This output would overwrite an input. Choose another name.")
+
+
+def make_folder(path: Path) -> None:
+    """Create a folder for outputs, unless it exists."""
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"{path}: This cannot be made a folder ({error.strerror}). Choose another path."
+        ) from error

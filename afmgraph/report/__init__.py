@@ -1,1 +1,1 @@
-"""Figures."""
+"""Predictions as people read them: a summary and a picture."""

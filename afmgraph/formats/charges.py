@@ -1,0 +1,52 @@
+"""Partial charges for structures that come without them."""
+
+import logging
+
+import numpy as np
+from rdkit import Chem
+from rdkit.Chem import rdPartialCharges
+from scipy.spatial import KDTree
+
+from afmgraph.elements import COVALENT_RADII, element_indices
+
+_BOND_STRETCH = 1.25  # atoms are bonded within this multiple of the sum of their covalent radii
+_SATURATED_DEGREE = {6: 4, 14: 4, 7: 3, 15: 3, 8: 2, 16: 2}
+
+_log = logging.getLogger(__name__)
+
+
+def gasteiger_charges(molecule: Chem.Mol) -> np.ndarray:
+    """(n,) in e. Zeros, with a warning, if the method has no parameters for an atom."""
+    try:
+        rdPartialCharges.ComputeGasteigerCharges(molecule, throwOnParamFailure=True)
+    except ValueError:
+        _log.warning(
+            "No partial charges could be estimated for this structure, so all are zero. "
+            "Give them as a fifth column of an XYZ file."
+        )
+        return np.zeros(molecule.GetNumAtoms())
+    return np.array([atom.GetDoubleProp("_GasteigerCharge") for atom in molecule.GetAtoms()])
+
+
+def molecule_from_distances(positions: np.ndarray, numbers: np.ndarray) -> Chem.Mol:
+    """Bonds from distances and hybridisation from the number of neighbours.
+
+    That is all that Gasteiger's method needs. A search for bond orders would take exponential
+    time, and fail on radicals and cut-out sheets.
+    """
+    reach = _BOND_STRETCH * COVALENT_RADII[element_indices(numbers)]
+    pairs = KDTree(positions).query_pairs(2 * reach.max(), output_type="ndarray")
+    lengths = np.linalg.norm(positions[pairs[:, 0]] - positions[pairs[:, 1]], axis=1)
+    molecule = Chem.RWMol()
+    for number in numbers.tolist():
+        molecule.AddAtom(Chem.Atom(number))
+    for first, second in pairs[lengths < reach[pairs].sum(axis=1)].tolist():
+        molecule.AddBond(first, second, Chem.BondType.SINGLE)
+    kinds = Chem.HybridizationType
+    for atom in map(molecule.GetAtomWithIdx, range(len(numbers))):
+        missing = _SATURATED_DEGREE.get(atom.GetAtomicNum(), 0) - atom.GetDegree()
+        if atom.GetAtomicNum() > 1:
+            atom.SetHybridization((kinds.SP3, kinds.SP2, kinds.SP)[min(max(missing, 0), 2)])
+        atom.SetNoImplicit(True)
+    molecule.UpdatePropertyCache(strict=False)
+    return molecule
