@@ -1,0 +1,107 @@
+"""Networks on disk: one safetensors file, so that loading never unpickles."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import Tensor
+
+from afmgraph.atomic import atomic_path
+from afmgraph.errors import InputError
+from afmgraph_training.networks import Networks, create_networks
+
+SHIPPED_WEIGHTS = Path(__file__).with_name("compact.safetensors")
+FORMAT_VERSION = 1
+
+
+class Progress(BaseModel):
+    """How far a run has come through the stages of its config."""
+
+    stage: int = 0
+    seconds: float = 0.0  # spent in this stage
+    samples: int = 0  # seen in this stage
+
+
+@dataclass
+class Checkpoint:
+    """Networks with their history. The last two fields are what a run needs to resume."""
+
+    networks: Networks
+    architecture: str
+    samples_seen: int = 0
+    seconds_trained: float = 0.0
+    training_ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
+    progress: Progress = field(default_factory=Progress)
+    optimiser: dict[str, Tensor] = field(default_factory=dict)
+
+
+class _Header(BaseModel):
+    architecture: Literal["compact", "paper"]
+    orders: list[Literal["random", "y", "z"]]
+    samples_seen: int
+    seconds_trained: float
+    training_ranges: dict[str, tuple[float, float]]
+    progress: Progress
+
+
+def save_checkpoint(path: str | os.PathLike[str], checkpoint: Checkpoint) -> None:
+    """Write everything that is needed to carry on."""
+    _write(path, checkpoint, checkpoint.networks.state_dict(), checkpoint.optimiser)
+
+
+def save_weights(path: str | os.PathLike[str], checkpoint: Checkpoint) -> None:
+    """Write the networks alone, with their matrices as float16: a quarter of the size."""
+    state = checkpoint.networks.state_dict()
+    _write(path, checkpoint, {k: v.half() if v.ndim > 1 else v for k, v in state.items()}, {})
+
+
+def load_checkpoint(path: str | os.PathLike[str]) -> Checkpoint:
+    """Read what either function above wrote. The networks are on the CPU, in evaluation mode."""
+    try:
+        with safe_open(path, framework="pt") as file:
+            metadata = file.metadata() or {}
+            if (version := int(metadata["format_version"])) > FORMAT_VERSION:
+                raise ValueError(f"its format {version} needs a later release")
+            header = _Header.model_validate_json(metadata["afmgraph"])
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        networks = create_networks(header.architecture, header.orders)
+        networks.load_state_dict(_part(tensors, "networks."))
+    except (OSError, SafetensorError, KeyError, ValueError, RuntimeError) as error:
+        raise InputError(
+            f"{path} cannot be read as an afmgraph checkpoint: {str(error).splitlines()[0]}. "
+            "Give a .safetensors file that `afmgraph train` wrote."
+        ) from error
+    return Checkpoint(
+        networks.eval(),
+        header.architecture,
+        header.samples_seen,
+        header.seconds_trained,
+        header.training_ranges,
+        header.progress,
+        _part(tensors, "optimiser."),
+    )
+
+
+def _write(
+    path: str | os.PathLike[str],
+    checkpoint: Checkpoint,
+    networks: dict[str, Tensor],
+    optimiser: dict[str, Tensor],
+) -> None:
+    header = _Header.model_validate(vars(checkpoint) | {"orders": list(checkpoint.networks.steps)})
+    tensors = {
+        f"{part}.{name}": tensor.detach().cpu().contiguous()
+        for part, named in (("networks", networks), ("optimiser", optimiser))
+        for name, tensor in named.items()
+    }
+    metadata = {"format_version": str(FORMAT_VERSION), "afmgraph": header.model_dump_json()}
+    with atomic_path(path) as temporary:
+        temporary.write_bytes(save(tensors, metadata))
+
+
+def _part(tensors: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:
+    return {k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)}

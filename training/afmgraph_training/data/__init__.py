@@ -1,0 +1,1 @@
+"""Simulated samples: molecules are placed in a scene, imaged, spoiled and batched."""

@@ -1,0 +1,94 @@
+"""The default architecture: a 2D U-Net, and a step network that sees only nearby points."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from afmgraph.elements import ELEMENTS
+from afmgraph_training.data.batch import Batch
+from afmgraph_training.networks.base import Networks
+from afmgraph_training.networks.compact.detector import FEATURES, Detector
+from afmgraph_training.networks.compact.lessons import NEIGHBOURS, RADIUS, Lesson
+from afmgraph_training.networks.compact.points import find_points, sample_features
+from afmgraph_training.networks.compact.step import Step
+
+_MOST_BONDS = 4
+_JITTER = 0.07  # Å; about the error of a found point
+
+
+class CompactNetworks(Networks):
+    """Trained in two stages: "detector", then "steps" on the frozen detector's own points."""
+
+    neighbours = NEIGHBOURS
+    neighbour_radius = RADIUS
+    detector: Detector
+
+    def __init__(self, orders: Sequence[str]) -> None:
+        super().__init__()
+        self.detector = Detector()
+        # Not exported. Naming each atom's element, hydrogens and bonds gives the features chemistry.
+        self.chemistry = nn.Sequential(
+            nn.Linear(FEATURES + 1, 128),
+            nn.ReLU(),
+            nn.Linear(128, len(ELEMENTS) + 2 * (_MOST_BONDS + 1)),
+        )
+        self.steps = nn.ModuleDict({order: Step() for order in orders})
+        self._detect_and_score: Callable[..., tuple[Tensor, Tensor]] = self._grid_loss
+
+    def trained_in(self, stage: str) -> nn.Module:
+        return self.steps if stage == "steps" else nn.ModuleList([self.detector, self.chemistry])
+
+    def compile_for_training(self) -> None:
+        self._detect_and_score = torch.compile(self._grid_loss, dynamic=False)
+
+    def losses(self, batch: Batch, stage: str) -> dict[str, Tensor]:
+        return self._step_losses(batch) if stage == "steps" else self._detector_losses(batch)
+
+    def _detector_losses(self, batch: Batch) -> dict[str, Tensor]:
+        seen = batch.in_frame() & ~batch.hidden
+        # A few atoms of a 3D molecule should not be drowned by the hundreds of a sheet.
+        importance = (20 / (seen.sum(dim=1) + 5)).sqrt()
+        target = batch.position_grid((batch.elements >= 0) & ~batch.hidden)
+        excused = batch.position_grid(batch.hidden)
+        grid_loss, features = self._detect_and_score(batch.images, target, excused, importance)
+
+        points = batch.positions + _JITTER * torch.randn_like(batch.positions)
+        logits = self._chemistry_at(sample_features(features, points, batch.images), points)
+        labels = batch.elements, batch.hydrogens, batch.degrees
+        weights = seen * importance[:, None]
+        element, hydrogens, degree = (
+            (_cross_entropy(part, label) * weights).sum() / weights.sum().clamp(min=1)
+            for part, label in zip(logits, labels, strict=True)
+        )
+        return {"grid": grid_loss, "element": element, "valence": 0.25 * (hydrogens + degree)}
+
+    def _grid_loss(
+        self, images: Tensor, target: Tensor, excused: Tensor, importance: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Cross-entropy above its least possible value, free around hidden atoms; and features."""
+        logits, features = self.detector.logits(images)
+        target = target.clamp(max=1)
+        loss = functional.binary_cross_entropy_with_logits(logits.float(), target, reduction="none")
+        loss = loss + torch.xlogy(target, target) + torch.xlogy(1 - target, 1 - target)
+        counted = (1 - 10 * (excused - target)).clamp(0, 1) * (images != 0).any(1, keepdim=True)
+        return 300 * ((loss * counted).mean(dim=(1, 2, 3)) * importance).mean(), features
+
+    def _step_losses(self, batch: Batch) -> dict[str, Tensor]:
+        with torch.no_grad():
+            grid, feature_map = self.detector(batch.images)
+            points, found = find_points(grid.float(), batch.measured)
+            features = sample_features(feature_map, points, batch.images)
+            guesses = self._chemistry_at(features, points)[0].argmax(dim=-1)
+            lesson = Lesson.from_points(batch, points, found, features, guesses)
+        return {order: lesson.loss(step, order) for order, step in self.steps.items()}
+
+    def _chemistry_at(self, features: Tensor, points: Tensor) -> list[Tensor]:
+        logits = self.chemistry(torch.cat([features, points[..., 2:]], dim=-1))
+        return logits.float().split([len(ELEMENTS), _MOST_BONDS + 1, _MOST_BONDS + 1], dim=-1)
+
+
+def _cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
+    labels = labels.clamp(0, logits.shape[-1] - 1)
+    return -logits.log_softmax(dim=-1).gather(-1, labels[..., None])[..., 0]
