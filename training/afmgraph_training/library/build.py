@@ -1,0 +1,147 @@
+"""Building a library: draw candidates from all sources, then give each a shape and charges."""
+
+import multiprocessing
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
+from itertools import islice, repeat
+from typing import NamedTuple
+
+import numpy as np
+from rdkit import Chem, rdBase
+
+from afmgraph_training.library import aromatics, geometry, pubchem
+from afmgraph_training.library.charges import gasteiger_charges, xtb_charges
+from afmgraph_training.library.identity import TEST_MOLECULES, identity_of
+from afmgraph_training.library.sheets import delocalised, sheet
+from afmgraph_training.library.skeletons import pick
+from afmgraph_training.library.store import Library, Molecule
+from afmgraph_training.library.water import water_cluster
+
+Source = Callable[[np.random.Generator], Iterator[Chem.Mol]]
+
+
+def _endless(generate: Callable[[np.random.Generator], Chem.Mol]) -> Source:
+    def source(rng: np.random.Generator) -> Iterator[Chem.Mol]:
+        while True:
+            # RDKit cannot always find the double bonds of an odd ring system again.
+            with suppress(Chem.KekulizeException):
+                molecule = generate(rng)
+                Chem.Kekulize(Chem.Mol(molecule))
+                yield molecule
+
+    return source
+
+
+# Each source with the kind that it supplies and its share of the draws.
+_SOURCES: tuple[tuple[str, Source, float], ...] = (
+    ("flat", pubchem.flat_records, 24),
+    ("flat", _endless(aromatics.fused_hydrocarbon), 9),
+    ("flat", _endless(aromatics.fused_heterocycle), 13),
+    ("flat", _endless(aromatics.halogenated), 5),
+    ("flat", _endless(aromatics.carbonyl), 3),
+    ("flat", _endless(aromatics.macrocycle), 1.2),
+    ("flat", _endless(aromatics.linked_rings), 6),
+    ("twisted", pubchem.biaryl_records, 1.5),
+    ("twisted", _endless(aromatics.polyaryl), 8),
+    ("3D", pubchem.solid_records, 38),
+    ("water", _endless(water_cluster), 2),
+    ("sheet", _endless(sheet), 2),
+)
+_SHAPES = {
+    "flat": geometry.flat_shape,
+    "twisted": geometry.twisted_shape,
+    "3D": geometry.free_shape,
+}
+_BATCH = 256
+_MOST_WORKERS = 8  # more would wait for the one process that draws the candidates
+
+
+class Candidate(NamedTuple):
+    """A molecule's graph, or a cluster or sheet that has its shape already."""
+
+    kind: str
+    identity: str
+    name: str
+    molecule: Chem.Mol
+
+
+def build_library(count: int, seed: int, advance: Callable[[], None] = lambda: None) -> Library:
+    """A library of `count` entries, which begins with every smaller library of the same seed.
+
+    `advance` is called once for each entry.
+    """
+    molecules: list[Molecule] = []
+    identities: list[str] = []
+    stream = candidates(seed)
+    with _workers() as pool:
+        while missing := count - len(molecules):
+            batch = list(islice(stream, min(missing, _BATCH)))
+            shaped = pool.map(realise, batch, repeat(seed))
+            for candidate, molecule in zip(batch, shaped, strict=True):
+                if molecule is not None:
+                    molecules.append(molecule)
+                    identities.append(candidate.identity)
+                    advance()
+    return Library.from_molecules(molecules, identities)
+
+
+def candidates(seed: int) -> Iterator[Candidate]:
+    """An endless mix of all sources, in which no molecule comes twice as the same kind."""
+    rng = np.random.default_rng(seed)
+    children = rng.spawn(len(_SOURCES))
+    streams = [source(child) for (_, source, _), child in zip(_SOURCES, children, strict=True)]
+    shares = {index: share for index, (_, _, share) in enumerate(_SOURCES)}
+    seen = set()
+    while True:
+        index = pick(rng, shares)
+        kind = _SOURCES[index][0]
+        with rdBase.BlockLogs():
+            molecule = next(streams[index], None)
+            identity = "" if molecule is None else identity_of(molecule)
+        if molecule is None or not identity or identity in TEST_MOLECULES:
+            continue
+        # One network of hydrogen bonds stands for many arrangements of the hydrogens.
+        if kind == "water" or (kind, identity) not in seen:
+            seen.add((kind, identity))
+            if kind in _SHAPES:
+                name = Chem.MolToSmiles(molecule, isomericSmiles=False)
+            else:
+                name = molecule.GetProp("_Name")
+            yield Candidate(kind, identity, name, molecule)
+
+
+def realise(candidate: Candidate, seed: int) -> Molecule | None:
+    """The candidate with a geometry and charges, or None if either cannot be found."""
+    kind, identity, name, graph = candidate
+    rng = np.random.default_rng([seed, *identity.encode()])
+    with rdBase.BlockLogs():
+        molecule = _SHAPES[kind](graph, rng) if kind in _SHAPES else graph
+    if molecule is None:
+        return None
+    if kind == "sheet":
+        charges, molecule = gasteiger_charges(molecule), delocalised(molecule)
+    elif (charges := xtb_charges(molecule)) is None:
+        return None
+    positions = geometry.positions_of(molecule)
+    bonds, orders = geometry.bonds_of(molecule)
+    return Molecule(
+        name=name,
+        kind=kind,
+        numbers=geometry.numbers_of(molecule),
+        positions=(positions - positions.mean(axis=0)).astype(np.float32),
+        charges=charges.astype(np.float32),
+        bonds=bonds,
+        bond_orders=orders.astype(np.float32),
+    )
+
+
+def _workers() -> ProcessPoolExecutor:
+    """Fresh processes of one thread each: a molecule is too small to share among threads."""
+    return ProcessPoolExecutor(
+        min(_MOST_WORKERS, os.cpu_count() or 1),
+        multiprocessing.get_context("spawn"),
+        initializer=os.putenv,
+        initargs=("OMP_NUM_THREADS", "1"),
+    )

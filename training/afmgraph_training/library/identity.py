@@ -1,0 +1,42 @@
+"""When two molecules count as the same, and which ones no library may hold."""
+
+import numpy as np
+from rdkit import Chem
+from scipy.spatial import KDTree
+
+HYDROGEN_BOND_REACH = 3.2  # Å, from oxygen to oxygen
+
+# The molecules of the measured series and reference stacks that models are judged on.
+TEST_MOLECULES = frozenset(
+    """
+    BFUQGKQXNGVSKC CLYVDMAATCIVBF CNBUFEUMIIGYIU CYMSWDXQAINALU DZHFFMWJXJBBRG GBWINHSBPKVUGH
+    HASXWNVAYFHIGM HIZVPOSTRMNMOK IAWCIGLAQKOOTG JDVVGAQPNNXQDW JIPKGJMTLXNYJI KIACNIKPMWVBNY
+    LJONFHJZAMXFIF LLNOMBQBEKFPFK PHNQJSCPEFQKSU POUQPJHFAGJDQA QJDWMTFGWKXMHT SEOGUMAXOKMHEU
+    SHBVIPINOYBQEC VQHKTXKJAYPSHY WMLLTMYVTYRJLK WYBSEBZDXWKGMZ YDEIVWYETHMCHS YFZIEYJWTOQZHA
+    YSYTZZFWNNJZCR ZTXTUIUYIXIUQV
+    """.split()  # noqa: SIM905
+)
+
+
+def identity_of(molecule: Chem.Mol) -> str:
+    """The InChIKey's first block, which stereoisomers and most tautomers share.
+
+    A water cluster is known by the network of its hydrogen bonds, and needs a conformer.
+    """
+    if len(Chem.GetMolFrags(molecule)) > 1:
+        is_oxygen = np.array([atom.GetSymbol() == "O" for atom in molecule.GetAtoms()])
+        molecule = _network(molecule.GetConformer().GetPositions()[is_oxygen])
+    return Chem.MolToInchiKey(molecule)[:14]
+
+
+def _network(oxygens: np.ndarray) -> Chem.Mol:
+    """A graph of bare oxygens, joined where they are within reach of a hydrogen bond."""
+    network = Chem.RWMol()
+    for _ in oxygens:
+        atom = Chem.Atom("O")
+        atom.SetNoImplicit(True)
+        network.AddAtom(atom)
+    for i, j in sorted(KDTree(oxygens).query_pairs(HYDROGEN_BOND_REACH)):
+        network.AddBond(i, j, Chem.BondType.SINGLE)
+    network.UpdatePropertyCache(strict=False)
+    return network
