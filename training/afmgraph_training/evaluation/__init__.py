@@ -1,0 +1,1 @@
+"""Scoring models against labelled scans. docs/evaluation.md defines each measure."""

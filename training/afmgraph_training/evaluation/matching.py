@@ -1,0 +1,86 @@
+"""Which atom of one graph is which atom of another."""
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
+
+from afmgraph.elements import GROUPS
+from afmgraph.graph import MoleculeGraph
+
+MATCH_DISTANCE = 0.35  # Å; under half the shortest bond, so a point is near one true atom at most
+
+
+def match_atoms(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Pair positions (n, 3) and (m, 3) one to one: the most pairs, then the least total distance.
+
+    Returns the paired indices into each.
+    """
+    near = KDTree(first).sparse_distance_matrix(
+        KDTree(second), MATCH_DISTANCE, output_type="ndarray"
+    )
+    i, j = near["i"], near["j"]
+    # Nearly all atoms have one candidate at most. Only the others need the quadratic solver.
+    alone = (np.bincount(i)[i] == 1) & (np.bincount(j)[j] == 1)
+    rows, columns = np.unique(i[~alone]), np.unique(j[~alone])
+    won_rows, won_columns = _assign(cdist(first[rows], second[columns]))
+    return np.append(i[alone], rows[won_rows]), np.append(j[alone], columns[won_columns])
+
+
+def _assign(distances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    near = distances <= MATCH_DISTANCE
+    # One pair that is too far apart costs more than all the near ones together.
+    too_far = MATCH_DISTANCE * (len(distances) + 1)
+    rows, columns = linear_sum_assignment(np.where(near, distances, too_far))
+    paired = near[rows, columns]
+    return rows[paired], columns[paired]
+
+
+def same_graph(first: MoleculeGraph, second: MoleculeGraph) -> bool:
+    """Whether all atoms pair up within 0.35 Å, with equal groups and the same bonds."""
+    ours, theirs = match_atoms(first.positions, second.positions)
+    return (
+        len(ours) == len(first.elements) == len(second.elements)
+        and np.array_equal(group_indices(first)[ours], group_indices(second)[theirs])
+        and bonds_among(first, ours) == bonds_among(second, theirs)
+    )
+
+
+def group_indices(graph: MoleculeGraph) -> np.ndarray:
+    """The place in `GROUPS` of each atom's group."""
+    return np.array([GROUPS.index(group) for group in graph.groups], dtype=int)
+
+
+def renumbered_bonds(graph: MoleculeGraph, atoms: np.ndarray) -> list[tuple[int, int]]:
+    """Each bond as a sorted pair of places in `atoms`, where -1 is an atom that is not there."""
+    place = np.full(len(graph.elements), -1)
+    place[atoms] = np.arange(len(atoms))
+    return [(i, j) for i, j in np.sort(place[graph.bonds], axis=1).tolist()]
+
+
+def bonds_among(graph: MoleculeGraph, atoms: np.ndarray) -> set[tuple[int, int]]:
+    """The bonds that have both ends in `atoms`, as sorted pairs of places in it."""
+    return {(i, j) for i, j in renumbered_bonds(graph, atoms) if i >= 0}
+
+
+def subgraph(graph: MoleculeGraph, keep: np.ndarray) -> MoleculeGraph:
+    """The atoms marked in `keep` (n,) and the bonds between them."""
+    kept_bonds = keep[graph.bonds].all(axis=1)
+    renumbered = np.cumsum(keep) - 1
+    return MoleculeGraph(
+        positions=graph.positions[keep],
+        elements=tuple(graph.elements[atom] for atom in np.flatnonzero(keep)),
+        confidences=graph.confidences[keep],
+        bonds=renumbered[graph.bonds[kept_bonds]],
+        bond_confidences=graph.bond_confidences[kept_bonds],
+    )
+
+
+def is_heavy(graph: MoleculeGraph) -> np.ndarray:
+    """Whether each atom is other than hydrogen."""
+    return np.array(graph.elements, dtype=str) != "H"
+
+
+def skeleton(graph: MoleculeGraph) -> MoleculeGraph:
+    """The graph without its hydrogens."""
+    return subgraph(graph, is_heavy(graph))

@@ -1,0 +1,116 @@
+"""One pass over a stream of labelled scans, for several models, in one process or many."""
+
+import multiprocessing
+import os
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from dataclasses import dataclass
+from functools import cache
+from itertools import islice
+
+import numpy as np
+
+from afmgraph.errors import AfmgraphError
+from afmgraph.graph import MoleculeGraph
+from afmgraph.reconstruct.bundle import DETECT_FILE
+from afmgraph.reconstruct.model import Model, load_model
+from afmgraph.scan import Scan
+from afmgraph_training.data.labelled import LabelledScan
+from afmgraph_training.evaluation.counts import count_outcome
+from afmgraph_training.evaluation.truth import in_view, true_graph
+
+_CHUNK = 8  # scans that are predicted together
+
+# A scan's kind, and a row of counts for each model.
+Outcome = tuple[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A model to evaluate, in a form that another process can load."""
+
+    model: str  # a name or a bundle's folder
+    average: int = 1  # random orders
+
+    @property
+    def label(self) -> str:
+        return self.model if self.average == 1 else f"{self.model} ×{self.average}"
+
+    def load(self, threads: int | None = None) -> Model:
+        return load_model(self.model, average=self.average, threads=threads)
+
+    def describe(self) -> dict[str, object]:
+        """What a report says about the model. A model that cannot be loaded is refused here."""
+        model = self.load()
+        fields = {"architecture", "samples_seen", "seconds_trained", "checksums"}
+        manifest = model.manifest.model_dump(include=fields)
+        return {"order": model.order, "average": model.average, **manifest}
+
+
+def score(models: Sequence[Model], chunk: Sequence[LabelledScan]) -> list[Outcome]:
+    """Predict each scan with each model, and count what is right and wrong."""
+    predictions = _predict(models, [labelled.scan for labelled in chunk])
+    outcomes = []
+    for labelled, *graphs in zip(chunk, *predictions, strict=True):
+        truth = true_graph(labelled)
+        rows = [count_outcome(truth, in_view(graph, labelled.scan)) for graph in graphs]
+        outcomes.append((labelled.kind, np.stack(rows)))
+    return outcomes
+
+
+def _predict(models: Sequence[Model], scans: Sequence[Scan]) -> list[list[MoleculeGraph]]:
+    """Each model's graphs. Models with the same CNN, such as a bundle's orders, share its pass."""
+    detections = {}
+    predictions = []
+    for model in models:
+        detector = model.manifest.checksums[DETECT_FILE], model.manifest.thresholds.peak_score
+        if detector not in detections:
+            detections[detector] = [model.detect(scan) for scan in scans]
+        predictions.append(model.build(detections[detector]))
+    return predictions
+
+
+def score_stream(
+    candidates: Sequence[Candidate], scans: Iterable[LabelledScan], workers: int = 1
+) -> Iterator[Outcome]:
+    """The outcome of each scan, in order. Only a few scans for each worker are held at a time."""
+    stream = iter(scans)
+    chunks = iter(lambda: list(islice(stream, _CHUNK)), [])
+    if workers > 1:
+        yield from _score_in_processes(candidates, chunks, workers)
+        return
+    models = [candidate.load() for candidate in candidates]
+    for chunk in chunks:
+        yield from score(models, chunk)
+
+
+def _score_in_processes(
+    candidates: Sequence[Candidate], chunks: Iterable[list[LabelledScan]], workers: int
+) -> Iterator[Outcome]:
+    # The workers inherit this. Otherwise NumPy would start a thread for every core in each.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # A fork would copy the simulator's threads and CUDA context in a broken state.
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"))
+    pending: deque[Future[list[Outcome]]] = deque()
+    try:
+        for chunk in chunks:
+            pending.append(pool.submit(_score_in_worker, candidates, chunk))
+            if len(pending) > 2 * workers:
+                yield from pending.popleft().result()
+        for future in pending:
+            yield from future.result()
+    except BrokenProcessPool as error:
+        raise AfmgraphError(
+            "A worker process was killed, perhaps for lack of memory. Try fewer workers."
+        ) from error
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+_load_once = cache(Candidate.load)
+
+
+def _score_in_worker(candidates: Sequence[Candidate], chunk: list[LabelledScan]) -> list[Outcome]:
+    return score([_load_once(candidate, threads=1) for candidate in candidates], chunk)
