@@ -1,0 +1,5 @@
+"""Checkpoint → ONNX bundle, checked against PyTorch before anything is written."""
+
+from afmgraph_export.bundle import export_bundle
+
+__all__ = ["export_bundle"]

@@ -1,0 +1,54 @@
+"""From a checkpoint to a checked bundle."""
+
+import copy
+import os
+from pathlib import Path
+
+import torch
+
+from afmgraph.reconstruct.bundle import (
+    DETECT_FILE,
+    ORDERS,
+    Bundle,
+    Manifest,
+    Neighbours,
+    checksum,
+    step_file,
+)
+from afmgraph_export.examples import example_images
+from afmgraph_export.folder import check_replaceable, write_bundle
+from afmgraph_export.graphs import detector_to_onnx, round_large_weights, step_to_onnx
+from afmgraph_export.parity import check_parity
+from afmgraph_training.checkpoint import Checkpoint
+
+
+def export_bundle(checkpoint: Checkpoint, folder: str | os.PathLike[str]) -> float:
+    """Write the bundle to `folder`, and return its largest difference from PyTorch."""
+    check_replaceable(Path(folder))
+    networks = copy.deepcopy(checkpoint.networks).cpu().eval()
+    round_large_weights(networks)
+    with torch.no_grad():
+        features = networks.detector(torch.from_numpy(example_images(1, 16, 16)))[1].shape[1]
+
+    orders = tuple(order for order in ORDERS if order in networks.steps)
+    files = {DETECT_FILE: detector_to_onnx(networks.detector)}
+    files |= {step_file(order): step_to_onnx(networks.steps[order], features) for order in orders}
+    neighbours = None
+    if networks.neighbours and networks.neighbour_radius:
+        neighbours = Neighbours(count=networks.neighbours, radius=networks.neighbour_radius)
+    manifest = Manifest(
+        architecture=checkpoint.architecture,
+        orders=orders,
+        neighbours=neighbours,
+        features=features,
+        # A network that sees all points also draws its features from the whole frame.
+        tileable=neighbours is not None,
+        training_ranges=checkpoint.training_ranges,
+        samples_seen=checkpoint.samples_seen,
+        seconds_trained=checkpoint.seconds_trained,
+        checksums={name: checksum(content) for name, content in files.items()},
+    )
+    bundle = Bundle(Path(folder), manifest, files)
+    difference = check_parity(networks, bundle)
+    write_bundle(bundle)
+    return difference

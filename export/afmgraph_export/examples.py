@@ -1,0 +1,38 @@
+"""Seeded inputs for tracing the networks and for checking them."""
+
+import numpy as np
+
+from afmgraph.prepare.channels import CHANNELS
+from afmgraph.reconstruct.build import STEP_INPUTS
+from afmgraph.reconstruct.grid import EMPTY, WAITING
+
+
+def example_images(batch: int, rows: int, columns: int) -> np.ndarray:
+    """(batch, CHANNELS, rows, columns), whose last columns are padding."""
+    images = np.random.default_rng(0).standard_normal((batch, CHANNELS, rows, columns), np.float32)
+    images[..., -3:] = 0
+    return images
+
+
+def example_step(batch: int, slots: int, features: int) -> dict[str, np.ndarray]:
+    """A step's inputs. The first row has nothing but empty slots, as a lone atom has."""
+    rng = np.random.default_rng(0)
+    position = rng.uniform([0, 0, -1], [16, 16, 0], (batch, 3))
+    states = rng.integers(EMPTY + 1, size=(batch, slots), dtype=np.int32)
+    states[0] = EMPTY
+    placed = states < WAITING
+    bonds = (
+        np.triu(rng.random((batch, slots, slots)) < 0.3, 1) & placed[:, None] & placed[..., None]
+    )
+    arrays = (
+        position,
+        rng.standard_normal((batch, features)),
+        position[:, None] + rng.uniform(-1, 1, (batch, slots, 3)) * [2.2, 2.2, 0.5],
+        rng.standard_normal((batch, slots, features)),
+        states,
+        bonds | bonds.swapaxes(1, 2),
+    )
+    return {
+        name: array if array is states else array.astype(np.float32)
+        for name, array in zip(STEP_INPUTS, arrays, strict=True)
+    }

@@ -1,0 +1,46 @@
+"""Putting a bundle on disk without ever leaving a part of one, or harming other files."""
+
+import shutil
+import uuid
+from pathlib import Path
+
+from afmgraph.errors import InputError
+from afmgraph.reconstruct.bundle import DETECT_FILE, MANIFEST_FILE, ORDERS, Bundle, step_file
+
+_ALWAYS = {MANIFEST_FILE, DETECT_FILE}
+_ALLOWED = _ALWAYS | set(map(step_file, ORDERS))
+
+
+def check_replaceable(folder: Path) -> None:
+    """Refuse all but a new or empty folder, or one that holds a bundle and nothing else."""
+    if not folder.exists():
+        return
+    if not folder.is_dir():
+        raise InputError(f"{folder} is a file. Give a new folder for the bundle.")
+    names = {path.name + "/" * path.is_dir() for path in folder.iterdir()}
+    if names and not _ALWAYS <= names <= _ALLOWED:
+        raise InputError(
+            f"{folder} holds {min(names - _ALLOWED or names)}, which is not part of a bundle. "
+            "Give a new folder: export replaces the whole of it."
+        )
+
+
+def write_bundle(bundle: Bundle) -> None:
+    """Write beside `bundle.folder`, then swap the folders."""
+    folder = bundle.folder.resolve()
+    new, old = (folder.with_name(f".{uuid.uuid4().hex}.{role}") for role in ("new", "old"))
+    manifest = bundle.manifest.model_dump_json(indent=2) + "\n"
+    try:
+        new.mkdir(parents=True)
+        for name, content in {**bundle.files, MANIFEST_FILE: manifest.encode()}.items():
+            (new / name).write_bytes(content)
+        check_replaceable(bundle.folder)
+        # No portable call renames one folder over another.
+        if folder.exists():
+            folder.rename(old)
+        new.rename(folder)
+    finally:
+        if old.exists() and not folder.exists():
+            old.rename(folder)
+        for leftover in (new, old):
+            shutil.rmtree(leftover, ignore_errors=True)

@@ -1,0 +1,84 @@
+import subprocess
+import sys
+import weakref
+
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+
+from afmgraph import InputError, Scan, load_model
+from afmgraph.reconstruct.build import NO_ATOMS
+from reconstruct.drawing import ring_molecule
+
+RING = ring_molecule(0.2)[:6] + np.array([6.3, 3.1, 0])
+
+
+def spots(positions, pixel_size=0.125, width=11):
+    y, x = np.indices((int(7 / pixel_size), int(width / pixel_size))) * pixel_size
+    peaks = (np.exp(-8 * ((x - a) ** 2 + (y - b) ** 2)) for a, b, _ in positions)
+    return Scan(sum(peaks, 0 * x), pixel_size, [0])
+
+
+@pytest.mark.parametrize("pixel_size", [0.05, 0.125, 0.17])
+@pytest.mark.parametrize("settings", [{}, {"order": "y"}, {"average": 5, "threads": 1}])
+def test_a_ring_of_spots_becomes_a_ring_in_the_scans_coordinates(bundle, pixel_size, settings):
+    graph = load_model(bundle, **settings).predict(spots(RING, pixel_size))
+    assert graph.elements == ("C",) * 6
+    assert cdist(RING, graph.positions).min(axis=1).max() < 0.02
+    assert np.bincount(graph.bonds.ravel()).tolist() == [2] * 6
+    assert graph.model == f"Zoë's model/{settings.get('order', 'random')}"
+
+
+def test_an_empty_frame_says_so(bundle):
+    graph = load_model(bundle).predict(spots([]))
+    assert (graph.elements, graph.warnings) == ((), (NO_ATOMS,))
+
+
+def test_the_thresholds_come_from_the_manifest(bundle):
+    path = bundle / "manifest.json"
+    path.write_text(path.read_text().replace('"peak_score": 0.7', '"peak_score": 0.0001'))
+    assert load_model(bundle).predict(spots(RING)).elements == ()
+
+
+def test_predict_many_gives_the_answers_of_predict_and_keeps_no_scans(bundle):
+    model, alive = load_model(bundle), weakref.WeakSet()
+
+    def scans():
+        for index in range(40):
+            assert len(alive) <= 1
+            alive.add(scan := spots(RING[: index % 7], width=9 + index % 5))
+            yield scan
+
+    expected = [model.predict(scan).to_dict() for scan in scans()]
+    assert [graph.to_dict() for graph in model.predict_many(scans())] == expected
+    assert model.predict_many([]) == []
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"order": "z"}, "offers: random, y"),
+        ({"order": "y", "average": 2}, "Only random orders"),
+        ({"average": 0}, "from 1 to 100"),
+        ({"average": 101}, "from 1 to 100"),
+        ({"threads": 0}, "at least 1"),
+    ],
+)
+def test_impossible_settings_are_refused(bundle, settings, message):
+    with pytest.raises(InputError, match=message):
+        load_model(bundle, **settings)
+
+
+def test_a_name_and_an_order_must_agree():
+    with pytest.raises(InputError, match="y cannot have the order z"):
+        load_model("y", order="z")
+
+
+def test_prediction_loads_no_heavy_library(bundle):
+    script = (
+        "import sys, afmgraph, numpy\n"
+        "afmgraph.load_model(sys.argv[1]).predict(afmgraph.Scan(numpy.eye(32), 0.1, [0]))\n"
+        "heavy = {'torch', 'onnx', 'rdkit', 'ase', 'numba', 'matplotlib', 'grpc'}\n"
+        "print(*heavy & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script, bundle]).strip() == b""
