@@ -6,15 +6,28 @@ from typing import Annotated
 
 import typer
 
+from afmgraph.errors import InputError
+
+_SHIPPED_COUNT = 26_000
+
 
 def library(
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="FILE", help="The .npz file to write.")
     ] = Path("molecules.npz"),
     count: Annotated[
-        int, typer.Option(min=1, max=100_000, help="How many entries to build.")
-    ] = 26_000,
+        int | None,
+        typer.Option(
+            min=1, max=100_000, help="How many entries to build.", show_default=str(_SHIPPED_COUNT)
+        ),
+    ] = None,
     seed: Annotated[int, typer.Option(min=0, help="Another seed draws other molecules.")] = 0,
+    source: Annotated[
+        Path | None,
+        typer.Option(
+            "--from", metavar="FILE", help="Take your own molecules: SMILES, one a line, or .sdf."
+        ),
+    ] = None,
 ) -> None:
     """Build a library of molecules to train on, from PubChem's records and generated structures."""
     from rich.console import Console
@@ -22,11 +35,18 @@ def library(
 
     from afmgraph.formats.files import check_output
     from afmgraph_training.library.build import build_library
+    from afmgraph_training.library.own import own_library
 
-    check_output(output, (".npz",))
+    if source and count:
+        raise InputError("--from takes every molecule of its file. Leave out --count.")
+    check_output(output, (".npz",), [source] if source else [])
+    count = count or _SHIPPED_COUNT
     with Progress(console=Console(stderr=True), transient=True) as progress:
-        task = progress.add_task("Building", total=count)
-        built = build_library(count, seed, lambda: progress.advance(task))
+        task = progress.add_task("Building", total=None if source else count)
+        if source:
+            built = own_library(source, seed, lambda: progress.advance(task))
+        else:
+            built = build_library(count, seed, lambda: progress.advance(task))
     built.save(output)
     kinds = ", ".join(f"{n} {kind}" for kind, n in Counter(built.kinds.tolist()).most_common())
     typer.echo(f"Wrote {output}: {kinds}.", err=True)

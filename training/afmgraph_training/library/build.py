@@ -49,7 +49,7 @@ _SOURCES: tuple[tuple[str, Source, float], ...] = (
     ("water", _endless(water_cluster), 2),
     ("sheet", _endless(sheet), 2),
 )
-_SHAPES = {
+SHAPES = {
     "flat": geometry.flat_shape,
     "twisted": geometry.twisted_shape,
     "3D": geometry.free_shape,
@@ -105,7 +105,7 @@ def candidates(seed: int) -> Iterator[Candidate]:
         # One network of hydrogen bonds stands for many arrangements of the hydrogens.
         if kind == "water" or (kind, identity) not in seen:
             seen.add((kind, identity))
-            if kind in _SHAPES:
+            if kind in SHAPES:
                 name = Chem.MolToSmiles(molecule, isomericSmiles=False)
             else:
                 name = molecule.GetProp("_Name")
@@ -117,13 +117,17 @@ def realise(candidate: Candidate, seed: int) -> Molecule | None:
     kind, identity, name, graph = candidate
     rng = np.random.default_rng([seed, *identity.encode()])
     with rdBase.BlockLogs():
-        molecule = _SHAPES[kind](graph, rng) if kind in _SHAPES else graph
+        molecule = SHAPES[kind](graph, rng) if kind in SHAPES else graph
     if molecule is None:
         return None
     if kind == "sheet":
-        charges, molecule = gasteiger_charges(molecule), delocalised(molecule)
-    elif (charges := xtb_charges(molecule)) is None:
-        return None
+        return entry(name, kind, delocalised(molecule), gasteiger_charges(molecule))
+    charges = xtb_charges(molecule)
+    return None if charges is None else entry(name, kind, molecule, charges)
+
+
+def entry(name: str, kind: str, molecule: Chem.Mol, charges: np.ndarray) -> Molecule:
+    """An RDKit molecule with a conformer, as the library holds it."""
     positions = geometry.positions_of(molecule)
     bonds, orders = geometry.bonds_of(molecule)
     return Molecule(

@@ -5,6 +5,7 @@ sound geometry.
 """
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 from rdkit import Chem
@@ -76,9 +77,9 @@ def twisted_shape(graph: Chem.Mol, rng: np.random.Generator) -> Chem.Mol | None:
         twists = rng.uniform(*TWIST_RANGE, len(torsions)) * rng.choice([-1, 1], len(torsions))
         for torsion, twist in zip(torsions, twists, strict=True):
             _turn(molecule, torsion, twist + 180 * rng.integers(2))
-        _lay_down(molecule, heavy)
+        lay_down(molecule, heavy)
         if not _overlaps(molecule) and _relax(molecule, on_surface=axes, held=torsions):
-            _lay_down(molecule, heavy)
+            lay_down(molecule, heavy)
             if np.ptp(positions_of(molecule)[heavy, 2]) < TWISTED_THICKNESS and is_sound(molecule):
                 return molecule
     return None
@@ -87,7 +88,7 @@ def twisted_shape(graph: Chem.Mol, rng: np.random.Generator) -> Chem.Mol | None:
 def free_shape(graph: Chem.Mol, rng: np.random.Generator) -> Chem.Mol | None:
     """A random conformer in a random orientation."""
     molecule = Chem.AddHs(graph)
-    options = rdDistGeom.ETKDGv3()
+    options: Any = rdDistGeom.ETKDGv3()  # RDKit's stubs mistype its fields
     options.randomSeed = int(rng.integers(2**31))
     options.maxIterations = _ATTEMPTS
     if rdDistGeom.EmbedMolecule(molecule, options) < 0 or not _relax(molecule):
@@ -156,15 +157,16 @@ def _torsions(molecule: Chem.Mol, pattern: Chem.Mol) -> list[tuple[int, ...]]:
 
 def _turn(molecule: Chem.Mol, torsion: tuple[int, ...], degrees: float) -> None:
     conformer = molecule.GetConformer()
-    angle = rdMolTransforms.GetDihedralDeg(conformer, *torsion)
-    rdMolTransforms.SetDihedralDeg(conformer, *torsion, angle + degrees)
+    i, j, k, m = torsion
+    angle = rdMolTransforms.GetDihedralDeg(conformer, i, j, k, m)
+    rdMolTransforms.SetDihedralDeg(conformer, i, j, k, m, angle + degrees)
 
 
-def _lay_down(molecule: Chem.Mol, atoms: range) -> None:
+def lay_down(molecule: Chem.Mol, atoms: range | np.ndarray) -> None:
     """Make the mean plane of these atoms the xy-plane, and their long axis x."""
     positions = positions_of(molecule)
     positions -= positions[atoms].mean(axis=0)
-    axes = np.linalg.svd(positions[atoms], full_matrices=False)[2]
+    axes = np.linalg.svd(positions[atoms])[2]
     molecule.GetConformer().SetPositions(positions @ axes.T)
 
 

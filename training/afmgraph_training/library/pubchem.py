@@ -23,7 +23,7 @@ _FAVOUR = {"Si": 5.0, "P": 5.0, "I": 6.0, "Br": 3.5, "F": 2.5, "S": 1.5}
 
 def flat_records(rng: np.random.Generator) -> Iterator[Chem.Mol]:
     """Conjugated molecules, with at most two methyl or methylene groups."""
-    return (molecule for molecule in _records(rng, 5, 28) if _can_lie_flat(molecule))
+    return (molecule for molecule in _records(rng, 5, 28) if can_lie_flat(molecule))
 
 
 def biaryl_records(rng: np.random.Generator) -> Iterator[Chem.Mol]:
@@ -33,28 +33,32 @@ def biaryl_records(rng: np.random.Generator) -> Iterator[Chem.Mol]:
 
 def solid_records(rng: np.random.Generator) -> Iterator[Chem.Mol]:
     """Small molecules that no surface would flatten."""
-    return (molecule for molecule in _records(rng, 4, 18) if not _can_lie_flat(molecule))
+    return (molecule for molecule in _records(rng, 4, 18) if not can_lie_flat(molecule))
 
 
-def _can_lie_flat(molecule: Chem.Mol) -> bool:
+def can_lie_flat(molecule: Chem.Mol) -> bool:
+    """Whether it is conjugated throughout, but for a methyl or methylene group or two."""
     saturated = len(molecule.GetSubstructMatches(_SATURATED))
     allowed = min(2, molecule.GetNumHeavyAtoms() // 6)
     return saturated <= allowed and not molecule.HasSubstructMatch(_CANNOT_LIE_FLAT)
 
 
+def is_ordinary(molecule: Chem.Mol) -> bool:
+    """Whether it is neutral and closed-shell, of known elements and without isotope labels."""
+    return (
+        not molecule.HasSubstructMatch(_FOREIGN)
+        and Chem.GetFormalCharge(molecule) == 0
+        and not any(atom.GetNumRadicalElectrons() for atom in molecule.GetAtoms())
+    )
+
+
 def _records(rng: np.random.Generator, fewest: int, most: int) -> Iterator[Chem.Mol]:
-    """Neutral closed-shell molecules of so many heavy atoms, shuffled, rare elements early."""
+    """Ordinary molecules of so many heavy atoms, shuffled, those with rare elements early."""
     table = _all_smiles()
     favour = [max((f for e, f in _FAVOUR.items() if e in smiles), default=1) for smiles in table]
     for index in np.argsort(rng.exponential(size=len(table)) / favour):
         molecule = Chem.MolFromSmiles(table[index])
-        if (
-            molecule is not None
-            and fewest <= molecule.GetNumHeavyAtoms() <= most
-            and not molecule.HasSubstructMatch(_FOREIGN)
-            and Chem.GetFormalCharge(molecule) == 0
-            and not any(atom.GetNumRadicalElectrons() for atom in molecule.GetAtoms())
-        ):
+        if molecule and fewest <= molecule.GetNumHeavyAtoms() <= most and is_ordinary(molecule):
             yield molecule
 
 

@@ -2,8 +2,6 @@
 
 import hashlib
 import os
-import zipfile
-import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
@@ -15,6 +13,7 @@ import numpy as np
 from afmgraph.atomic import atomic_path
 from afmgraph.elements import ELEMENTS, element_indices
 from afmgraph.errors import InputError
+from afmgraph.formats.files import decoding, naming
 
 SHIPPED_LIBRARY = Path(__file__).with_name("molecules.npz")
 FORMAT_VERSION = 1
@@ -90,16 +89,15 @@ class Library:
     @classmethod
     def load(cls, path: str | os.PathLike[str] = SHIPPED_LIBRARY) -> Self:
         """Read a file that `save` wrote."""
-        try:
-            with Path(path).open("rb") as stream, np.lib.npyio.NpzFile(stream) as file:
-                if (version := int(file["format_version"])) > FORMAT_VERSION:
-                    raise ValueError(f"its format {version} needs a later release of afmgraph")
-                arrays = {field.name: file[field.name] for field in fields(cls)}
-        except (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile, zlib.error) as error:
-            raise InputError(
-                f"{path} cannot be read as a molecule library: {error}. "
-                "`afmgraph library` builds one."
-            ) from error
+        with (
+            naming(path),
+            decoding("a molecule library"),
+            Path(path).open("rb") as stream,
+            np.load(stream) as file,
+        ):
+            if (version := int(file["format_version"])) > FORMAT_VERSION:
+                raise InputError(f"Library format {version} needs a later release of afmgraph.")
+            arrays = {field.name: file[field.name] for field in fields(cls)}
         for name, array in arrays.items():
             if name in _STEPS:
                 arrays[name] = (array * _STEPS[name]).astype(np.float32, order="C")
