@@ -136,3 +136,15 @@ def test_a_damaged_scan_is_named_and_nothing_is_written(folder, tmp_path):
     assert run.exit_code == 2
     assert "sunken.npz" in run.stderr
     assert not (tmp_path / "report.json").exists()
+
+
+def test_a_named_set_is_seeded_and_reported_by_kind():
+    arguments = "paper", "--count", 2, "--model", TOY
+    report = report_of(*arguments)
+    assert [(r["kind"], r["scans"]) for r in report["results"]] == [
+        ("all", 2),
+        ("3D", 1),
+        ("flat", 1),
+    ]
+    assert report_of(*arguments) == report
+    assert report_of(*arguments, "--split", "validation")["results"] != report["results"]
