@@ -1,0 +1,5 @@
+"""Predictions from an afmgraph server."""
+
+from afmgraph_client.client import Client
+
+__all__ = ["Client"]

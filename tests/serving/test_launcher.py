@@ -1,0 +1,144 @@
+"""Starting and stopping. These servers run the tiny bundle that the format's tests keep."""
+
+import json
+import os
+import platform
+import shutil
+import signal
+import socket
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+import afmgraph
+from afmgraph.cli import app
+from afmgraph.errors import ServerError
+from afmgraph.reconstruct.bundle import checksum
+from afmgraph.serving.connection import Connection
+from afmgraph.serving.health import check_round_trip
+from afmgraph_client import Client
+from serving.launching import Launch, free_port, reserved_ports
+
+
+@pytest.fixture
+def bundle(tmp_path):
+    source = Path(__file__).parents[1] / "reconstruct" / "bundle_v1"
+    return shutil.copytree(source, tmp_path / "Zoë's model")
+
+
+@pytest.fixture
+def launch(tmp_path, bundle):
+    with Launch(tmp_path, "--model", bundle.name) as launch:
+        launch.wait_until_ready()
+        assert launch.processes()
+        assert launch.shared_memory()
+        yield launch
+
+
+def refusal(*options, port=None):
+    """The status and message of a `serve` that ends before it starts a server."""
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    result = CliRunner().invoke(app, ["serve", "--port", str(port or free_port()), *options])
+    for number, handler in handlers.items():
+        signal.signal(number, handler)
+    return result.exit_code, result.stderr
+
+
+def test_a_bundle_is_served_until_ctrl_c(launch, bundle, scan):
+    with Client(launch.address, "y") as client:
+        served = client.predict(scan)
+    assert served.to_dict() == afmgraph.load_model(bundle, order="y").predict(scan).to_dict()
+    os.killpg(launch.process.pid, signal.SIGINT)
+    status, said = launch.finish()
+    assert (status, said.splitlines()[-1]) == (0, "Stopped.")
+    assert not launch.scratch.exists()
+    assert launch.leftovers() == []
+
+
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGTERM, 0), (signal.SIGKILL, -9)])
+def test_the_server_ends_with_its_launcher(launch, number, status):
+    launch.process.send_signal(number)
+    assert launch.finish()[0] == status
+    assert launch.leftovers() == []
+
+
+def test_a_killed_server_is_reported_and_cleared_away(launch):
+    os.kill(launch.triton_id(), signal.SIGKILL)
+    status, said = launch.finish()
+    assert status == 1
+    assert "ended unexpectedly, with status 137" in said
+    assert launch.leftovers() == []
+
+
+def test_a_failed_start_gives_its_cause(tmp_path, bundle):
+    manifest = json.loads((bundle / "manifest.json").read_text())
+    manifest["checksums"]["step-y.onnx"] = checksum(b"no network")
+    (bundle / "step-y.onnx").write_bytes(b"no network")
+    (bundle / "manifest.json").write_text(json.dumps(manifest))
+    with Launch(tmp_path, "--model", bundle) as launch:
+        status, said = launch.finish()
+    assert status == 1
+    assert "cannot load bundle/step-y.onnx" in said
+    assert len(said.splitlines()) == 3
+    assert list(launch.temporary.glob("afmgraph*")) == []
+
+
+def test_garbled_tensors_fail_the_round_trip(server):
+    class Garbling(Connection):
+        def submit(self, model, tensors):
+            """As under NumPy 2, every value becomes the first."""
+            sent = tensors["sent"]
+            return super().submit(model, {"sent": np.full_like(sent, sent.flat[0])})
+
+    with closing(Garbling(server.address, 60)) as bad, pytest.raises(ServerError, match="numpy<2"):
+        check_round_trip(bad)
+
+
+def test_the_port_of_a_running_server_is_refused(server):
+    status, said = refusal(port=server.port)
+    assert status == 1
+    assert f"Port {server.port} cannot be used for gRPC: Address already in use" in said
+
+
+def test_a_busy_metrics_port_is_refused():
+    with reserved_ports() as (first, second):
+        port = first.getsockname()[1]
+        first.close()
+        second.listen()
+        assert f"Port {port + 1} cannot be used for metrics" in refusal(port=port)[1]
+
+
+def test_a_port_that_its_listener_would_share_is_refused():
+    with socket.create_server(("127.0.0.1", 0), reuse_port=True) as listener:
+        assert "already in use" in refusal(port=listener.getsockname()[1])[1]
+
+
+@pytest.mark.parametrize("port", [-1, 65535])
+def test_a_port_out_of_range_is_bad_input(port):
+    status, said = refusal(port=port)
+    assert status == 2
+    assert "1 to 65534" in said
+
+
+def test_a_folder_without_a_model_is_bad_input(tmp_path):
+    status, said = refusal("--model", str(tmp_path))
+    assert status == 2
+    assert "is not a model" in said
+
+
+def test_another_platform_is_told_what_is_needed(monkeypatch):
+    monkeypatch.setattr(platform, "machine", lambda: "aarch64")
+    status, said = refusal()
+    assert status == 1
+    assert "needs Linux on x86_64 with Python 3.11 or 3.12" in said
+
+
+def test_a_missing_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "pytriton", None)
+    status, said = refusal()
+    assert status == 1
+    assert 'pip install ".[serve]"' in said

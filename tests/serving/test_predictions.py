@@ -1,0 +1,100 @@
+"""Served predictions are the local model's."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+import afmgraph
+from afmgraph import Scan
+from afmgraph.cli import app
+from afmgraph.cli.demo import DEMO_SCAN
+from afmgraph.reconstruct.bundle import ORDERS
+from afmgraph_client import Client
+
+
+def assert_same(served, expected):
+    """Equal as JSON, but for a last decimal that may round otherwise in another batch."""
+    served, expected = (
+        json.loads(json.dumps(graph.to_dict()), parse_float=number)
+        for graph, number in [
+            (served, float),
+            (expected, lambda text: pytest.approx(float(text), abs=1.5e-4)),
+        ]
+    )
+    assert served == expected
+
+
+@pytest.fixture(scope="module")
+def varied_scans(scan):
+    df, size, heights = scan.df, scan.pixel_size, scan.heights
+    closest = heights.argsort()
+    unfinished = df.copy()
+    unfinished[:, -20:] = np.nan
+    return [
+        Scan(np.tile(df, (1, 1, 2)), size, heights),
+        Scan(np.zeros((2, 40, 50)), 0.1, [0, 0.1]),
+        Scan(df[:, 3:-8, 5:], size, heights),
+        Scan(df[closest[:1]], size, [0]),
+        Scan(df[closest[[3, 0, 1]]], size, heights[closest[[3, 0, 1]]]),
+        Scan(df[:, ::2, ::2], 2 * size, heights),
+        Scan(unfinished, size, heights),
+    ]
+
+
+@pytest.mark.parametrize("order", [None, *ORDERS])
+def test_each_order_gives_the_local_result(server, local, scan, order):
+    with Client(server.address, model=order) as client:
+        served = client.predict(scan)
+    assert len(served.bonds) > 0
+    assert served.model == (order or "random")
+    assert served.to_dict() == local(order).predict(scan).to_dict()
+
+
+def test_frames_and_heights_of_any_size_come_back_in_order(client, local, varied_scans):
+    expected = [local().predict(scan) for scan in varied_scans]
+    for served, graph in zip(client.predict_many(2 * varied_scans), 2 * expected, strict=True):
+        assert_same(served, graph)
+
+
+def test_an_empty_frame_has_no_atoms_and_says_so(client):
+    graph = client.predict(Scan(np.zeros((3, 64, 64)), 0.125, [0, 0.1, 0.2]))
+    assert graph.elements == ()
+    assert "No atoms" in graph.warnings[0]
+
+
+def test_concurrent_clients_get_their_own_results(server, local, varied_scans):
+    def predict(job):
+        with Client(server.address, model=job[0]) as client:
+            return client.predict(job[1])
+
+    jobs = [(order, scan) for scan in varied_scans for order in ORDERS]
+    with ThreadPoolExecutor(12) as pool:
+        for (order, scan), served in zip(jobs, pool.map(predict, jobs), strict=True):
+            assert_same(served, local(order).predict(scan))
+
+
+def test_a_scan_above_the_usual_grpc_message_size_gets_through(client, local, scan):
+    repeated = Scan(np.tile(scan.df, (12, 1, 1)), scan.pixel_size, np.tile(scan.heights, 12))
+    assert repeated.df.nbytes > 2**22
+    assert_same(client.predict(repeated), local().predict(repeated))
+
+
+def test_the_predict_command_prints_the_same_json(server):
+    command = ["predict", str(DEMO_SCAN), "--json", "--model", "y"]
+    served = CliRunner().invoke(app, [*command, "--server", server.address])
+    assert served.exit_code == 0
+    assert served.stdout == CliRunner().invoke(app, command).stdout
+
+
+@pytest.mark.parametrize("folder", ["reference", "published"])
+def test_bcb_is_a_six_ring_with_three_halogens(client, shared_data, folder):
+    graph = client.predict(afmgraph.read_scan(shared_data / folder / "bcb.npz"))
+    molecule = graph.to_rdkit()
+    (ring,) = molecule.GetRingInfo().AtomRings()
+    halogens = [atom for atom in molecule.GetAtoms() if graph.groups[atom.GetIdx()] == "halogen"]
+    assert [graph.groups[atom] for atom in ring] == 6 * ["C/Si"]
+    assert sum(group != "H" for group in graph.groups) == 9
+    assert [[a.GetIdx() in ring for a in atom.GetNeighbors()] for atom in halogens] == 3 * [[True]]
