@@ -32,7 +32,7 @@ def _option(panel: str, metavar: str | None, help: str, *names: str) -> Any:
 def predict(
     paths: Annotated[
         list[Path],
-        typer.Argument(metavar="PATH...", help="An .npz file, pictures, or a folder of pictures."),
+        typer.Argument(metavar="PATH", help="An .npz file, pictures, or a folder of pictures."),
     ],
     outputs: Annotated[
         list[Path] | None,
@@ -60,9 +60,7 @@ def predict(
     order: Annotated[
         str | None, _option("Model", "NAME", "The construction order, if a bundle has several.")
     ] = None,
-    average: Annotated[
-        int, _option("Model", "N", "Average over this many random orders.")
-    ] = 1,
+    average: Annotated[int, _option("Model", "N", "Average over this many random orders.")] = 1,
     server: Annotated[
         str | None, _option("Model", "HOST:PORT", "Ask a running `afmgraph serve`.")
     ] = None,
@@ -74,7 +72,7 @@ def predict(
         raise InputError("--each and --out-dir go together. For one scan, use -o FILE.")
     if each and (outputs or as_json):
         raise InputError("--each writes its results to --out-dir. Leave out -o and --json.")
-    picture_options = {"width": width, "step": step, "first": first and first.value}
+    picture_options: dict[str, Any] = {"width": width, "step": step, "first": first}
     opened_predictor = _predictor(model, order, average, server)
 
     if out_dir is not None:

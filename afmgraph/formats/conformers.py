@@ -3,12 +3,11 @@
 import numpy as np
 from rdkit import Chem
 from rdkit.Chem import rdDepictor, rdDistGeom, rdForceFieldHelpers
-from rdkit.ForceField.rdForceField import ForceField
 from scipy.optimize import Bounds, minimize
 
 from afmgraph.errors import InputError
 
-MAX_ATOMS = 500  # embedding time grows with the cube of the size
+MAX_ATOMS = 300  # embedding time grows with the cube of the size
 _GAP = 3.0  # Å between separate molecules
 _SEED = 1
 # kcal/mol for each heavy atom: a surface binds too weakly to flatten what is more strained.
@@ -16,20 +15,22 @@ _FLATTENING_ENERGY = 1.0
 
 
 def surface_positions(molecule: Chem.Mol) -> np.ndarray:
-    """(n, 3) Å for a molecule with explicit hydrogens. Its separate parts lie in a row along x."""
+    """(n, 3) Å for a molecule just given its hydrogens. Separate parts lie in a row along x."""
     if molecule.GetNumAtoms() > MAX_ATOMS:
         raise InputError(
             f"The molecule has {molecule.GetNumAtoms()} atoms, and coordinates are generated for "
             f"at most {MAX_ATOMS}. Give a file with 3D coordinates."
+        )
+    if any(atom.GetDegree() > 4 for atom in molecule.GetAtoms()):
+        raise InputError(
+            "RDKit cannot shape an atom with five or more bonds. Give a file with 3D coordinates."
         )
     positions = np.empty((molecule.GetNumAtoms(), 3))
     members: list[tuple[int, ...]] = []
     parts = Chem.GetMolFrags(molecule, asMols=True, fragsMolAtomMapping=members)
     left = 0.0
     for part, atoms in zip(parts, members, strict=True):
-        shape = _flat_positions(part) if _is_conjugated(part) else None
-        if shape is None:
-            shape = _flattest_side_up(_embedded_positions(part))
+        shape = _lying_positions(part)
         positions[list(atoms)] = shape + np.array([left - shape[:, 0].min(), 0, 0])
         left += np.ptp(shape[:, 0]) + _GAP
     return positions
@@ -49,19 +50,35 @@ def _is_conjugated(molecule: Chem.Mol) -> bool:
     )
 
 
-def _flat_positions(molecule: Chem.Mol) -> np.ndarray | None:
-    """The 2D drawing relaxed in the xy-plane, or None if that is too strained, as in a helicene."""
-    rdDepictor.Compute2DCoords(molecule, useRingTemplates=True)
-    drawing = molecule.GetConformer().GetPositions()
-    in_plane = np.ones(len(drawing), bool)
+def _lying_positions(molecule: Chem.Mol) -> np.ndarray:
+    if not _is_conjugated(molecule):
+        return _flattest_side_up(_embedded_positions(molecule))
+    if (flat := _pressed_flat(molecule, _drawn_positions(molecule))) is not None:
+        return flat
+    # Either the drawing is tangled, as for many macrocycles, or the molecule cannot be flat.
+    shape = _flattest_side_up(_embedded_positions(molecule))
+    flat = _pressed_flat(molecule, shape)
+    return shape if flat is None else flat
+
+
+def _drawn_positions(molecule: Chem.Mol) -> np.ndarray:
+    # Drawn with its hydrogens, a porphyrin would get the inner ones on the outside.
+    skeleton = Chem.RemoveHs(molecule)
+    rdDepictor.Compute2DCoords(skeleton, useRingTemplates=True)
+    return Chem.AddHs(skeleton, addCoords=True).GetConformer().GetPositions()
+
+
+def _pressed_flat(molecule: Chem.Mol, positions: np.ndarray) -> np.ndarray | None:
+    """The positions relaxed in the xy-plane, or None if that is too strained, as in a helicene."""
+    start = positions * (1, 1, 0)
+    in_plane = np.ones(len(start), bool)
     for atom in filter(_is_tetrahedral, molecule.GetAtoms()):
         hydrogens = [other.GetIdx() for other in atom.GetNeighbors() if other.GetAtomicNum() == 1]
         in_plane[hydrogens] = False
-        drawing[hydrogens[:2], 2] = (0.8, -0.8)[: len(hydrogens)]
-    field = _force_field(molecule)
-    flat, flat_energy = _relax(field, drawing, in_plane)
+        start[hydrogens[:2], 2] = (0.8, -0.8)[: len(hydrogens)]
+    flat, flat_energy = _relax(molecule, start, in_plane)
     nudged = flat + np.random.default_rng(_SEED).normal(scale=0.1, size=flat.shape)
-    _, free_energy = _relax(field, nudged)
+    _, free_energy = _relax(molecule, nudged)
     strain = (flat_energy - free_energy) / molecule.GetNumHeavyAtoms()
     return flat - flat.mean(axis=0) * (1, 1, 0) if strain < _FLATTENING_ENERGY else None
 
@@ -78,22 +95,23 @@ def _embedded_positions(molecule: Chem.Mol) -> np.ndarray:
             useBasicKnowledge=rules,
         )
         if conformer >= 0:
-            return _relax(_force_field(molecule), molecule.GetConformer().GetPositions())[0]
+            return _relax(molecule, molecule.GetConformer().GetPositions())[0]
     raise InputError("RDKit finds no 3D shape for it. Give a file with 3D coordinates.")
 
 
-def _force_field(molecule: Chem.Mol) -> ForceField:
-    # A copy, since MMFF rewrites the aromaticity of the molecule that it is given.
-    molecule = Chem.Mol(molecule)
-    if properties := rdForceFieldHelpers.MMFFGetMoleculeProperties(molecule, "MMFF94s"):
-        return rdForceFieldHelpers.MMFFGetMoleculeForceField(molecule, properties)
-    return rdForceFieldHelpers.UFFGetMoleculeForceField(molecule)
-
-
 def _relax(
-    field: ForceField, positions: np.ndarray, in_plane: np.ndarray | None = None
+    molecule: Chem.Mol, positions: np.ndarray, in_plane: np.ndarray | None = None
 ) -> tuple[np.ndarray, float]:
     """The nearest minimum and its energy in kcal/mol, with the atoms `in_plane` held at z = 0."""
+    molecule = Chem.Mol(molecule, quickCopy=True)  # MMFF rewrites aromaticity
+    conformer = Chem.Conformer(len(positions))
+    for index, position in enumerate(positions.tolist()):
+        conformer.SetAtomPosition(index, position)
+    molecule.AddConformer(conformer)
+    if properties := rdForceFieldHelpers.MMFFGetMoleculeProperties(molecule, "MMFF94s"):
+        field = rdForceFieldHelpers.MMFFGetMoleculeForceField(molecule, properties)
+    else:
+        field = rdForceFieldHelpers.UFFGetMoleculeForceField(molecule)
     reach = np.full(positions.shape, np.inf)
     if in_plane is not None:
         reach[in_plane, 2] = 0

@@ -4,6 +4,7 @@ import logging
 import math
 import warnings
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -59,22 +60,26 @@ def read_pictures(
 
 def _read_picture(path: Path, count: int) -> np.ndarray:
     """(y, x) brightness, with y up. It is decoded only if `count` of its size are within limits."""
-    with naming(path), decoding("a PNG, JPEG or TIFF picture"), _open(path) as picture:
+    # Given a path, Pillow maps an uncompressed TIFF into memory and scrambles it if it is turned.
+    with naming(path), decoding("a PNG, JPEG or TIFF picture"), path.open("rb") as file:
+        picture = _open(file)
         stack_shape((count, picture.height, picture.width))
         if picture.format == "TIFF" and getattr(picture, "is_animated", False):
             raise InputError("The TIFF has several pages. Save each as a picture of its own.")
         return _brightness(ImageOps.exif_transpose(picture))[::-1]
 
 
-def _open(path: Path) -> Image.Image:
+def _open(file: BinaryIO) -> Image.Image:
     # Pillow has two limits of its own, both far above ours.
     with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
         try:
-            return Image.open(path, formats=("PNG", "JPEG", "TIFF"))
+            return Image.open(file, formats=("PNG", "JPEG", "TIFF"))
         except Image.DecompressionBombError as error:
             raise InputError(
                 f"The picture is far past the limit of {MAX_PIXELS} pixels a side. Crop it."
             ) from error
+        except Image.UnidentifiedImageError as error:
+            raise ValueError("its header is unknown") from error
 
 
 def _brightness(picture: Image.Image) -> np.ndarray:
@@ -109,7 +114,7 @@ def _closeness(image: np.ndarray, pixel_size: float) -> float:
     binning = max(1, int(0.125 / pixel_size))
     binned = np.asarray(Image.fromarray(filled).reduce(binning), np.float64)
     sharp, soft, background = (
-        gaussian_filter(binned, sigma / (pixel_size * binning), mode="nearest")
+        gaussian_filter(binned, sigma / (pixel_size * binning))
         for sigma in (0.3, 0.6, 2.4)  # Å
     )
     return _skewness(sharp - background) + 0.5 * _skewness(sharp - soft)

@@ -48,7 +48,7 @@ def _parse_smiles(text: str) -> Chem.Mol:
     molecule = Chem.MolFromSmiles(text.strip(), sanitize=False) if is_one_word else None
     if molecule is None:
         raise InputError(
-            "There is no such file, and it is not valid SMILES either. Check the path or the SMILES."
+            "There is no such file, and it is not valid SMILES. Check the path or the SMILES."
         )
     _check_count(molecule.GetNumAtoms())
     try:
@@ -75,7 +75,7 @@ def _read_file(path: Path) -> Structure:
             atoms = _read_xyz(path)
         else:
             # ASE takes a relative name such as "postgres..." for the address of a database.
-            atoms = ase.io.read(path.resolve(), do_not_split_by_at_sign=True)
+            atoms = next(ase.io.iread(path.resolve(), -1, do_not_split_by_at_sign=True))
     return _from_atoms(atoms)
 
 
@@ -88,7 +88,7 @@ def _read_xyz(path: Path) -> ase.Atoms:
     lines = text.split("\n")
     _check_count(atom_count(lines))
     if len(lines) > 1 and "Properties=" in lines[1]:
-        return ase.io.read(io.StringIO(text), format="extxyz")
+        return next(ase.io.iread(io.StringIO(text), -1, format="extxyz"))
     return parse_plain_xyz(lines)
 
 
@@ -99,13 +99,15 @@ def _read_mol(path: Path) -> Chem.Mol:
         if len(records) > 1:
             raise InputError(f"The file holds {len(records)} molecules. Save the one to simulate.")
         if len(records) == 0 or records[0] is None:
-            raise InputError("RDKit finds no valid molecule in the file. Export it again, or as XYZ.")
+            raise InputError(
+                "RDKit finds no valid molecule in the file. Export it again, or as XYZ."
+            )
         return records[0]
 
 
 def _from_molecule(molecule: Chem.Mol) -> Structure:
     has_shape = molecule.GetNumConformers() > 0 and molecule.GetConformer().Is3D()
-    molecule = Chem.AddHs(molecule, addCoords=has_shape)
+    molecule = Chem.AddHs(molecule if has_shape else Chem.RemoveHs(molecule), addCoords=has_shape)
     atoms = list(molecule.GetAtoms())
     numbers = np.array([atom.GetAtomicNum() for atom in atoms])
     _check_elements(numbers)

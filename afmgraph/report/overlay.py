@@ -4,6 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import EllipseCollection, LineCollection
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 
 from afmgraph.elements import COVALENT_RADII, ELEMENTS
@@ -37,16 +38,19 @@ def draw_graph(graph: MoleculeGraph, scan: Scan | None = None) -> Figure:
     panels = 1 if scan is None else 2
     rows, columns = (panels, 1) if width > 1.5 * height else (1, panels)
     size = (
-        max(columns * width * inches_per_angstrom + 0.9, 5.5),
-        rows * (height * inches_per_angstrom + 0.4) + 1.3,
+        max(columns * width * inches_per_angstrom + 1.1, 5.5),
+        rows * (height * inches_per_angstrom + 0.4) + 1.1,
     )
-    figure = Figure(figsize=size, dpi=150, layout="compressed")
+    figure = Figure(
+        figsize=size, dpi=150, layout=ConstrainedLayoutEngine(w_pad=0.12, h_pad=0.06, compress=True)
+    )
     all_axes = figure.subplots(rows, columns, sharex=True, sharey=True, squeeze=False).ravel()
     for axes in all_axes:
         if scan is not None:
             _draw_image(axes, scan.closest_image, (low[0], high[0], low[1], high[1]))
         axes.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), xlabel="x (Å)", ylabel="y (Å)")
         axes.set(aspect="equal", facecolor="#c8d2dc")
+        axes.locator_params(nbins=8, steps=(1, 2, 5, 10))
         axes.label_outer()
     if scan is not None:
         all_axes[0].set_title("Closest image", fontsize="medium")
@@ -83,7 +87,15 @@ def _title(graph: MoleculeGraph) -> str:
 
 def _draw_image(axes: Axes, image: np.ndarray, extent: tuple[float, float, float, float]) -> None:
     darkest, brightest = np.nanpercentile(image, (0.05, 99.95))  # spikes do not set the scale
-    axes.imshow(image, cmap="gray", vmin=darkest, vmax=brightest, origin="lower", extent=extent)
+    axes.imshow(
+        image,
+        cmap="gray",
+        vmin=darkest,
+        vmax=brightest,
+        origin="lower",
+        extent=extent,
+        interpolation="bilinear",
+    )
 
 
 def _draw_bonds(axes: Axes, graph: MoleculeGraph, points_per_angstrom: float) -> None:

@@ -1,0 +1,212 @@
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from afmgraph import InputError, read_scan
+from afmgraph.formats import scan_files
+
+# As a picture is stored: the first row is the top.
+RAMP = (np.arange(24)[:, None] * 8 + np.arange(32)).astype(np.uint8)
+
+
+def touch(folder, names):
+    for name in names:
+        (folder / name).touch()
+
+
+def save_series(folder, images):
+    """As 8-bit pictures, each with its own contrast."""
+    folder.mkdir(exist_ok=True)
+    for index, image in enumerate(images):
+        grey = np.round(255 * (image - image.min()) / np.ptp(image)).astype(np.uint8)
+        Image.fromarray(grey[::-1]).save(folder / f"{index}.png")
+    return folder
+
+
+def ring_at(repulsion):
+    """A dark hollow with a bright ring in it."""
+    radius = np.hypot(*np.mgrid[-48:48, -48:48]) * 0.125
+    return repulsion * np.exp(-((radius - 1.4) ** 2) / 0.3) - np.exp(-(radius**2) / 12)
+
+
+@pytest.mark.parametrize("mode", ["L", "LA", "RGB", "RGBA", "P"])
+@pytest.mark.parametrize("suffix", [".png", ".TIFF"])
+def test_every_mode_gives_the_same_image_with_y_up(tmp_path, mode, suffix):
+    picture = Image.fromarray(RAMP).convert(mode)
+    if mode == "P":
+        picture = picture.remap_palette(list(range(255, -1, -1)))
+    picture.save(tmp_path / f"é {suffix}")
+    scan = read_scan(tmp_path, width=8)
+    assert scan.pixel_size == 0.25
+    np.testing.assert_allclose(scan.df[0], RAMP[::-1], atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype"), [("a.png", "<u2"), ("a.tif", "<u2"), ("a.tif", ">u2"), ("a.tif", "f4")]
+)
+def test_deep_pictures_keep_their_depth(tmp_path, name, dtype):
+    values = (RAMP.astype(int) * 300 + 1).astype(dtype)
+    Image.fromarray(values).save(tmp_path / name)
+    np.testing.assert_array_equal(read_scan(tmp_path / name, width=8).df[0], values[::-1])
+
+
+@pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.tif"])
+def test_exif_orientation_is_followed(tmp_path, name):
+    exif = Image.Exif()
+    exif[0x0112] = 6  # to be turned clockwise for display
+    Image.fromarray(np.rot90(RAMP)).save(tmp_path / name, exif=exif)
+    scan = read_scan(tmp_path / name, width=8)
+    assert scan.pixel_size == 0.25
+    np.testing.assert_allclose(scan.df[0], RAMP[::-1], atol=4)
+
+
+def test_transparent_pixels_are_not_measured(tmp_path):
+    Image.fromarray(np.dstack([RAMP, 255 * (RAMP > 50).astype(np.uint8)])).save(tmp_path / "a.png")
+    np.testing.assert_array_equal(np.isnan(read_scan(tmp_path, width=8).df[0]), RAMP[::-1] <= 50)
+
+
+@pytest.mark.parametrize(
+    "stems",
+    [
+        ["70pm", "100pm", "130pm"],
+        ["scan-1", "scan-2", "Scan-10"],
+        ["z_-20pm", "z_-10pm", "z_0pm", "z_+10pm"],
+        ["z=−0.2", "z=−0.1"],
+        ["z-20pm", "z-10pm", "z0pm", "z+10pm"],
+        ["scan--1", "scan-0", "scan-1"],
+        ["-10", "-5", "5"],
+        ["0.05Å", "0.1Å", "0.25Å", "1Å"],
+        ["h 0,25", "h 0,5"],
+        ["h0p25", "h0p5"],
+        ["2024-01-31 img9", "2024-02-01 img10"],
+        ["café (2)", "café (11)"],
+    ],
+)
+def test_pictures_sort_by_their_numbers(tmp_path, stems):
+    names = [f"{stem}.PNG" for stem in stems]
+    touch(tmp_path, names)
+    expected = [tmp_path / name for name in names]
+    assert scan_files(tmp_path) == scan_files(expected[::-1]) == expected
+
+
+@given(st.lists(st.integers(-999, 999), min_size=1, max_size=8, unique=True))
+def test_any_signed_decimals_sort(tmp_path_factory, numbers):
+    folder = tmp_path_factory.mktemp("series")
+    touch(folder, [f"z_{number / 100:g}.png" for number in numbers])
+    assert [round(float(path.stem[2:]) * 100) for path in scan_files(folder)] == sorted(numbers)
+
+
+def test_stray_files_are_left_out(tmp_path, caplog):
+    touch(tmp_path, ["a1.jpg", "a2.jpg", "._a1.jpg", ".DS_Store", "Thumbs.db", "graph.png"])
+    (tmp_path / "a3.jpg").mkdir()
+    assert [path.name for path in scan_files(tmp_path)] == ["a1.jpg", "a2.jpg"]
+    assert "graph.png" in caplog.text
+
+
+def test_names_without_numbers_keep_the_given_order(tmp_path):
+    touch(tmp_path, ["near.png", "far.png", "1.png"])
+    given_paths = [tmp_path / "near.png", tmp_path / "far.png"]
+    assert scan_files(given_paths) == given_paths
+    with pytest.raises(InputError, match=r"near\.png: .* no number"):
+        scan_files([*given_paths, tmp_path / "1.png"])
+
+
+@pytest.mark.parametrize(
+    ("names", "cause"),
+    [
+        (["afm1.png", "afm2.png", "stm1.png", "stm2.png"], "not one numbered series"),
+        (["near.png", "far.png"], "not one numbered series"),
+        (["m1_1.png", "m1_2.png", "m2_1.png", "m2_2.png"], "several series"),
+        (["a1.png", "a1.jpg"], "same number"),
+    ],
+)
+def test_ambiguous_folder_is_refused(tmp_path, names, cause):
+    touch(tmp_path, names)
+    with pytest.raises(InputError, match=cause):
+        scan_files(tmp_path)
+
+
+def test_contrast_gives_the_direction_unless_it_is_stated(tmp_path, caplog):
+    save_series(tmp_path, [ring_at(0), ring_at(1), ring_at(2)])
+    assert read_scan(tmp_path, width=12).heights == pytest.approx([0.2, 0.1, 0])
+    assert "0.png is the farthest" in caplog.text
+    scan = read_scan(tmp_path, width=12, step=0.15, first="closest")
+    assert scan.heights == pytest.approx([0, 0.15, 0.3])
+
+
+@pytest.mark.parametrize(
+    "images",
+    [[ring_at(0), ring_at(2), ring_at(0)], np.random.default_rng(0).normal(size=(3, 96, 96))],
+    ids=["in and back out", "noise"],
+)
+def test_unclear_direction_is_asked_for(tmp_path, images):
+    with pytest.raises(InputError, match="--first closest or --first farthest"):
+        read_scan(save_series(tmp_path, images), width=12)
+
+
+def test_direction_of_measured_series(shared_data, tmp_path):
+    folder = shared_data / "experimental"
+    for name, series in json.loads((folder / "series.json").read_text()).items():
+        scan = read_scan(folder / name, width=series["width"])
+        assert (scan.heights[0] == 0) == (series["first"] == "closest")
+        ends = save_series(tmp_path / name, scan.df[[-1, 0]])
+        assert (read_scan(ends, width=series["width"]).heights[0] == 0) == (scan.heights[0] > 0)
+
+
+def test_direction_of_reference_stacks(shared_data, tmp_path):
+    paths = sorted((shared_data / "reference").glob("*.npz"))
+    assert paths
+    for path in paths:
+        scan = read_scan(path)
+        ends = scan.df[[scan.heights.argmin(), scan.heights.argmax()]]
+        for images, heights in ((ends, [0, 0.1]), (ends[::-1], [0.1, 0])):
+            assert read_scan(save_series(tmp_path, images), width=16).heights.tolist() == heights
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({}, "with --width"),
+        ({"width": 1.5e-9}, "metres"),
+        ({"width": 1.5}, "1 nm is 10 Å"),
+        ({"width": 1500}, "limit is 300"),
+        ({"width": float("nan")}, "--width is nan"),
+        ({"width": 12, "step": -0.1}, "--step is -0.1"),
+        ({"width": 12, "step": 10}, "pm"),
+        ({"width": 12, "first": "near"}, "--first is 'near'"),
+    ],
+)
+def test_bad_options_are_refused(tmp_path, options, cause):
+    with pytest.raises(InputError, match=rf"0\.png.*{cause}"):
+        read_scan(save_series(tmp_path, [ring_at(0), ring_at(2)]), **options)
+
+
+def test_bad_picture_is_named(tmp_path):
+    save_series(tmp_path, [ring_at(0), ring_at(1)[:90]])
+    with pytest.raises(InputError, match=r"1\.png: .*96 × 90 pixels, but 0\.png is 96 × 96"):
+        read_scan(tmp_path, width=12)
+    (tmp_path / "1.png").write_bytes((tmp_path / "0.png").read_bytes()[:300])
+    with pytest.raises(InputError, match=r"1\.png: .*truncated"):
+        read_scan(tmp_path, width=12)
+
+
+def test_pages_of_a_tiff_are_not_dropped(tmp_path):
+    page = Image.fromarray(RAMP)
+    page.save(tmp_path / "a.tif", save_all=True, append_images=[page])
+    with pytest.raises(InputError, match="several pages"):
+        read_scan(tmp_path, width=8)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("side", [5000, 10_000, 14_000])
+def test_large_picture_is_refused_from_its_header(tmp_path, side):
+    path = tmp_path / "a.jpg"
+    Image.fromarray(RAMP).save(path)
+    height_and_width = b"\x00\x18\x00\x20"
+    path.write_bytes(path.read_bytes().replace(height_and_width, side.to_bytes(2) * 2, 1))
+    with pytest.raises(InputError, match=r"limit (is|of) 4096"):
+        read_scan(path, width=100)
