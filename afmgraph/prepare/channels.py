@@ -77,4 +77,5 @@ def mix_channels(images: Any, measured: Any, weights: Any) -> Any:
 
 def _interpolation(targets: np.ndarray, knots: np.ndarray) -> np.ndarray:
     """(targets, knots): the matrix of linear interpolation."""
-    return np.stack([np.interp(targets, knots, unit) for unit in np.eye(len(knots))], axis=1)
+    indices = np.arange(len(knots))
+    return np.maximum(0, 1 - np.abs(np.interp(targets, knots, indices)[:, None] - indices))

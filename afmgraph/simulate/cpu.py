@@ -16,6 +16,7 @@ _REACH = 14.0  # Å
 
 _OPTIONS = {"fastmath": True, "error_model": "numpy"}
 _site_force = numba.njit(inline="always", **_OPTIONS)(physics.site_force)
+_continued = numba.njit(inline="always", **_OPTIONS)(physics.continued)
 _relax_step = numba.njit(inline="always", **_OPTIONS)(physics.relax_step)
 
 
@@ -63,14 +64,19 @@ def _fill_tile_row(
 
 @numba.njit(**_OPTIONS)
 def _approach(sites: np.ndarray, tip: np.ndarray, apex: np.ndarray, forces: np.ndarray) -> None:
-    """Bring one tile's probes down through the levels, each starting from the level above."""
+    """Bring one tile's probes down through the levels, from the highest."""
     springs = tip[0], tip[1], tip[2], tip[3]
     x, y = np.full(_LANES, tip[2]), np.full(_LANES, tip[3])
     drop = np.full(_LANES, LENGTH)
+    x_above, y_above, drop_above = x.copy(), y.copy(), drop.copy()
     vertical = np.empty(_LANES, np.float32)
     total = np.empty((5, _LANES), np.float32)
     for level in range(forces.shape[0]):
         height = tip[6] - np.float32(level) * SPACING
+        for i in range(_LANES):
+            x[i], x_above[i] = _continued(x[i], x_above[i]), x[i]
+            y[i], y_above[i] = _continued(y[i], y_above[i]), y[i]
+            drop[i], drop_above[i] = _continued(drop[i], drop_above[i]), drop[i]
         for _ in range(MAX_STEPS):
             total[:] = ZERO
             for site in range(len(sites)):

@@ -12,6 +12,7 @@ from afmgraph.simulate.physics import LENGTH, MAX_STEPS, SPACING, TOLERANCE, ZER
 _BLOCK = (8, 8, 1)
 
 _site_force = cuda.jit(device=True, fastmath=True)(physics.site_force)
+_continued = cuda.jit(device=True, fastmath=True)(physics.continued)
 _relax_step = cuda.jit(device=True, fastmath=True)(physics.relax_step)
 
 
@@ -35,7 +36,11 @@ def _approach(sites: Any, counts: Any, tips: Any, pixel_size: float, forces: Any
     springs = tip[0], tip[1], tip[2], tip[3]
     quadrupole, dipole = tip[4], tip[5]
     x, y, drop = tip[2], tip[3], LENGTH
+    x_above, y_above, drop_above = x, y, drop
     for level in range(forces.shape[1]):
+        x, x_above = _continued(x, x_above), x
+        y, y_above = _continued(y, y_above), y
+        drop, drop_above = _continued(drop, drop_above), drop
         for _ in range(MAX_STEPS):
             px, py = float32(column) * pixel_size + x, float32(row) * pixel_size + y
             pz = tip[6] - float32(level) * SPACING - drop

@@ -1,5 +1,7 @@
 """From the force at each level to the frequency shift of an oscillating sensor."""
 
+from functools import cache
+
 import numpy as np
 
 from afmgraph.simulate.model import LEVEL_SPACING, NEWTON_PER_METRE
@@ -20,11 +22,15 @@ def frequency_shift_weights(starts: np.ndarray, swept: int, levels: int) -> np.n
     shift is Giessibl's: -f0 / 2k times the force gradient, averaged with a semicircular weight.
     The weight is discretised as in ppafm's OpenCL simulator, so that the two agree in Hz.
     """
+    offsets = np.arange(levels) - np.asarray(starts)[:, None]
+    return np.interp(offsets, np.arange(-1, swept + 1), _kernel(swept)).astype(np.float32)
+
+
+@cache
+def _kernel(swept: int) -> np.ndarray:
+    """The weight of each swept level, with a zero before and after."""
     edge = 1 - 0.5 / swept
     semicircle = np.sqrt(1 - np.linspace(-edge, edge, swept - 1) ** 2)
-    gradient = np.diff(semicircle / semicircle.sum(), prepend=0, append=0) / LEVEL_SPACING
-    scale = -RESONANCE / (2 * SENSOR_STIFFNESS * NEWTON_PER_METRE) * (swept - 1) / swept
-    offsets = np.arange(levels) - np.asarray(starts)[:, None]
-    return np.interp(offsets, np.arange(-1, swept + 1), np.pad(scale * gradient, 1)).astype(
-        np.float32
-    )
+    gradient = np.diff(np.pad(semicircle / semicircle.sum(), 2)) / LEVEL_SPACING
+    scale = -RESONANCE / (2 * SENSOR_STIFFNESS * NEWTON_PER_METRE)
+    return scale * gradient * (swept - 1) / swept

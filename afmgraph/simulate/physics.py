@@ -17,6 +17,7 @@ SPACING = np.float32(model.LEVEL_SPACING)
 ZERO, _ONE, _THREE, _FIVE, _SIX, _THIRTEEN = np.array([0, 1, 3, 5, 6, 13], np.float32)
 _RADIAL = np.float32(model.RADIAL_STIFFNESS * model.NEWTON_PER_METRE)
 _LONGEST_STEP = np.float32(0.25)  # Å
+_LONGEST_GUESS = np.float32(0.15)  # Å
 _LEAST_DROP_SQUARED = np.float32(4.0)  # Å²; keeps a crashed probe below its apex
 _NEAREST_SQUARED = np.float32(1.0)  # Å²; keeps its force finite
 
@@ -47,6 +48,11 @@ def site_force(
     curvature = _THIRTEEN * repulsion * r2
     vertical = central * z - _SIX * quadrupole * z * r5 + dipole * r3
     return central * x, central * y, vertical, curvature * sideways, curvature * z * z
+
+
+def continued(last: float, before: float) -> float:
+    """The first guess of a coordinate at a new level, from its values at the two above."""
+    return last + min(max(last - before, -_LONGEST_GUESS), _LONGEST_GUESS)
 
 
 def relax_step(

@@ -28,7 +28,7 @@ class CompactNetworks(Networks):
     def __init__(self, orders: Sequence[str]) -> None:
         super().__init__()
         self.detector = Detector()
-        # Not exported. Naming each atom's element, hydrogens and bonds gives the features chemistry.
+        # Not exported. Naming each atom's element and valence puts chemistry in the features.
         self.chemistry = nn.Sequential(
             nn.Linear(FEATURES + 1, 128),
             nn.ReLU(),

@@ -69,7 +69,9 @@ class LocalContrast(nn.Module):
     def _local_sum(self, images: Tensor) -> Tensor:
         cells = functional.avg_pool2d(images, self.CELL)
         cells = functional.conv2d(cells, self.window, padding=(0, 7), groups=CHANNELS)
-        return functional.conv2d(cells, self.window.mT, padding=(7, 0), groups=CHANNELS)
+        return functional.conv2d(
+            cells, self.window.transpose(2, 3), padding=(7, 0), groups=CHANNELS
+        )
 
     def _enlarged(self, cells: Tensor) -> Tensor:
         return functional.interpolate(cells, scale_factor=float(self.CELL), mode="bilinear")

@@ -51,7 +51,7 @@ class Step(nn.Module):
         hidden = (self.neighbour(described) + own[:, None]).relu() * present
 
         touching = _within_bond_length(_lengths(offsets[:, :, None] - offsets[:, None]))
-        touching_new = _within_bond_length(distances).mT
+        touching_new = _within_bond_length(distances).transpose(1, 2)
         for update in self.rounds:
             around_new = (touching_new @ hidden).expand_as(hidden)
             messages = [hidden, neighbour_bonds @ hidden, touching @ hidden, around_new]

@@ -1,0 +1,84 @@
+"""Laying molecules on the surface: turned, tilted, bent and packed side by side."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.random import Generator
+from scipy.spatial import ConvexHull
+from scipy.spatial.distance import cdist
+
+from afmgraph_training.data.draws import chance, direction, weighted_index
+from afmgraph_training.library.store import Molecule
+
+
+def turned(rng: Generator, molecule: Molecule) -> Molecule:
+    """A 3D molecule in any orientation; any other about the surface normal, maybe mirrored."""
+    if molecule.kind == "3D":
+        orthogonal, triangular = np.linalg.qr(rng.normal(size=(3, 3)))
+        matrix = orthogonal * np.sign(np.diag(triangular))
+    else:
+        cos, sin = direction(rng)
+        mirror, flip = rng.choice([-1, 1], 2)
+        upright = 1 if molecule.kind == "water" else flip
+        matrix = np.array([[cos, sin, 0], [-sin * mirror, cos * mirror, 0], [0, 0, upright]])
+    return replace(molecule, positions=molecule.positions @ matrix)
+
+
+def adsorbed(rng: Generator, molecule: Molecule) -> Molecule:
+    """`turned`, then as a surface leaves it: on a large facet, or a little tilted and bent."""
+    molecule = turned(rng, molecule)
+    positions = molecule.positions.copy()
+    if molecule.kind == "3D":
+        if len(positions) > 3 and chance(rng, 0.6):
+            positions = _on_a_facet(rng, positions)
+    elif chance(rng, 0.65):
+        xy = positions[:, :2]
+        # A large molecule has less room to tilt and bend.
+        size = max(4.0, float(np.abs(xy).max()))
+        along, across = xy @ direction(rng) / size, xy @ direction(rng) / size
+        positions[:, 2] += rng.normal(0, 0.17) * along + rng.normal(0, 0.17) * across**2
+        positions += rng.normal(0, rng.uniform(0, 0.03), positions.shape)
+        # Oxygen, nitrogen and halogens at the rim bind to the surface and dip towards it.
+        degrees = np.bincount(molecule.bonds.ravel(), minlength=len(positions))
+        if chance(rng, 0.4):
+            positions[(degrees == 1) & (molecule.numbers > 6), 2] -= rng.uniform(0, 0.3)
+    return replace(molecule, positions=positions)
+
+
+def distorted(rng: Generator, molecule: Molecule) -> Molecule:
+    """Stretched and sheared, as by a wrong calibration or by drift along the slow axis."""
+    matrix = np.eye(3)
+    matrix[:2, :2] = rng.normal(1, 0.03) * (np.eye(2) + rng.normal(0, 0.015, (2, 2)))
+    return replace(molecule, positions=molecule.positions @ matrix)
+
+
+def centred_on(molecule: Molecule, centre: np.ndarray) -> Molecule:
+    """Moved so that its mean x and y are `centre`, and its highest atom is at z = 0."""
+    positions = molecule.positions
+    shift = np.array([*(centre - positions[:, :2].mean(axis=0)), -positions[:, 2].max()])
+    return replace(molecule, positions=positions + shift)
+
+
+def beside(rng: Generator, molecule: Molecule, others: np.ndarray, start: np.ndarray) -> Molecule:
+    """Slid in from afar towards `start`, until it is a small gap from the atoms `others` (n, 2)."""
+    molecule = centred_on(molecule, start)
+    gap = 2.3 + rng.exponential(1.2)
+    heading = direction(rng)
+    across = heading[::-1] * (1, -1)
+    own = molecule.positions[:, :2]
+    sideways = cdist((own @ across)[:, None], (others @ across)[:, None], "sqeuclidean")
+    ahead = others @ heading - (own @ heading)[:, None]
+    blocked = sideways < gap**2
+    travel = (ahead[blocked] + np.sqrt(gap**2 - sideways[blocked])).max(initial=0)
+    return centred_on(molecule, start + travel * heading)
+
+
+def _on_a_facet(rng: Generator, positions: np.ndarray) -> np.ndarray:
+    """Turn a facet of the convex hull, the larger the likelier, to face down or up."""
+    hull = ConvexHull(positions, qhull_options="QJ")
+    first, second, third = positions[hull.simplices].swapaxes(0, 1)
+    squared_areas = (np.cross(second - first, third - first) ** 2).sum(axis=1)
+    up = hull.equations[weighted_index(rng, np.cumsum(squared_areas)), :3] * rng.choice([-1, 1])
+    x = np.cross(up, rng.normal(size=3))
+    x /= np.linalg.norm(x)
+    return positions @ np.column_stack([x, np.cross(up, x), up])

@@ -1,0 +1,37 @@
+"""The ranges of the wide distribution that a config may change."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from afmgraph_training.strict import StrictModel
+
+# Every scene is simulated at this many levels, 0.1 Å apart; recordings choose among them.
+SIMULATED_LEVELS = 32
+MOST_HEIGHTS = 15
+
+_Positive = Annotated[float, Field(gt=0)]
+_Amplitude = Annotated[float, Field(ge=0.2, le=2.0)]
+_Count = Annotated[int, Field(ge=1, le=MOST_HEIGHTS)]
+_Tilt = Annotated[float, Field(ge=0, le=2)]
+
+
+class Ranges(StrictModel):
+    """Each is (lowest, highest). Give one value twice to fix it."""
+
+    stiffness: tuple[_Positive, _Positive] = (0.12, 0.8)  # N/m
+    tilt: tuple[_Tilt, _Tilt] = (0.0, 1.0)  # Å; small tilts are likelier
+    quadrupole: tuple[float, float] = (-0.2, 0.02)  # e Å²
+    dipole: tuple[float, float] = (-0.03, 0.03)  # e Å
+    amplitude: tuple[_Amplitude, _Amplitude] = (0.4, 1.6)  # Å, peak to peak
+    # The lowest point of the closest oscillation above `contact_height`; the paper's is -0.5.
+    distance: tuple[float, float] = (-0.85, -0.3)  # Å
+    heights: tuple[_Count, _Count] = (1, MOST_HEIGHTS)  # images in a scan
+    noise: tuple[_Positive, _Positive] = (0.002, 0.06)  # of the closest image's range
+
+    @model_validator(mode="after")
+    def _ascending(self) -> Self:
+        for name, (low, high) in self:
+            if low > high:
+                raise ValueError(f"{name} must be given as [lowest, highest]")
+        return self

@@ -1,0 +1,141 @@
+"""Scenes: molecules under a tip, ready for the simulator."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.random import Generator
+
+from afmgraph.simulate.model import LEVEL_SPACING, Tip, contact_height
+from afmgraph_training.data import placement
+from afmgraph_training.data.appearance import Appearance
+from afmgraph_training.data.draws import chance, choose, direction, log_uniform
+from afmgraph_training.data.ranges import SIMULATED_LEVELS, Ranges
+from afmgraph_training.data.sampler import MoleculeSampler
+from afmgraph_training.library.store import Molecule
+
+WIDE_KINDS = {"flat": 52, "twisted": 12, "3D": 22, "water": 4, "sheet": 6, "empty": 4}
+
+_MARGIN = 7.0  # Å; sites farther than this outside the frame are not simulated
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """The truth, and what the simulator needs."""
+
+    name: str
+    kind: str  # a kind of the library, "mixed" or "empty"
+    positions: np.ndarray  # (n, 3) Å; z = 0 is the highest atom of each molecule
+    numbers: np.ndarray  # (n,)
+    bonds: np.ndarray  # (m, 2)
+    sites: np.ndarray  # (sites, 6), from `pack_sites`
+    tip: np.ndarray  # from `Tip.packed`
+
+
+def paper_scene(rng: Generator, sampler: MoleculeSampler, width: float, kind: str) -> Scene:
+    """The paper's protocol: one molecule in the middle of a frame `width` Å square."""
+    molecule = placement.turned(rng, sampler.draw(rng, kind))
+    molecule = placement.centred_on(molecule, np.full(2, width / 2))
+    x, y = 0.5 * math.sqrt(rng.random()) * direction(rng)
+    distance = -0.5 + rng.uniform(-0.25, 0.25)
+    return _scene(rng, [molecule], [0.0], Appearance.standard(), Tip(tilt=(x, y)), distance, width)
+
+
+def wide_scene(
+    rng: Generator,
+    sampler: MoleculeSampler,
+    width: float,
+    ranges: Ranges,
+    kinds: Mapping[str, float] = WIDE_KINDS,
+) -> Scene:
+    """Any tip over none, one or several molecules, which the frame may cut."""
+    molecules = _arranged(rng, sampler, width, kinds)
+    # Neighbours mostly stand about as high as the first molecule.
+    lifts = [0.0] + [rng.normal(0, 0.1 if chance(rng, 0.7) else 0.35) for _ in molecules[1:]]
+    appearance = Appearance.standard() if chance(rng, 0.2) else Appearance.draw(rng)
+    tip = _wide_tip(rng, ranges)
+    # A soft tip's images break up sooner, so its operator stays farther away.
+    distance = rng.uniform(*ranges.distance) - 0.1 * math.log(tip.stiffness[0] / 0.25)
+    return _scene(rng, molecules, lifts, appearance, tip, distance, width)
+
+
+def _wide_tip(rng: Generator, ranges: Ranges) -> Tip:
+    stiffness, asymmetry = log_uniform(rng, *ranges.stiffness), math.exp(rng.normal(0, 0.1))
+    least, most = ranges.tilt
+    x, y = (least + (most - least) * rng.beta(1.6, 3.5)) * direction(rng)
+    return Tip(
+        stiffness=(stiffness * asymmetry, stiffness / asymmetry),
+        tilt=(x, y),
+        quadrupole=rng.uniform(*ranges.quadrupole),
+        dipole=rng.uniform(*ranges.dipole) * chance(rng, 0.5),
+    )
+
+
+def _arranged(
+    rng: Generator, sampler: MoleculeSampler, width: float, kinds: Mapping[str, float]
+) -> list[Molecule]:
+    kind = choose(rng, kinds)
+    if kind == "empty":
+        return []
+    distort = chance(rng, 0.5)
+
+    def draw(kind: str) -> Molecule:
+        molecule = placement.adsorbed(rng, sampler.draw(rng, kind))
+        return placement.distorted(rng, molecule) if distort else molecule
+
+    def spot(spread: float) -> np.ndarray:
+        return width * (0.5 + rng.uniform(-spread, spread, 2))
+
+    crowded = kind != "sheet" and chance(rng, 0.3)
+    molecules = [placement.centred_on(draw(kind), spot(0.4 if chance(rng, 0.35) else 0.12))]
+    company = {name: share for name, share in kinds.items() if name not in ("sheet", "empty")}
+    for _ in range(rng.integers(1, 5) if crowded else 0):
+        others = np.concatenate([molecule.positions[:, :2] for molecule in molecules])
+        neighbour = draw(kind if chance(rng, 0.75) else choose(rng, company))
+        molecules.append(placement.beside(rng, neighbour, others, spot(0.25)))
+    return molecules
+
+
+def _scene(
+    rng: Generator,
+    molecules: list[Molecule],
+    lifts: list[float],
+    appearance: Appearance,
+    tip: Tip,
+    distance: float,
+    width: float,
+) -> Scene:
+    """`lifts` raise each molecule's top above z = 0; `distance` is as in `Ranges`."""
+    labelled, sites, contacts = [], [np.empty((0, 6), np.float32)], []
+    for molecule, lift in zip(molecules, lifts, strict=False):
+        # What lies outside the frame cannot tell the network where a molecule's top is.
+        inside = _within(molecule.positions, width, margin=1.0)
+        z = molecule.positions[inside if inside.any() else slice(None), 2]
+        molecule = replace(molecule, positions=molecule.positions - (0, 0, z.max()))
+        own_sites = appearance.sites(rng, molecule)
+        own_sites[:, 2] += lift
+        sites.append(own_sites[_within(own_sites, width, _MARGIN)])
+        labelled.append(molecule)
+        if inside.any():
+            radii = appearance.contact_radii(molecule)[inside]
+            contacts.append(contact_height(molecule.positions[inside, 2] + lift, radii))
+
+    starts = np.cumsum([0] + [len(molecule.numbers) for molecule in labelled])
+    kinds = {molecule.kind for molecule in labelled} or {"empty"}
+    top = max(contacts, default=8.0) + distance + (SIMULATED_LEVELS - 1) * LEVEL_SPACING
+    return Scene(
+        name=".".join(molecule.name for molecule in labelled),
+        kind=kinds.pop() if len(kinds) == 1 else "mixed",
+        positions=np.concatenate([np.empty((0, 3)), *(m.positions for m in labelled)]),
+        numbers=np.concatenate([np.empty(0, int), *(m.numbers for m in labelled)]),
+        bonds=np.concatenate(
+            [np.empty((0, 2), int), *(m.bonds + s for m, s in zip(labelled, starts, strict=False))]
+        ),
+        sites=np.concatenate(sites),
+        tip=tip.packed(top),
+    )
+
+
+def _within(positions: np.ndarray, width: float, margin: float) -> np.ndarray:
+    return (np.abs(positions[:, :2] - width / 2) < width / 2 + margin).all(axis=1)

@@ -1,0 +1,134 @@
+"""The training loop: stage by stage, time-boxed, and resumable wherever it was stopped."""
+
+import math
+import time
+from pathlib import Path
+
+import torch
+
+from afmgraph.errors import InputError
+from afmgraph_training.checkpoint import (
+    SHIPPED_WEIGHTS,
+    Checkpoint,
+    Progress,
+    load_checkpoint,
+    save_checkpoint,
+    save_weights,
+)
+from afmgraph_training.config import Config, Stage
+from afmgraph_training.data.stream import batches
+from afmgraph_training.monitor import Monitor
+from afmgraph_training.networks import create_networks
+from afmgraph_training.optimiser import Optimiser
+from afmgraph_training.processes import Team, join_team
+
+CHECKPOINT = "checkpoint.safetensors"
+WEIGHTS = "weights.safetensors"
+LOG = "losses.jsonl"
+
+
+def train(config: Config, minutes: float = math.inf) -> Checkpoint:
+    """Carry the run in `config.output` on for at most `minutes`, or until its stages are done."""
+    deadline = time.monotonic() + 60 * minutes
+    with join_team(config.device) as team:
+        torch.manual_seed(config.seed + team.rank)
+        checkpoint = _starting_point(config)
+        config.output.mkdir(parents=True, exist_ok=True)
+        networks = checkpoint.networks.to(team.device)
+        team.share_weights(networks)
+        for module in networks.modules():
+            if isinstance(module, torch.nn.Conv2d):
+                module.weight.data = module.weight.data.to(memory_format=torch.channels_last)
+        if config.compile:
+            networks.compile_for_training()
+        while checkpoint.progress.stage < len(config.stages):
+            if not _train_stage(checkpoint, config, team, deadline):
+                break
+    return checkpoint
+
+
+def _starting_point(config: Config) -> Checkpoint:
+    path = config.output / CHECKPOINT
+    if path.exists():
+        checkpoint = load_checkpoint(path)
+    elif config.start_from == "scratch":
+        networks = create_networks(config.architecture, config.orders)
+        checkpoint = Checkpoint(networks, config.architecture)
+    else:
+        path = SHIPPED_WEIGHTS if config.start_from == "shipped" else Path(config.start_from)
+        checkpoint = load_checkpoint(path)
+        checkpoint.progress, checkpoint.optimiser = Progress(), {}
+
+    steps = checkpoint.networks.steps
+    if checkpoint.architecture != config.architecture or not set(config.orders) <= set(steps):
+        raise InputError(
+            f"{path} holds the {checkpoint.architecture} architecture with the orders "
+            f"{', '.join(steps)}, which is not what the config asks for. Choose another output "
+            'folder, or set start_from = "scratch".'
+        )
+    checkpoint.networks.steps = torch.nn.ModuleDict({name: steps[name] for name in config.orders})
+    checkpoint.training_ranges = config.data.ranges.model_dump()
+    return checkpoint
+
+
+def _train_stage(checkpoint: Checkpoint, config: Config, team: Team, deadline: float) -> bool:
+    """Returns whether the stage was finished before the deadline."""
+    networks, progress = checkpoint.networks, checkpoint.progress
+    stage = config.stages[progress.stage]
+    networks.eval().requires_grad_(False)
+    trained = networks.trained_in(stage.train).train().requires_grad_(True)
+    optimiser = Optimiser(trained, stage.optimiser)
+    optimiser.restore(checkpoint.optimiser)
+    # A resumed or continued run must not meet the same samples again.
+    seed = config.seed, team.rank, checkpoint.samples_seen
+    stream = batches(config.data, stage.batch_size, seed, team.device)
+
+    log = config.output / LOG if team.leads else None
+    saved = clock = time.monotonic()
+    shapes: set[torch.Size] = set()
+    with Monitor(stage.train, log, progress.seconds) as monitor:
+        for batch in stream:
+            with torch.autocast(team.device.type, torch.bfloat16, team.has_fast_bfloat16):
+                losses = networks.losses(batch, stage.train)
+            torch.stack(list(losses.values())).sum().backward()
+            team.average_gradients(optimiser.parameters)
+            optimiser.step(stage.learning_rate * _schedule(_share_done(stage, progress)))
+
+            now = time.monotonic()
+            # The first batch of each shape also starts workers and compiles kernels.
+            seconds = team.leaders(now - clock if batch.images.shape in shapes else 0.0)
+            shapes.add(batch.images.shape)
+            clock, samples = now, len(batch.images) * team.size
+            progress.seconds += seconds
+            progress.samples += samples
+            checkpoint.seconds_trained += seconds
+            checkpoint.samples_seen += samples
+            done = _share_done(stage, progress)
+            monitor.note(losses, samples, progress.seconds, done)
+
+            stop = done >= 1 or team.leaders(now) >= team.leaders(deadline)
+            if stop or now - saved >= config.checkpoint_seconds:
+                monitor.check()
+                checkpoint.optimiser = optimiser.state()
+                if done >= 1:
+                    checkpoint.progress, checkpoint.optimiser = (
+                        Progress(stage=progress.stage + 1),
+                        {},
+                    )
+                if team.leads:
+                    save_weights(config.output / WEIGHTS, checkpoint)
+                    save_checkpoint(config.output / CHECKPOINT, checkpoint)
+                saved = now
+            if stop:
+                break
+    return done >= 1
+
+
+def _share_done(stage: Stage, progress: Progress) -> float:
+    by_time = progress.seconds / (60 * stage.minutes)
+    return min(1.0, max(by_time, progress.samples / (stage.samples or math.inf)))
+
+
+def _schedule(done: float) -> float:
+    """The share of the learning rate: a short warm-up, a plateau, and a long fall to zero."""
+    return min(0.02 + done / 0.02, 1.0, (1 - done) / 0.7)
