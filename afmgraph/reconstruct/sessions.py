@@ -37,6 +37,9 @@ def _open(bundle: Bundle, name: str, threads: int | None) -> onnxruntime.Inferen
     options.log_severity_level = 3  # errors only
     # Workers that spin while they wait would take the cores from the stages that follow.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    if name == DETECT_FILE:
+        # Free each map after its last use. A pool would keep a large frame's gigabytes for good.
+        options.enable_cpu_mem_arena = options.enable_mem_pattern = options.enable_mem_reuse = False
     try:
         return onnxruntime.InferenceSession(bundle.files[name], options, ["CPUExecutionProvider"])
     except Exception as error:  # ONNX Runtime's errors share no narrower base
