@@ -14,8 +14,10 @@ from typer.testing import CliRunner
 from afmgraph.cli import app
 from afmgraph.formats import write_scan
 from afmgraph.scan import Scan
+from afmgraph_training.data import test_sets
 from afmgraph_training.data.labelled import LabelledScan
 from afmgraph_training.evaluation.scoring import Candidate, score_stream
+from afmgraph_training.evaluation.sources import SET_NAMES
 from reconstruct.drawing import ring_molecule
 
 TOY = str(Path(__file__).parents[1] / "reconstruct" / "bundle_v1")
@@ -81,7 +83,7 @@ def test_the_table_the_report_and_the_plots(folder, tmp_path):
     report, plots = tmp_path / "report.json", tmp_path / "plots.PNG"
     run = evaluate(folder, "--model", TOY, "-o", report, "-o", plots)
     assert run.exit_code == 0, run.output
-    assert "[red] $^$ Zoë, all: 3 scans, 24 atoms" in " ".join(run.stdout.split())
+    assert "[red] $^$ Zoë, all (scans: 3, atoms: 24)" in " ".join(run.stdout.split())
     assert "75.0% (50.0-100.0)" in run.stdout
     assert json.loads(report.read_text()) == report_of(folder, "--model", TOY)
     assert np.asarray(Image.open(plots).convert("L")).std() > 10
@@ -148,3 +150,7 @@ def test_a_named_set_is_seeded_and_reported_by_kind():
     ]
     assert report_of(*arguments) == report
     assert report_of(*arguments, "--split", "validation")["results"] != report["results"]
+
+
+def test_every_set_can_be_named():
+    assert SET_NAMES == test_sets.NAMES

@@ -7,6 +7,7 @@ import numpy as np
 from afmgraph.elements import GROUPS
 from afmgraph.graph import MoleculeGraph
 from afmgraph_training.evaluation.matching import (
+    Matches,
     bonds_among,
     group_indices,
     is_heavy,
@@ -46,10 +47,10 @@ COUNTS = np.dtype(
 
 def count_outcome(truth: MoleculeGraph, prediction: MoleculeGraph) -> np.ndarray:
     """Compare two graphs that have had the same cut. Returns one row of `COUNTS`."""
-    true, predicted = match_atoms(truth.positions, prediction.positions)
+    matches = match_atoms(truth.positions, prediction.positions)
     row = np.zeros((), COUNTS)
-    _count_atoms(row, truth, prediction, true, predicted)
-    _count_bonds(row, truth, prediction, true, predicted)
+    _count_atoms(row, truth, prediction, matches)
+    _count_bonds(row, truth, prediction, matches)
     if row["heavy_true"]:
         row["skeletons"] = 1
         row["exact_skeletons"] = same_graph(skeleton(truth), skeleton(prediction))
@@ -58,12 +59,9 @@ def count_outcome(truth: MoleculeGraph, prediction: MoleculeGraph) -> np.ndarray
 
 
 def _count_atoms(
-    row: np.ndarray,
-    truth: MoleculeGraph,
-    prediction: MoleculeGraph,
-    true: np.ndarray,
-    predicted: np.ndarray,
+    row: np.ndarray, truth: MoleculeGraph, prediction: MoleculeGraph, matches: Matches
 ) -> None:
+    true, predicted = matches
     size, matched = len(truth.elements), len(true)
     row["atoms"] = (1, size, size - matched, len(prediction.elements) - matched)
     if size:
@@ -82,12 +80,9 @@ def _count_atoms(
 
 
 def _count_bonds(
-    row: np.ndarray,
-    truth: MoleculeGraph,
-    prediction: MoleculeGraph,
-    true: np.ndarray,
-    predicted: np.ndarray,
+    row: np.ndarray, truth: MoleculeGraph, prediction: MoleculeGraph, matches: Matches
 ) -> None:
+    true, predicted = matches
     row["true_bonds"], row["predicted_bonds"] = len(truth.bonds), len(prediction.bonds)
     real, claimed = bonds_among(truth, true), bonds_among(prediction, predicted)
     row["bond_confusion"] = [

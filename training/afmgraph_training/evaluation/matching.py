@@ -10,12 +10,11 @@ from afmgraph.graph import MoleculeGraph
 
 MATCH_DISTANCE = 0.35  # Å; under half the shortest bond, so a point is near one true atom at most
 
+Matches = tuple[np.ndarray, np.ndarray]  # the paired atoms, as indices into either side
 
-def match_atoms(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Pair positions (n, 3) and (m, 3) one to one: the most pairs, then the least total distance.
 
-    Returns the paired indices into each.
-    """
+def match_atoms(first: np.ndarray, second: np.ndarray) -> Matches:
+    """Pair positions (n, 3) and (m, 3) one to one: the most pairs, then the least distance."""
     near = KDTree(first).sparse_distance_matrix(
         KDTree(second), MATCH_DISTANCE, output_type="ndarray"
     )
@@ -27,7 +26,7 @@ def match_atoms(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.n
     return np.append(i[alone], rows[won_rows]), np.append(j[alone], columns[won_columns])
 
 
-def _assign(distances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _assign(distances: np.ndarray) -> Matches:
     near = distances <= MATCH_DISTANCE
     # One pair that is too far apart costs more than all the near ones together.
     too_far = MATCH_DISTANCE * (len(distances) + 1)

@@ -17,7 +17,7 @@ def measures_table(results: Sequence[Result]) -> Table:
     """A row for each defined measure and a column for each model, on the same scans."""
     first = results[0]
     title = Text(
-        f"{first.data}, {first.kind}: {first.scans:,} scans, {first.atoms:,} atoms", "bold"
+        f"{first.data}, {first.kind} (scans: {first.scans:,}, atoms: {first.atoms:,})", "bold"
     )
     table = Table(title=title, title_justify="left", box=box.SIMPLE_HEAD)
     table.add_column("Measure (95% interval)", overflow="fold")
