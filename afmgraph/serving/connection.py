@@ -80,7 +80,7 @@ class Connection:
 
 def request_tensors(scan: Scan, model: str | None = None) -> dict[str, np.ndarray]:
     """The router's inputs, without their batch axis."""
-    tensors = {
+    tensors: dict[str, np.ndarray] = {
         "df": np.asarray(scan.df, np.float32),
         "pixel_size": np.array([scan.pixel_size], np.float64),
         "heights": np.asarray(scan.heights, np.float64),

@@ -12,11 +12,12 @@ from afmgraph.serving.connection import ROUTER, Connection, reply_graph, request
 def check_round_trip(connection: Connection) -> None:
     """Under NumPy 2 this Triton build garbles tensors, and reports no error."""
     sent = np.arange(1, 7, dtype=np.float32).reshape(2, 3)
-    returned = connection.submit("echo", {"sent": sent}).result().as_numpy("returned")[0]
-    if not np.array_equal(sent, returned):
+    reply = connection.submit("echo", {"sent": sent}).result().get_response()
+    # As bytes, since a garbled reply may not even fill its shape.
+    if list(reply.raw_output_contents) != [sent.tobytes()]:
         raise ServerError(
-            f"Triton corrupts tensors with NumPy {np.__version__}: {sent.tolist()} came back as "
-            f'{returned.tolist()}. Run: pip install "numpy<2"'
+            f"Triton corrupts tensors with NumPy {np.__version__}: one came back changed. "
+            'Run: pip install "numpy<2"'
         )
 
 

@@ -11,6 +11,9 @@ from pathlib import Path
 from afmgraph.errors import ServerError
 
 PYTHONS = ("3.11", "3.12")  # those that both afmgraph and NumPy 1 support
+# The scratch folder as the server sees it. Its real path may hold spaces, which Triton hands to a
+# shell unquoted, or accents, which crash a model's process when they appear in a traceback.
+SCRATCH = "/proc/self/cwd"
 
 
 def find_triton() -> Path:
@@ -30,37 +33,53 @@ def find_triton() -> Path:
     return Path(package.origin).with_name("tritonserver")
 
 
-def server_environment(triton: Path) -> dict[str, str]:
-    """Environment variables under which the models import what this process imports."""
+def set_up_backend(triton: Path, scratch: Path) -> dict[str, str]:
+    """Fill `scratch` with a backend, and return the environment for a server that runs there.
 
-    def prepend(name: str, *folders: str | Path) -> str:
-        return os.pathsep.join(filter(None, [*map(str, folders), os.environ.get(name)]))
-
-    libraries = triton.parents[1] / "nvidia_pytriton.libs"
-    return os.environ | {
-        # The stub takes the first python3 on the path for its own, and links to its library.
-        "PATH": prepend("PATH", Path(sys.executable).parent),
-        "LD_LIBRARY_PATH": prepend(
-            "LD_LIBRARY_PATH", sysconfig.get_config_var("LIBDIR"), libraries
-        ),
-        "PYTHONPATH": os.pathsep.join(str(Path(folder).absolute()) for folder in sys.path),
+    Its Python models then run this Python and import what this process imports.
+    """
+    _mirror_python(scratch / "python")
+    libraries = sysconfig.get_config_var("LIBDIR"), triton.parents[1] / "nvidia_pytriton.libs"
+    environment = os.environ | {
+        # The stub, which runs each model, takes the first python3 on the path for its own.
+        "PATH": _prepend("PATH", f"{SCRATCH}/python"),
+        "LD_LIBRARY_PATH": _prepend("LD_LIBRARY_PATH", *libraries),
         # Every model is a process, and the idle BLAS threads of one would spin against the next.
         "OPENBLAS_NUM_THREADS": "1",
     }
+    backend = scratch / "backends" / "python"
+    backend.mkdir(parents=True)
+    for file in [_working_stub(triton, environment), *triton.glob("backends/python/*.*")]:
+        (backend / file.name).symlink_to(file)
+    return environment
 
 
-def link_backend(triton: Path, backends: Path) -> None:
-    """Make `backends` a backend directory whose Python backend runs this Python."""
+def _prepend(variable: str, *folders: str | Path) -> str:
+    return os.pathsep.join(filter(None, [*map(str, folders), os.environ.get(variable)]))
+
+
+def _mirror_python(folder: Path) -> None:
+    """Put in `folder` a python3 whose import path is that of this process.
+
+    The stub ignores PYTHONPATH, the user's site-packages and the locale, and under Python 3.12 an
+    accent in a package's path crashes it. It does obey a ._pth file, which here lists ASCII links.
+    """
+    folder.mkdir()
+    (folder / "python3").symlink_to(sys.executable)
+    links = {f"path-{number}": Path(entry).absolute() for number, entry in enumerate(sys.path)}
+    for name, target in links.items():
+        (folder / name).symlink_to(target)
+    (folder / "python3._pth").write_text("\n".join(links) + "\n")
+
+
+def _working_stub(triton: Path, environment: dict[str, str]) -> Path:
     python = sysconfig.get_python_version()
     stub = triton / "python_backend_stubs" / python / "triton_python_backend_stub"
-    # The stub is the program that runs each Python model. Triton waits for ever on one that cannot
-    # start; one that can exits here with a usage error.
-    trial = subprocess.run([stub], env=server_environment(triton), capture_output=True, text=True)
+    # Triton waits for ever on a stub that cannot start. One that can exits with a usage error.
+    trial = subprocess.run([stub], env=environment, capture_output=True, text=True)
     if trial.returncode != 1:
         raise ServerError(
             "Triton cannot run this Python. It needs one with a shared library (on Debian and "
             f"Ubuntu, the package libpython{python}): {trial.stderr.strip()}"
         )
-    (backends / "python").mkdir(parents=True)
-    for file in [stub, *(triton / "backends" / "python").glob("*.*")]:
-        (backends / "python" / file.name).symlink_to(file)
+    return stub

@@ -16,7 +16,9 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-PATIENCE = 10  # s between asking the server to stop and killing it
+# Between asking the server to stop and killing it. Left alone, Triton would idle for a second for
+# each of its models, which have nothing to save.
+PATIENCE = 2  # s
 _PR_SET_PDEATHSIG = 1
 
 

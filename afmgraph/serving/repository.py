@@ -15,7 +15,7 @@ TEMPLATES = _PACKED if _PACKED.is_dir() else Path(__file__).parents[2] / "model_
 
 def assemble_repository(scratch: Path, bundle: Bundle, default_order: str) -> None:
     """Write the repository `scratch`/models, for a server that runs in `scratch`."""
-    # Python inside Triton can open ASCII paths only, whatever the locale.
+    # Python inside Triton ignores the locale, so the bundle gets an ASCII path.
     link = "bundle"
     (scratch / link).symlink_to(bundle.folder.resolve())
     orders = bundle.manifest.orders

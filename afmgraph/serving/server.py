@@ -20,7 +20,7 @@ from afmgraph.reconstruct.bundle import ORDERS, SHIPPED_BUNDLE, Bundle, read_bun
 from afmgraph.serving import keeper
 from afmgraph.serving.connection import Connection
 from afmgraph.serving.health import check_predictions, check_round_trip
-from afmgraph.serving.installation import find_triton, link_backend, server_environment
+from afmgraph.serving.installation import SCRATCH, find_triton, set_up_backend
 from afmgraph.serving.repository import assemble_repository
 
 HOST = "127.0.0.1"
@@ -40,11 +40,9 @@ def running_server(port: int, model: str | os.PathLike[str] | None = None) -> It
     bundle, default_order = _choose_model(model)
     with tempfile.TemporaryDirectory(prefix="afmgraph-serve-") as folder:
         scratch = Path(folder)
-        link_backend(triton, scratch / "backends")
         assemble_repository(scratch, bundle, default_order)
-        with closing(
-            Server(triton, scratch, port, bundle.manifest.orders, default_order)
-        ) as server:
+        server = Server(triton, scratch, port, bundle.manifest.orders, default_order)
+        with closing(server):
             server.wait_until_ready()
             yield server
 
@@ -62,10 +60,10 @@ class Server:
         self._scratch = scratch
         self._serving = False
         self._log: list[str] = []  # what Triton says while it starts or stops
-        command = [triton / "bin" / "tritonserver", *_options(scratch.name, port)]
+        command = [str(triton / "bin" / "tritonserver"), *_options(scratch.name, port)]
         self._keeper = subprocess.Popen(
             [sys.executable, "-I", keeper.__file__, scratch, *command],
-            env=server_environment(triton),
+            env=set_up_backend(triton, scratch),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -105,7 +103,7 @@ class Server:
         assert self._keeper.stdin
         self._keeper.stdin.close()
         self._keeper.wait()
-        self._log_reader.join(keeper.PATIENCE)
+        self._log_reader.join(keeper.PATIENCE)  # its pipe ends with the last model's process
 
     def _read_log(self) -> None:
         assert self._keeper.stdout
@@ -120,8 +118,8 @@ class Server:
         self.close()
         log = "".join(self._log)
         # One broken model fills many lines with tracebacks, and the others often repeat them.
-        first_failure = re.search(r"failed to load '.*?(?=\\n\\nAt:|\"$)", log, re.MULTILINE)
-        cause = first_failure[0] if first_failure else "\n".join(log.splitlines()[-10:])
+        python_error = re.search(r"failed to load '.*?(?=\\n\\nAt:)", log)
+        cause = python_error[0] if python_error else "\n".join(log.splitlines()[-20:])
         raise ServerError(f"The Triton server {what}:\n{cause}")
 
 
@@ -153,9 +151,8 @@ def _check_ports(port: int) -> None:
 def _options(name: str, port: int) -> list[str]:
     return [
         f"--id={name}",
-        # Relative to the scratch folder, since Triton hands these paths to a shell unquoted.
-        "--model-repository=models",
-        "--backend-directory=backends",
+        f"--model-repository={SCRATCH}/models",
+        f"--backend-directory={SCRATCH}/backends",
         f"--backend-config=python,shm-region-prefix-name={name}-",
         "--disable-auto-complete-config",
         "--model-control-mode=none",
@@ -173,5 +170,4 @@ def _options(name: str, port: int) -> list[str]:
         "--allow-gpu-metrics=false",
         "--pinned-memory-pool-byte-size=0",
         "--log-info=false",
-        f"--exit-timeout-secs={keeper.PATIENCE // 2}",
     ]

@@ -34,7 +34,7 @@ class Launch:
     def __init__(self, folder, *options):
         self.port = free_port()
         self.address = f"127.0.0.1:{self.port}"
-        self.temporary = folder / "temporary files"
+        self.temporary = folder / "Zoë's temporary files"
         self.temporary.mkdir()
         self.process = subprocess.Popen(
             [sys.executable, "-m", "afmgraph", "serve", "--port", str(self.port), *options],

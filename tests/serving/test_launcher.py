@@ -74,6 +74,17 @@ def test_a_killed_server_is_reported_and_cleared_away(launch):
     assert launch.leftovers() == []
 
 
+def test_models_import_what_the_launcher_imports(tmp_path, bundle, monkeypatch):
+    packages = tmp_path / "Zoë's packages"
+    packages.mkdir()
+    (packages / "onnxruntime.py").write_text("raise ImportError('found the stand-in')")
+    monkeypatch.setenv("PYTHONPATH", str(packages), prepend=os.pathsep)
+    with Launch(tmp_path, "--model", bundle) as launch:
+        status, said = launch.finish()
+    assert status == 1
+    assert "ImportError: found the stand-in" in said
+
+
 def test_a_failed_start_gives_its_cause(tmp_path, bundle):
     manifest = json.loads((bundle / "manifest.json").read_text())
     manifest["checksums"]["step-y.onnx"] = checksum(b"no network")

@@ -13,7 +13,7 @@ from afmgraph.serving.backend import Arrays, Request, Response
 class TritonPythonModel:
     def initialize(self, args: dict[str, str]) -> None:
         self.manifest = read_manifest(backend.parameter(args, "bundle"))
-        self.names = {
+        self.names: dict[str, str] = {
             order: backend.parameter(args, f"name-{order}") for order in self.manifest.orders
         }
 

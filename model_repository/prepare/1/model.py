@@ -11,5 +11,5 @@ class TritonPythonModel:
         return backend.answer_each(requests, self.prepare)
 
     def prepare(self, df: np.ndarray, pixel_size: np.ndarray, heights: np.ndarray) -> Arrays:
-        scan = Scan(df, pixel_size, heights)
+        scan = Scan(df, pixel_size.item(), heights)
         return {"images": prepare(scan), "frame": np.array(frame_shape(scan), np.int32)}

@@ -13,5 +13,8 @@ class TritonPythonModel:
         return [self.step(request) for request in requests]
 
     def step(self, request: Request) -> Response:
-        elements, bonds = self.network(backend.arrays(request.inputs()))
+        try:
+            elements, bonds = self.network(backend.arrays(request.inputs()))
+        except Exception as error:
+            return backend.failure(error)
         return backend.response({"element_logits": elements, "bond_logits": bonds})
