@@ -78,7 +78,7 @@ class CompactNetworks(Networks):
     def _step_losses(self, batch: Batch) -> dict[str, Tensor]:
         with torch.no_grad():
             grid, feature_map = self.detector(batch.images)
-            points, found = find_points(grid.float(), batch.measured)
+            points, found = find_points(grid.float())
             features = sample_features(feature_map, points, batch.images)
             guesses = self._chemistry_at(features, points)[0].argmax(dim=-1)
             lesson = Lesson.from_points(batch, points, found, features, guesses)

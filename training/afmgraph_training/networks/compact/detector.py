@@ -31,7 +31,9 @@ class Detector(nn.Module):
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """(batch, CHANNELS, y, x) → grid (batch, LEVELS, y, x), features at half resolution."""
         logits, features = self.logits(images)
-        return logits.sigmoid(), features
+        # Nothing is known, and nothing is trained, where no image was measured.
+        measured = images.abs().amax(dim=1, keepdim=True).sign()
+        return logits.sigmoid() * measured, features
 
     def logits(self, images: Tensor) -> tuple[Tensor, Tensor]:
         with torch.autocast(images.device.type, enabled=False):

@@ -12,7 +12,7 @@ _MOST_POINTS = 400
 _STEPS = (LEVEL_STEP, PIXEL_SIZE, PIXEL_SIZE)
 
 
-def find_points(grid: Tensor, measured: Tensor) -> tuple[Tensor, Tensor]:
+def find_points(grid: Tensor) -> tuple[Tensor, Tensor]:
     """Peaks of `grid` (batch, levels, y, x): (batch, n, 3) in Å, and (batch, n) for the real ones.
 
     These are the local minima of equation 2's score. Prediction takes one minimum from each
@@ -20,21 +20,12 @@ def find_points(grid: Tensor, measured: Tensor) -> tuple[Tensor, Tensor]:
     """
     with torch.autocast(grid.device.type, enabled=False):
         score = _template_score(grid)
-    lowest = -functional.max_pool3d(-score[:, None], 3, stride=1, padding=1)[:, 0]
-    is_peak = (score == lowest) & (score < _THRESHOLD) & measured[:, None]
-    count = min(max(int(is_peak.sum(dim=(1, 2, 3)).max()), 2), _MOST_POINTS)
-    best, voxels = torch.where(is_peak, score, 1).flatten(1).topk(count, largest=False)
-
-    coordinates = []
-    stride = 1
-    for size, step in zip(reversed(grid.shape[1:]), reversed(_STEPS), strict=True):
-        index = voxels // stride % size
-        inner = (index > 0) & (index < size - 1)
-        before, after = (score.flatten(1).gather(1, voxels + s * inner) for s in (-stride, stride))
-        vertex = 0.5 * (before - after) / (before + after - 2 * best).clamp(min=1e-6)
-        coordinates.append((index + vertex.clamp(-0.5, 0.5)) * step)
-        stride *= size
-    x, y, z = coordinates
+        lowest = -functional.max_pool3d(-score[:, None], 3, stride=1, padding=1)[:, 0]
+        is_peak = (score == lowest) & (score < _THRESHOLD)
+        count = min(max(int(is_peak.sum(dim=(1, 2, 3)).max()), 2), _MOST_POINTS)
+        best, voxels = torch.where(is_peak, score, 1).flatten(1).topk(count, largest=False)
+        centres = _centres(grid, torch.stack(torch.unravel_index(voxels, grid.shape[1:]), dim=-1))
+    z, y, x = (centres[..., axis] * step for axis, step in enumerate(_STEPS))
     return torch.stack([x, y, z + LOWEST_LEVEL], dim=-1), best < _THRESHOLD
 
 
@@ -63,3 +54,17 @@ def _template_score(grid: Tensor) -> Tensor:
     squares = correlate(grid * grid, *((t > 0).float() for t in templates))
     norm = correlate(torch.ones_like(grid[:1]), *(t * t for t in templates))
     return 1 + (squares - 2 * correlate(grid, *templates)) / norm
+
+
+def _centres(grid: Tensor, voxels: Tensor) -> Tensor:
+    """`voxels` (batch, n, 3) moved to the top of a Gaussian fit, as in `reconstruct.peaks`."""
+    patch = torch.arange(-2, 3, device=grid.device)
+    middles = voxels.clamp(min=2).minimum(voxels.new_tensor(grid.shape[1:]) - 3)
+    k, j, i = (middles[..., None] + patch).unbind(-2)
+    scans = torch.arange(len(grid), device=grid.device).view(-1, 1, 1, 1, 1)
+    values = grid[scans, k[..., None, None], j[..., None, :, None], i[..., None, None, :]]
+    profiles = torch.stack([values.sum(others) for others in [(3, 4), (2, 4), (2, 3)]], dim=2)
+    logs = profiles.clamp(min=1e-6).log()
+    # The least-squares parabola a t² + b t + c through five points.
+    a, b = (logs * (patch**2 - 2)).sum(-1) / 14, (logs * patch).sum(-1) / 10
+    return voxels + torch.where(a < -1e-6, middles - b / (2 * a) - voxels, 0).clamp(-2, 2)

@@ -1,0 +1,157 @@
+import json
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+import torch
+from safetensors.torch import save_file
+from typer.testing import CliRunner
+
+import afmgraph
+from afmgraph.cli import app
+from afmgraph.errors import InputError
+from afmgraph_training.checkpoint import SHIPPED_WEIGHTS, load_checkpoint
+from afmgraph_training.config import read_config
+from afmgraph_training.optimiser import Optimiser
+
+
+def write_config(folder, stages, top="", data=""):
+    text = f"output = '{folder / 'run'}'\ndevice = 'cpu'\n{top}\n[data]\nframes = [64]\n{data}\n"
+    for name, samples in stages.items():
+        text += f"[[stages]]\ntrain = '{name}'\nminutes = 10\nsamples = {samples}\nbatch_size = 2\n"
+    (folder / "config.toml").write_text(text)
+    return folder / "config.toml"
+
+
+def run(*arguments):
+    result = CliRunner().invoke(app, list(map(str, arguments)))
+    assert result.exit_code == 0, result.output
+    return result
+
+
+def changed_parts(folder):
+    before = load_checkpoint(SHIPPED_WEIGHTS).networks.state_dict()
+    after = load_checkpoint(folder / "run/checkpoint.safetensors").networks.state_dict()
+    return {name.split(".")[0] for name in after if not torch.equal(before[name], after[name])}
+
+
+def test_fine_tuning_on_own_molecules_and_tip_gives_a_usable_model(tmp_path):
+    (tmp_path / "mine.smi").write_text("c1ccsc1\nO=C1C=CC(=O)C=C1\n")
+    run("library", "--from", tmp_path / "mine.smi", "-o", tmp_path / "mine.npz")
+    data = f"own_molecules = '{tmp_path / 'mine.npz'}'\nranges = {{ stiffness = [0.5, 0.5] }}"
+    config = write_config(tmp_path, {"detector": 4, "steps": 4}, "orders = ['y']", data)
+    assert "Finished" in run("train", config).stderr
+    assert changed_parts(tmp_path) == {"detector", "chemistry", "steps"}
+
+    run("export", tmp_path / "run/weights.safetensors", "-o", tmp_path / "model")
+    model = afmgraph.load_model(tmp_path / "model")
+    assert model.manifest.samples_seen == load_checkpoint(SHIPPED_WEIGHTS).samples_seen + 8
+    assert tuple(model.manifest.training_ranges["stiffness"]) == (0.5, 0.5)
+    run("simulate", "c1ccccc1", "-o", tmp_path / "benzene.npz")
+    assert model.predict(afmgraph.read_scan(tmp_path / "benzene.npz")).elements.count("C") == 6
+
+
+def test_the_steps_stage_leaves_the_detector_as_it_was(tmp_path):
+    run("train", write_config(tmp_path, {"steps": 6}))
+    assert changed_parts(tmp_path) == {"steps"}
+
+
+def test_a_time_box_pauses_and_the_next_call_resumes(tmp_path):
+    config = write_config(tmp_path, {"detector": 6}, "start_from = 'scratch'")
+    assert "Paused" in run("train", config, "--minutes", 0).stderr
+    paused = load_checkpoint(tmp_path / "run/checkpoint.safetensors")
+    assert paused.progress.samples == 2
+    assert paused.optimiser
+    for _ in range(2):
+        assert "Finished" in run("train", config).stderr
+        assert load_checkpoint(tmp_path / "run/weights.safetensors").samples_seen == 6
+    assert json.loads((tmp_path / "run/losses.jsonl").read_text().splitlines()[-1])["grid"] > 0
+
+
+def test_a_killed_run_resumes(tmp_path):
+    top = "start_from = 'scratch'\ncheckpoint_seconds = 0.01"
+    config, saved = write_config(tmp_path, {"detector": 10**6}, top), tmp_path / "run"
+    with subprocess.Popen([sys.executable, "-m", "afmgraph", "train", config]) as process:
+        while process.poll() is None and not (saved / "checkpoint.safetensors").exists():
+            time.sleep(0.05)
+        process.send_signal(signal.SIGKILL)
+    before = load_checkpoint(saved / "checkpoint.safetensors").samples_seen
+    run("train", config, "--minutes", 0)
+    assert load_checkpoint(saved / "checkpoint.safetensors").samples_seen == before + 2
+
+
+def test_torchrun_keeps_two_processes_in_step(tmp_path):
+    config = write_config(tmp_path, {"detector": 8, "steps": 8})
+    (tmp_path / "both.py").write_text(
+        "import os, sys, pathlib, torch\n"
+        "from afmgraph_training import config, trainer\n"
+        "result = trainer.train(config.read_config(pathlib.Path(sys.argv[1])))\n"
+        "torch.save(list(result.networks.parameters()), os.environ['RANK'] + '.pt')\n"
+    )
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
+    loopback = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    subprocess.run([*torchrun, *loopback, "both.py", config], cwd=tmp_path, check=True, timeout=300)
+    first, second = (torch.load(tmp_path / f"{rank}.pt") for rank in (0, 1))
+    assert all(map(torch.equal, first, second))
+    assert changed_parts(tmp_path) == {"detector", "chemistry", "steps"}
+
+
+@pytest.mark.parametrize("method", ["muon", "adam"])
+def test_the_optimiser_learns_and_goes_on_exactly_from_its_state(method):
+    def fit(interrupt_at):
+        torch.manual_seed(0)
+        layer = torch.nn.Conv2d(8, 32, 3).to(memory_format=torch.channels_last)
+        x, optimiser = torch.randn(4, 8, 6, 6), Optimiser(layer, method)
+        for step in range(40):
+            if step == interrupt_at:
+                state = {name: value.contiguous() for name, value in optimiser.state().items()}
+                optimiser = Optimiser(layer, method)
+                optimiser.restore(state)
+            (loss := layer(x).square().mean()).backward()
+            optimiser.step(0.01)
+        return loss.item()
+
+    assert fit(interrupt_at=20) == fit(interrupt_at=None) < 0.05
+
+
+@pytest.mark.parametrize(
+    ("edit", "cause"),
+    [
+        (("batch_size", "batchsize"), "stages.0.batchsize: Extra inputs"),
+        (("minutes = 10", "minutes = -1"), "stages.0.minutes"),
+        (("[64]", "[70]"), "multiple of 16"),
+        (("'detector'", "'joint'"), "stages of compact"),
+        (("[data]", "[data]\nranges = { tilt = [1, 0] }"), "lowest, highest"),
+        (("[data]", "[data]\nown_molecules = 'none.npz'"), "data.own_molecules"),
+        (("[data]", "start_from = 'none'\n[data]"), "cannot be read as an afmgraph checkpoint"),
+        (("[data]", "[data"), "TOML"),
+    ],
+)
+def test_a_bad_config_is_refused_by_name(tmp_path, edit, cause):
+    config = write_config(tmp_path, {"detector": 2})
+    config.write_text(config.read_text().replace(*edit))
+    result = CliRunner().invoke(app, ["train", str(config)])
+    assert result.exit_code == 2
+    assert cause in result.stderr
+    assert not (tmp_path / "run").exists()
+
+
+def test_the_example_configs_are_valid(pytestconfig):
+    paths = list((pytestconfig.rootpath / "training/configs").glob("*.toml"))
+    assert len({read_config(path).output for path in paths}) == len(paths) > 0
+
+
+def test_a_later_checkpoint_format_is_refused(tmp_path):
+    save_file({}, tmp_path / "later.safetensors", {"format_version": "2"})
+    with pytest.raises(InputError, match="later release"):
+        load_checkpoint(tmp_path / "later.safetensors")
+
+
+def test_training_imports_neither_rdkit_nor_ase_nor_grpc():
+    script = (
+        "import sys, afmgraph.cli, afmgraph_training.trainer, afmgraph_training.data.test_sets\n"
+        "print(sorted({'rdkit', 'ase', 'grpc'} & set(sys.modules)))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
