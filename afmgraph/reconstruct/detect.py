@@ -25,7 +25,16 @@ def detect(
     """The points in prepared `images` (10, Y, X), which were padded from `frame` = (y, x)."""
     grids, feature_maps = run_detector(images[None])
     points = find_peaks(grids[0, :, : frame[0], : frame[1]], threshold)
+    points = points[_on_measured_pixels(points, images)]
     return Detection(points, sample_features(feature_maps[0], points, images.shape[1:]))
+
+
+def _on_measured_pixels(points: np.ndarray, images: np.ndarray) -> np.ndarray:
+    """Which points have a measurement within two pixels. Elsewhere the grid is only a guess."""
+    pixels = np.rint(points[:, :2, None] / PIXEL_SIZE).astype(np.intp) + np.arange(-2, 3)
+    rows = pixels[:, 1, :, None].clip(0, images.shape[1] - 1)
+    columns = pixels[:, 0, None, :].clip(0, images.shape[2] - 1)
+    return images[:, rows, columns].any(axis=(0, 2, 3))
 
 
 def sample_features(

@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from scipy import ndimage
 from scipy.spatial.distance import cdist
 
-from afmgraph.reconstruct.peaks import best_voxels, find_peaks, matching_voxels
+from afmgraph.reconstruct.peaks import best_voxels, find_peaks, label_regions
+from afmgraph.reconstruct.score import matching_voxels
 from reconstruct.drawing import draw_grid, ring_molecule
 
 
@@ -58,6 +59,16 @@ def test_peaks_are_those_of_the_papers_equations(shape, atoms, noise, threshold,
     positions = rng.uniform([-0.3, -0.3, -1.7], high, (atoms, 3))
     grid = draw_grid(positions, shape, rng.uniform(0.1, 1.3, atoms))
     assert_as_in_the_paper(grid + rng.normal(0, noise, grid.shape).astype(np.float32), threshold)
+
+
+@given(share=st.floats(0.02, 0.4), seed=st.integers(0, 2**16))
+def test_regions_are_26_connected(share, seed):
+    rng = np.random.default_rng(seed)
+    mask = rng.random((6, 7, 9)) < share
+    voxels = rng.permutation(np.argwhere(mask))
+    found = label_regions(voxels, mask.shape)
+    expected = ndimage.label(mask, np.ones((3, 3, 3)))[0][tuple(voxels.T)]
+    np.testing.assert_array_equal(found[:, None] == found, expected[:, None] == expected)
 
 
 def test_corners_edges_and_the_meeting_point_of_four_tiles():
