@@ -1,7 +1,5 @@
 """The command line, and the one place where errors become messages and exit statuses."""
 
-import importlib
-import importlib.util
 import io
 import sys
 from collections.abc import Iterator
@@ -10,6 +8,7 @@ from typing import NoReturn
 
 import typer
 
+from afmgraph.cli import demo, evaluate, export, library, predict, serve, simulate, train
 from afmgraph.errors import AfmgraphError, InputError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -30,6 +29,7 @@ def main() -> None:
 
 @contextmanager
 def _error_boundary(extra: str | None) -> Iterator[None]:
+    """Wraps a command, whose optional dependencies come with `extra`."""
     try:
         yield
     except InputError as error:
@@ -55,17 +55,14 @@ def _fail(message: str, status: int) -> NoReturn:
     raise typer.Exit(status)
 
 
-_EXTRA_OF_COMMAND = {
-    "demo": None,
-    "predict": "client",
-    "simulate": None,
-    "library": "library",
-    "train": "train",
-    "evaluate": "train",
-    "export": "export",
-    "serve": "serve",
-}
-for _name, _extra in _EXTRA_OF_COMMAND.items():
-    if importlib.util.find_spec(f"afmgraph.cli.{_name}"):
-        _command = getattr(importlib.import_module(f"afmgraph.cli.{_name}"), _name)
-        app.command()(_error_boundary(_extra)(_command))
+for _command, _extra in (
+    (demo.demo, None),
+    (predict.predict, "client"),
+    (simulate.simulate, None),
+    (library.library, "library"),
+    (train.train, "train"),
+    (evaluate.evaluate, "train"),
+    (export.export, "export"),
+    (serve.serve, "serve"),
+):
+    app.command()(_error_boundary(_extra)(_command))

@@ -15,7 +15,7 @@ from afmgraph.formats.files import decoding, naming
 from afmgraph.scan import MAX_PIXELS, Scan, checked_pixel_size, stack_shape
 
 DEFAULT_STEP = 0.1  # Å
-_CLEAR_CONTRAST = 0.7  # the least difference in `_closeness` that decides the direction
+_CLEAR_CONTRAST = 0.6  # the least difference in `_closeness` that decides the direction
 
 _log = logging.getLogger(__name__)
 
@@ -92,7 +92,7 @@ def _brightness(picture: Image.Image) -> np.ndarray:
 
 def _first_by_contrast(scan: Scan) -> str:
     lead = _closeness(scan.df[0], scan.pixel_size) - _closeness(scan.df[-1], scan.pixel_size)
-    if not abs(lead) >= _CLEAR_CONTRAST:
+    if not _CLEAR_CONTRAST <= abs(lead) < math.inf:
         raise InputError(
             "The contrast does not show which end of the series is closer to the sample. "
             "Say it with --first closest or --first farthest."
@@ -103,9 +103,8 @@ def _first_by_contrast(scan: Scan) -> str:
 def _closeness(image: np.ndarray, pixel_size: float) -> float:
     """A score that rises as the tip comes closer, whatever the picture's own contrast.
 
-    From afar a molecule is a dark, smooth hollow; nearer, repulsion draws fine bright lines and
-    spots on it. So the skewness of the band-passed image goes from negative to positive. The
-    amount of fine detail alone would mislead: it falls again once the whole molecule is bright.
+    From afar a molecule is a dark, smooth hollow. Nearer, it shows fine detail, stands out more
+    from the noise, and turns bright. The weights are fitted to simulated series.
     """
     measured = ~np.isnan(image)
     if not measured.any() or np.ptp(image[measured]) == 0:
@@ -113,12 +112,14 @@ def _closeness(image: np.ndarray, pixel_size: float) -> float:
     filled = np.where(measured, image, image[measured].mean())
     binning = max(1, int(0.125 / pixel_size))
     binned = np.asarray(Image.fromarray(filled).reduce(binning), np.float64)
-    sharp, soft, background = (
-        gaussian_filter(binned, sigma / (pixel_size * binning))
-        for sigma in (0.3, 0.6, 2.4)  # Å
-    )
-    return _skewness(sharp - background) + 0.5 * _skewness(sharp - soft)
 
+    def blurred(sigma: float) -> np.ndarray:  # Å
+        return gaussian_filter(binned, sigma / (pixel_size * binning))
 
-def _skewness(values: np.ndarray) -> float:
-    return float(np.mean((values - values.mean()) ** 3) / values.std() ** 3)
+    noise = binned - blurred(0.15)
+    detail = blurred(0.3) - blurred(0.6)
+    outline = blurred(1.2) - blurred(2.4)
+    with np.errstate(all="ignore"):  # pixels too coarse to show noise leave the score undefined
+        noisiness, sharpness = np.log(np.array([noise.std(), detail.std()]) / outline.std())
+        skewness = np.mean((outline / outline.std()) ** 3)
+    return float(sharpness - 0.3 * noisiness + 0.2 * skewness)

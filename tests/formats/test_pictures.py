@@ -160,8 +160,7 @@ def test_direction_of_measured_series(shared_data, tmp_path):
 def test_direction_of_reference_stacks(shared_data, tmp_path):
     paths = sorted((shared_data / "reference").glob("*.npz"))
     assert paths
-    for path in paths:
-        scan = read_scan(path)
+    for scan in map(read_scan, paths):
         ends = scan.df[[scan.heights.argmin(), scan.heights.argmax()]]
         for images, heights in ((ends, [0, 0.1]), (ends[::-1], [0.1, 0])):
             assert read_scan(save_series(tmp_path, images), width=16).heights.tolist() == heights
