@@ -97,9 +97,10 @@ def candidates(seed: int) -> Iterator[Candidate]:
     while True:
         index = pick(rng, shares)
         kind = _SOURCES[index][0]
-        with rdBase.BlockLogs():
+        molecule, identity = None, ""
+        with rdBase.BlockLogs(), suppress(Chem.KekulizeException):
             molecule = next(streams[index], None)
-            identity = "" if molecule is None else identity_of(molecule)
+            identity = identity_of(molecule) if molecule else ""
         if molecule is None or not identity or identity in TEST_MOLECULES:
             continue
         # One network of hydrogen bonds stands for many arrangements of the hydrogens.

@@ -192,7 +192,10 @@ def _relax(
 ) -> bool:
     """Relax with MMFF94s, some atoms tied to z = 0 and some torsions held. False if it cannot."""
     typed = Chem.Mol(molecule)  # MMFF rewrites aromaticity by its own rules
-    properties = rdForceFieldHelpers.MMFFGetMoleculeProperties(typed, "MMFF94s")
+    try:
+        properties = rdForceFieldHelpers.MMFFGetMoleculeProperties(typed, "MMFF94s")
+    except Chem.KekulizeException:
+        return False
     if properties is None:
         return False
     field = rdForceFieldHelpers.MMFFGetMoleculeForceField(typed, properties)
@@ -208,6 +211,9 @@ def _relax(
             atom, centre, _SURFACE_RADIUS, _SURFACE_RADIUS, _SURFACE_STIFFNESS
         )
     field.Initialize()
-    field.Minimize(maxIts=200, forceTol=1e-3)
+    try:
+        field.Minimize(maxIts=200, forceTol=1e-3)
+    except RuntimeError:  # the line search fails where a start puts two atoms on one spot
+        return False
     molecule.GetConformer().SetPositions(positions_of(typed))
     return True
