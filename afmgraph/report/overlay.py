@@ -95,6 +95,7 @@ def _draw_image(axes: Axes, image: np.ndarray, extent: tuple[float, float, float
         origin="lower",
         extent=extent,
         interpolation="bilinear",
+        interpolation_stage="data",  # a quarter of the work of interpolating colours
     )
 
 
