@@ -82,3 +82,11 @@ def test_prediction_loads_no_heavy_library(bundle):
         "print(*heavy & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script, bundle]).strip() == b""
+
+
+@pytest.mark.parametrize("name", [None, "random", "y", "z"])
+def test_the_names_select_the_shipped_bundle_with_that_order(name):
+    model = load_model(name)
+    assert (model.manifest.architecture, model.order) == ("compact", name or "random")
+    graph = model.predict(spots([]))
+    assert (graph.model, graph.elements, graph.warnings) == (model.order, (), (NO_ATOMS,))
