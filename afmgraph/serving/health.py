@@ -5,7 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from afmgraph.errors import ServerError
-from afmgraph.scan import Scan
+from afmgraph.formats import read_scan
+from afmgraph.reconstruct.bundle import SHIPPED_BUNDLE
 from afmgraph.serving.connection import ROUTER, Connection, reply_graph, request_tensors
 
 
@@ -22,16 +23,7 @@ def check_round_trip(connection: Connection) -> None:
 
 
 def check_predictions(connection: Connection, orders: Iterable[str]) -> None:
-    """Have each order answer a scan."""
-    scan = _bright_hexagon()
+    """Have each order answer a scan of a molecule: without atoms, no step network would run."""
+    scan = read_scan(SHIPPED_BUNDLE.with_name("demo.npz"))
     for order in orders:
         reply_graph(connection.submit(ROUTER, request_tensors(scan, order)).result())
-
-
-def _bright_hexagon() -> Scan:
-    """Something like a ring of atoms, so that the step networks have points to place."""
-    y, x = 0.125 * (np.indices((64, 64)) - 32)
-    corners = 1.4 * np.exp(1j * np.pi / 3 * np.arange(6))
-    distances = np.abs((x + 1j * y)[..., None] - corners)
-    repulsion, attraction = (np.exp(-((distances / width) ** 2)).sum(-1) for width in (0.7, 2.0))
-    return Scan(4 * repulsion - attraction, 0.125, np.zeros(1))

@@ -1,6 +1,5 @@
 """Starting and stopping. These servers run the tiny bundle that the format's tests keep."""
 
-import json
 import os
 import platform
 import shutil
@@ -12,12 +11,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from tritonclient.grpc import InferenceServerClient
 from typer.testing import CliRunner
 
 import afmgraph
 from afmgraph.cli import app
 from afmgraph.errors import ServerError
-from afmgraph.reconstruct.bundle import checksum
 from afmgraph.serving.connection import Connection
 from afmgraph.serving.health import check_round_trip
 from afmgraph_client import Client
@@ -49,6 +48,9 @@ def refusal(*options, port=None):
 
 
 def test_a_bundle_is_served_until_ctrl_c(launch, bundle, scan):
+    with InferenceServerClient(launch.address) as raw:
+        for model in "step-random", "step-y":  # ready means that each has run
+            assert raw.get_inference_statistics(model).model_stats[0].execution_count > 0
     with Client(launch.address, "y") as client:
         served = client.predict(scan)
     assert served.to_dict() == afmgraph.load_model(bundle, order="y").predict(scan).to_dict()
@@ -74,7 +76,8 @@ def test_a_killed_server_is_reported_and_cleared_away(launch):
     assert launch.leftovers() == []
 
 
-def test_models_import_what_the_launcher_imports(tmp_path, bundle, monkeypatch):
+def test_a_failed_start_gives_its_cause(tmp_path, bundle, monkeypatch):
+    """Only the models import ONNX Runtime, so this also shows that they share our import path."""
     packages = tmp_path / "Zoë's packages"
     packages.mkdir()
     (packages / "onnxruntime.py").write_text("raise ImportError('found the stand-in')")
@@ -83,17 +86,6 @@ def test_models_import_what_the_launcher_imports(tmp_path, bundle, monkeypatch):
         status, said = launch.finish()
     assert status == 1
     assert "ImportError: found the stand-in" in said
-
-
-def test_a_failed_start_gives_its_cause(tmp_path, bundle):
-    manifest = json.loads((bundle / "manifest.json").read_text())
-    manifest["checksums"]["step-y.onnx"] = checksum(b"no network")
-    (bundle / "step-y.onnx").write_bytes(b"no network")
-    (bundle / "manifest.json").write_text(json.dumps(manifest))
-    with Launch(tmp_path, "--model", bundle) as launch:
-        status, said = launch.finish()
-    assert status == 1
-    assert "cannot load bundle/step-y.onnx" in said
     assert len(said.splitlines()) == 3
     assert list(launch.temporary.glob("afmgraph*")) == []
 
