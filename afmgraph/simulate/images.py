@@ -63,7 +63,8 @@ def simulate(
         band = scan.df[:, row : row + _BAND]
         shifted = positions - (0, row * pixel_size, 0)
         sites = pack_sites(shifted, RADII[elements], WELL_DEPTHS[elements], charges)
-        forces = vertical_forces(sites, packed_tip, (levels, *band.shape[1:]), pixel_size, threads)
+        _, rows, columns = band.shape
+        forces = vertical_forces(sites, packed_tip, (levels, rows, columns), pixel_size, threads)
         band[:] = np.einsum("hl,lyx->hyx", weights, forces)
     return scan
 

@@ -4,10 +4,13 @@ Numba widens any expression that holds a Python number to float64, hence the nam
 """
 
 import math
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from afmgraph.simulate import model
+
+Real: TypeAlias = Any  # float32 once compiled
 
 MAX_STEPS = 16
 TOLERANCE = np.float32(2e-3)  # Å; a probe that moves less has settled
@@ -23,14 +26,14 @@ _NEAREST_SQUARED = np.float32(1.0)  # Å²; keeps its force finite
 
 
 def site_force(
-    x: float,
-    y: float,
-    z: float,
-    c12: float,
-    c6: float,
-    quadrupole: float,
-    dipole: float,
-) -> tuple[float, float, float, float, float]:
+    x: Real,
+    y: Real,
+    z: Real,
+    c12: Real,
+    c6: Real,
+    quadrupole: Real,
+    dipole: Real,
+) -> tuple[Real, Real, Real, Real, Real]:
     """The force (eV/Å) on a probe at (x, y, z) from a site, and two curvatures (eV/Å²).
 
     `quadrupole` and `dipole` are the tip's, times the site's charge and Coulomb's constant. The
@@ -50,18 +53,18 @@ def site_force(
     return central * x, central * y, vertical, curvature * sideways, curvature * z * z
 
 
-def continued(last: float, before: float) -> float:
+def continued(last: Real, before: Real) -> Real:
     """The first guess of a coordinate at a new level, from its values at the two above."""
     return last + min(max(last - before, -_LONGEST_GUESS), _LONGEST_GUESS)
 
 
 def relax_step(
-    x: float,
-    y: float,
-    drop: float,
-    force: tuple[float, float, float, float, float],
-    tip: tuple[float, float, float, float],
-) -> tuple[float, float, float, float, float]:
+    x: Real,
+    y: Real,
+    drop: Real,
+    force: tuple[Real, Real, Real, Real, Real],
+    tip: tuple[Real, Real, Real, Real],
+) -> tuple[Real, Real, Real, Real, Real]:
     """Move a probe that hangs at (x, y, -drop) from the apex towards its equilibrium.
 
     `force` is the sum of `site_force`; `tip` is the stiffness and the tilt, each along x and y.

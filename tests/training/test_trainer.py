@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 import time
+import zlib
 
 import pytest
 import torch
@@ -14,6 +15,7 @@ from afmgraph.cli import app
 from afmgraph.errors import InputError
 from afmgraph_training.checkpoint import SHIPPED_WEIGHTS, load_checkpoint
 from afmgraph_training.config import read_config
+from afmgraph_training.networks import create_networks
 from afmgraph_training.optimiser import Optimiser
 
 
@@ -68,6 +70,16 @@ def test_a_time_box_pauses_and_the_next_call_resumes(tmp_path):
         assert "Finished" in run("train", config).stderr
         assert load_checkpoint(tmp_path / "run/weights.safetensors").samples_seen == 6
     assert json.loads((tmp_path / "run/losses.jsonl").read_text().splitlines()[-1])["grid"] > 0
+
+
+def test_a_paused_run_may_change_its_optimiser_but_not_lose_an_order(tmp_path):
+    config = write_config(tmp_path, {"detector": 4}, "start_from = 'scratch'")
+    run("train", config, "--minutes", 0)
+    text = config.read_text()
+    config.write_text("orders = ['y']\n" + text)
+    assert CliRunner().invoke(app, ["train", str(config)]).exit_code == 2
+    config.write_text(text + "optimiser = 'adam'\n")
+    assert "Finished" in run("train", config).stderr
 
 
 def test_a_killed_run_resumes(tmp_path):
@@ -155,3 +167,13 @@ def test_training_imports_neither_rdkit_nor_ase_nor_grpc():
         "print(sorted({'rdkit', 'ase', 'grpc'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
+
+
+@pytest.mark.parametrize(
+    ("architecture", "digest"), [("compact", "b6f33915"), ("paper", "c15f4c02")]
+)
+def test_the_weights_of_checkpoint_format_1_keep_their_names_and_shapes(architecture, digest):
+    """Users' checkpoints must go on opening: a new layout needs a new format, and a migration."""
+    state = create_networks(architecture, ["random"]).state_dict()
+    layout = json.dumps({name: tensor.shape for name, tensor in state.items()}, sort_keys=True)
+    assert f"{zlib.crc32(layout.encode()):08x}" == digest

@@ -24,6 +24,7 @@ class Progress(BaseModel):
     stage: int = 0
     seconds: float = 0.0  # spent in this stage
     samples: int = 0  # seen in this stage
+    method: str = ""  # what the optimiser's state belongs to
 
 
 @dataclass

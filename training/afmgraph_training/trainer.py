@@ -58,13 +58,15 @@ def _starting_point(config: Config) -> Checkpoint:
         path = SHIPPED_WEIGHTS if config.start_from == "shipped" else Path(config.start_from)
         checkpoint = load_checkpoint(path)
         checkpoint.progress, checkpoint.optimiser = Progress(), {}
+        for order in set(checkpoint.networks.steps) - set(config.orders):
+            del checkpoint.networks.steps[order]
 
     steps = checkpoint.networks.steps
-    if checkpoint.architecture != config.architecture or not set(config.orders) <= set(steps):
+    if checkpoint.architecture != config.architecture or set(config.orders) != set(steps):
         raise InputError(
-            f"{path} holds the {checkpoint.architecture} architecture with the orders "
-            f"{', '.join(steps)}, which is not what the config asks for. Choose another output "
-            'folder, or set start_from = "scratch".'
+            f"{path} does not hold the {config.architecture} architecture with the orders "
+            f"{', '.join(config.orders)}. Choose another output folder, or another start_from, "
+            'such as "scratch".'
         )
     checkpoint.networks.steps = torch.nn.ModuleDict({name: steps[name] for name in config.orders})
     checkpoint.training_ranges = config.data.ranges.model_dump()
@@ -78,7 +80,11 @@ def _train_stage(checkpoint: Checkpoint, config: Config, team: Team, deadline: f
     networks.eval().requires_grad_(False)
     trained = networks.trained_in(stage.train).train().requires_grad_(True)
     optimiser = Optimiser(trained, stage.optimiser)
-    optimiser.restore(checkpoint.optimiser)
+    # The config may have been edited since the run was paused.
+    method = f"{stage.train} by {stage.optimiser}"
+    if progress.method == method:
+        optimiser.restore(checkpoint.optimiser)
+    progress.method = method
     # A resumed or continued run must not meet the same samples again.
     seed = config.seed, team.rank, checkpoint.samples_seen
     stream = batches(config.data, stage.batch_size, seed, team.device)

@@ -37,9 +37,14 @@ class Recording:
     saturation: float = 0.0  # the share of the picture's range that is clipped at each end
 
 
+def clean_paper_recording(size: int) -> Recording:
+    """Ten flawless images 0.1 Å apart, `size` pixels square."""
+    return _clean(LEVEL_SPACING * np.arange(10), amplitude=1.0, size=size)
+
+
 def paper_recording(rng: Generator, size: int) -> Recording:
-    """Ten images 0.1 Å apart, with the paper's noise, drift and cut-outs; `size` pixels square."""
-    recording = _clean(LEVEL_SPACING * np.arange(10), amplitude=1.0, size=size)
+    """The same, with the paper's noise, drift and cut-outs."""
+    recording = clean_paper_recording(size)
     recording.paper_noise = abs(rng.normal(0, 0.1))
     for image in range(1, 10):
         recording.drift[image] = np.clip(recording.drift[image - 1] + rng.integers(-2, 3, 2), -5, 5)

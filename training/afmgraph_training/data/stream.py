@@ -20,11 +20,16 @@ from afmgraph.prepare.channels import channel_weights, mix_channels
 from afmgraph.reconstruct.grid import FRAME_MULTIPLE, PIXEL_SIZE
 from afmgraph_training.data import imaging
 from afmgraph_training.data.batch import Batch
-from afmgraph_training.data.draws import chance, choose
+from afmgraph_training.data.draws import chance
 from afmgraph_training.data.imaging import Tensors
 from afmgraph_training.data.labels import stack_labels
 from afmgraph_training.data.ranges import Ranges
-from afmgraph_training.data.recordings import Recording, paper_recording, wide_recording
+from afmgraph_training.data.recordings import (
+    Recording,
+    clean_paper_recording,
+    paper_recording,
+    wide_recording,
+)
 from afmgraph_training.data.sampler import MoleculeSampler
 from afmgraph_training.data.scenes import Scene, paper_scene, wide_scene
 from afmgraph_training.library.store import SHIPPED_LIBRARY, Library
@@ -40,6 +45,8 @@ class DataConfig(StrictModel):
     own_molecules: FilePath | None = None
     own_share: Share = 0.5
     paper_share: Share = 0.35
+    flat_share: Share = 0.5  # of the paper's scenes
+    clean_share: Share = 0.1  # of their recordings
     frames: Annotated[tuple[_Frame, ...], Field(min_length=1)] = (128,)
     reuse: Annotated[int, Field(ge=1, le=16)] = 4
     workers: Annotated[int, Field(ge=0)] = 0
@@ -102,10 +109,13 @@ class _Draws(Dataset):
 
     def _scene(self, rng: np.random.Generator, width: float, paper: bool) -> Scene:
         if paper:
-            return paper_scene(rng, self.sampler, width, choose(rng, {"flat": 1, "3D": 1}))
+            kind = "flat" if chance(rng, self.config.flat_share) else "3D"
+            return paper_scene(rng, self.sampler, width, kind)
         return wide_scene(rng, self.sampler, width, self.config.ranges)
 
     def _recording(self, rng: np.random.Generator, size: int, paper: bool) -> Recording:
+        if paper and chance(rng, self.config.clean_share):
+            return clean_paper_recording(size)
         # In a mixture, the paper's kind of noise must not be the only sign of the paper's tip.
         if paper and (self.config.paper_share == 1 or chance(rng, 0.75)):
             return paper_recording(rng, size)
