@@ -36,9 +36,9 @@ def own_library(tmp_path, numbers, positions):
 
 
 @given(generators, st.sampled_from(["flat", "3D", "water", "twisted"]))
-def test_turning_is_rigid(rng, kind):
+def test_turning_and_tilting_are_rigid(rng, kind):
     molecule = SAMPLER.draw(rng, kind)
-    turned = placement.turned(rng, molecule)
+    turned = placement.tilted(rng, placement.turned(rng, molecule))
     np.testing.assert_allclose(pdist(turned.positions), pdist(molecule.positions), atol=1e-4)
 
 

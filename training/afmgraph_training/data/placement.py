@@ -6,6 +6,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.spatial import ConvexHull
 from scipy.spatial.distance import cdist
+from scipy.spatial.transform import Rotation
 
 from afmgraph_training.data.draws import chance, direction, weighted_index
 from afmgraph_training.library.store import Molecule
@@ -22,6 +23,12 @@ def turned(rng: Generator, molecule: Molecule) -> Molecule:
         upright = 1 if molecule.kind == "water" else flip
         matrix = np.array([[cos, sin, 0], [-sin * mirror, cos * mirror, 0], [0, 0, upright]])
     return replace(molecule, positions=molecule.positions @ matrix)
+
+
+def tilted(rng: Generator, molecule: Molecule) -> Molecule:
+    """Tipped by up to 5° about a level axis: no flat molecule lies exactly level."""
+    axis = np.radians(rng.uniform(0, 5)) * np.array([*direction(rng), 0])
+    return replace(molecule, positions=molecule.positions @ Rotation.from_rotvec(axis).as_matrix())
 
 
 def adsorbed(rng: Generator, molecule: Molecule) -> Molecule:

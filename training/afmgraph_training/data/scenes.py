@@ -35,7 +35,7 @@ class Scene:
 
 def paper_scene(rng: Generator, sampler: MoleculeSampler, width: float, kind: str) -> Scene:
     """The paper's protocol: one molecule in the middle of a frame `width` Å square."""
-    molecule = placement.turned(rng, sampler.draw(rng, kind))
+    molecule = placement.tilted(rng, placement.turned(rng, sampler.draw(rng, kind)))
     molecule = placement.centred_on(molecule, np.full(2, width / 2))
     x, y = 0.5 * math.sqrt(rng.random()) * direction(rng)
     distance = -0.5 + rng.uniform(-0.25, 0.25)
