@@ -16,7 +16,8 @@ class Optimiser:
     `torch.optim.Muon` takes no convolutions, and launches its kernels one matrix at a time.
     """
 
-    def __init__(self, module: nn.Module, method: str) -> None:
+    def __init__(self, module: nn.Module, method: str, bfloat16: bool = False) -> None:
+        self._precision = torch.bfloat16 if bfloat16 else torch.float32
         self.parameters = list(module.parameters())
         self._matrices: dict[str, list[Tensor]] = defaultdict(list)
         rest = []
@@ -41,7 +42,7 @@ class Optimiser:
             momenta = self._momenta[shape].lerp_(gradients, 1 - _MOMENTUM)
             # Scaled to the size of an AdamW step, so that one learning rate serves both.
             size = 0.2 * max(momenta.shape[1:]) ** 0.5
-            updates = _orthogonalised(gradients.lerp_(momenta, _MOMENTUM))
+            updates = _orthogonalised(gradients.lerp_(momenta, _MOMENTUM), self._precision)
             for weight, update in zip(group, updates, strict=True):
                 weight.mul_(1 - learning_rate * _WEIGHT_DECAY)
                 weight.sub_(update.reshape(weight.shape), alpha=learning_rate * size)
@@ -74,12 +75,11 @@ def _stack(weights: list[Tensor]) -> Tensor:
     return torch.stack([weight.detach() for weight in weights]).flatten(2)
 
 
-def _orthogonalised(matrices: Tensor) -> Tensor:
+def _orthogonalised(matrices: Tensor, precision: torch.dtype) -> Tensor:
     """Five Newton-Schulz steps, which bring every singular value near 1."""
     if matrices.shape[1] > matrices.shape[2]:
-        return _orthogonalised(matrices.mT).mT
-    x = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)
-    x = x.bfloat16() if x.is_cuda else x
+        return _orthogonalised(matrices.mT, precision).mT
+    x = (matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)).to(precision)
     for _ in range(5):
         gram = x @ x.mT
         x = torch.baddbmm(

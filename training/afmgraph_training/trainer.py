@@ -79,7 +79,7 @@ def _train_stage(checkpoint: Checkpoint, config: Config, team: Team, deadline: f
     stage = config.stages[progress.stage]
     networks.eval().requires_grad_(False)
     trained = networks.trained_in(stage.train).train().requires_grad_(True)
-    optimiser = Optimiser(trained, stage.optimiser)
+    optimiser = Optimiser(trained, stage.optimiser, team.has_fast_bfloat16)
     # The config may have been edited since the run was paused.
     method = f"{stage.train} by {stage.optimiser}"
     if progress.method == method:

@@ -45,7 +45,9 @@ class Batch:
 
         def profile(axis: int, size: int, step: float, start: float = 0.0) -> Tensor:
             centres = start + step * torch.arange(size, device=drawn.device)
-            return torch.exp(-0.5 * ((centres - self.positions[..., axis, None]) / SIGMA) ** 2)
+            offsets = (centres - self.positions[..., axis, None]) / SIGMA
+            # Cutting the far tails keeps denormal numbers, which are slow, out of the product.
+            return torch.exp(-0.5 * offsets**2) * (offsets.abs() < 6)
 
         x = profile(0, columns, PIXEL_SIZE)
         y = profile(1, rows, PIXEL_SIZE).mT

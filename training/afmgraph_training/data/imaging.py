@@ -75,15 +75,16 @@ def record(forces: Tensor, settings: Tensors, rng: Generator) -> tuple[Tensor, T
     def normal(*shape: int) -> Tensor:
         return torch.randn(shape, generator=rng, device=forces.device)
 
-    def uniform() -> Tensor:
-        return torch.rand(images.shape, generator=rng, device=forces.device)
+    # Drawing noise is slow, so each field is used twice.
+    gaussian = normal(*images.shape)
+    uniform = torch.rand(images.shape, generator=rng, device=forces.device)
 
     # The flaws are the same in Hz at every height, so they weigh most in the far images.
     images = images / (_span(images[:, :1]) + 1e-12)
     far = forces[:, _HALO_LEVEL, None]
     fading = each("halo") * torch.exp(-settings["heights"][..., None, None] / 1.5)
     images = images.addcmul_(fading, far / (_span(far) + 1e-12))
-    images = images.addcmul_(each("smooth_noise"), normal(*images.shape))
+    images = images.addcmul_(each("smooth_noise"), gaussian.flip(-1))
     x, y = (_moved_and_blurred(pixels, settings, axis) for axis in (0, 1))
     images = y @ images @ x.mT
 
@@ -94,13 +95,13 @@ def record(forces: Tensor, settings: Tensors, rng: Generator) -> tuple[Tensor, T
     lines = normal(batch, count, rows, 1) + 0.25 * normal(batch, count, rows, 1).cumsum(dim=2)
     images += slope[:, 0] + slope[:, 1].mT + each("background") * hills
     images += each("line_noise") * lines
-    spiked = torch.where(uniform() < each("spikes"), 1.0, each("white_noise"))
-    images = images.addcmul_(spiked, normal(*images.shape))
+    spiked = torch.where(uniform < each("spikes"), 1.0, each("white_noise"))
+    images = images.addcmul_(spiked, gaussian)
 
     deviation, mean = torch.std_mean(images, dim=_IMAGE, keepdim=True)
     images = (images - mean) / (deviation + 1e-12)
     stack_range = _span(images.flatten(1, 2)[:, None])
-    images = images.addcmul_(each("paper_noise") * stack_range, uniform() - 0.5)
+    images = images.addcmul_(each("paper_noise") * stack_range, uniform - 0.5)
     images = images.masked_fill_(_covered(pixels, settings["cutouts"]), 0)
     images = torch.where(
         each("picture"), _as_picture(images, each("gamma"), each("saturation")), images
@@ -115,9 +116,9 @@ def _span(images: Tensor) -> Tensor:
 def _moved_and_blurred(pixels: Tensor, settings: Tensors, axis: int) -> Tensor:
     """(batch, n, to, from): drift and Gaussian blur along one axis, repeating the edge."""
     offsets = pixels[:, None] - pixels - settings["drift"][..., axis, None, None]
-    return (offsets.square_() * (-0.5 / settings["blur"][:, axis, None, None, None] ** 2)).softmax(
-        -1
-    )
+    exponents = offsets.square_() * (-0.5 / settings["blur"][:, axis, None, None, None] ** 2)
+    # Cutting the far tails keeps denormal numbers, which are slow, out of the product.
+    return functional.threshold_(exponents.softmax(-1), 1e-8, 0)
 
 
 def _covered(pixels: Tensor, windows: Tensor) -> Tensor:

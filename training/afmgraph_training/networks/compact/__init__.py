@@ -71,7 +71,8 @@ class CompactNetworks(Networks):
         logits, features = self.detector.logits(images)
         target = target.clamp(max=1)
         loss = functional.binary_cross_entropy_with_logits(logits.float(), target, reduction="none")
-        loss = loss + torch.xlogy(target, target) + torch.xlogy(1 - target, 1 - target)
+        for share in (target, 1 - target):  # `torch.xlogy` is many times slower on a CPU
+            loss = loss.addcmul(share, (share + 1e-12).log_())
         counted = (1 - 10 * (excused - target)).clamp(0, 1) * (images != 0).any(1, keepdim=True)
         return 300 * ((loss * counted).mean(dim=(1, 2, 3)) * importance).mean(), features
 
