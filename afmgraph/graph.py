@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     import ase
     from rdkit import Chem
 
-    from afmgraph.scan import Scan
+    from afmgraph.scan import Placement, Scan
 
 FORMAT_VERSION = 1
 _DECIMALS = 4
@@ -32,6 +32,15 @@ class Molecule:
     confidence: float  # that of its least certain atom or bond
 
 
+@dataclass(frozen=True)
+class Match:
+    """How well a simulation of the graph reproduces its scan, and with which tip."""
+
+    score: float  # up to 1
+    height: float  # Å; the tip's fitted height in the closest image
+    stiffness: float  # N/m
+
+
 @dataclass(frozen=True, eq=False)
 class MoleculeGraph:
     """The atoms seen in a scan and the bonds between them. Bonds have no order."""
@@ -43,6 +52,8 @@ class MoleculeGraph:
     bond_confidences: np.ndarray  # (m,) 0 to 1
     model: str = ""
     warnings: tuple[str, ...] = ()
+    placement: Placement | None = None  # the scan's
+    match: Match | None = None  # set by `verify`
 
     def __post_init__(self) -> None:
         count, bond_count = len(self.elements), len(self.bonds)

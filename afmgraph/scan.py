@@ -19,6 +19,19 @@ _METRES_BELOW = 1e-6
 _PICOMETRE_STEPS_FROM = 5.0
 
 
+@dataclass(frozen=True)
+class Placement:
+    """Where a scan's frame lies in the instrument's coordinates. Both have y to the left of x."""
+
+    origin: tuple[float, float]  # Å; the centre of pixel [0, 0]
+    angle: float  # degrees, anticlockwise from the instrument's x axis to the frame's
+
+    def to_instrument(self, positions: np.ndarray) -> np.ndarray:
+        """(n, 2) Å: the instrument's x and y for `positions` (n, 2 or 3) in the frame."""
+        cos, sin = math.cos(math.radians(self.angle)), math.sin(math.radians(self.angle))
+        return positions[:, :2] @ np.array([[cos, sin], [-sin, cos]]) + self.origin
+
+
 @dataclass(frozen=True, eq=False)
 class Scan:
     """Frequency-shift images of one frame. Raises `InputError` if they cannot be used.
@@ -29,6 +42,9 @@ class Scan:
     df: np.ndarray  # (heights, y, x) float32, Hz; bright is repulsive, NaN is not measured
     pixel_size: float  # Å
     heights: np.ndarray  # (heights,) Å, any origin and order; larger is farther
+    placement: Placement | None = None
+    amplitude: float | None = None  # Å, peak to peak, where the file records it
+    warnings: tuple[str, ...] = ()  # from reading; a prediction passes them on
 
     def __post_init__(self) -> None:
         df = _real_array(self.df, "df")
