@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from afmgraph.elements import ELEMENTS, GROUP_OF_ELEMENT, GROUPS
-from afmgraph.errors import InputError
 
 if TYPE_CHECKING:
     import ase
@@ -19,17 +19,16 @@ if TYPE_CHECKING:
 
     from afmgraph.scan import Placement, Scan
 
-FORMAT_VERSION = 1
-_DECIMALS = 4
-
 
 @dataclass(frozen=True)
 class Molecule:
     """A connected part of a graph."""
 
     atoms: tuple[int, ...]  # indices into the graph
-    formula: str
+    formula: str  # inferred hydrogens included
     confidence: float  # that of its least certain atom or bond
+    smiles: str | None = None
+    problem: str | None = None  # why chemistry gave it no SMILES
 
 
 @dataclass(frozen=True)
@@ -41,9 +40,13 @@ class Match:
     stiffness: float  # N/m
 
 
+def _unset() -> np.ndarray:
+    return np.zeros(0)
+
+
 @dataclass(frozen=True, eq=False)
 class MoleculeGraph:
-    """The atoms seen in a scan and the bonds between them. Bonds have no order."""
+    """The atoms of a scan and the bonds between them. Chemistry's fields default to zeros."""
 
     positions: np.ndarray  # (n, 3) Å, in the frame of the closest image
     elements: tuple[str, ...]  # (n,) symbols from ELEMENTS
@@ -54,6 +57,11 @@ class MoleculeGraph:
     warnings: tuple[str, ...] = ()
     placement: Placement | None = None  # the scan's
     match: Match | None = None  # set by `verify`
+    bond_orders: np.ndarray = field(default_factory=_unset)  # (m,) Kekulé; 0 is not assigned
+    inferred: np.ndarray = field(default_factory=_unset)  # (n,) hydrogens added rather than seen
+    guessed: np.ndarray = field(default_factory=_unset)  # (n,) the element in its group is a guess
+    charges: np.ndarray = field(default_factory=_unset)  # (n,) formal
+    problems: tuple[str, ...] = ()  # (n,) why the atom's molecule has no SMILES, or ""
 
     def __post_init__(self) -> None:
         count, bond_count = len(self.elements), len(self.bonds)
@@ -64,6 +72,11 @@ class MoleculeGraph:
             "bonds": np.sort(np.asarray(self.bonds, np.int64).reshape(bond_count, 2), axis=1),
             "bond_confidences": np.asarray(self.bond_confidences, float).reshape(bond_count),
             "warnings": tuple(self.warnings),
+            "bond_orders": _or_zeros(self.bond_orders, bond_count, int),
+            "inferred": _or_zeros(self.inferred, count, bool),
+            "guessed": _or_zeros(self.guessed, count, bool),
+            "charges": _or_zeros(self.charges, count, int),
+            "problems": tuple(_or_zeros(self.problems, count, str).tolist()),
         }
         for name, value in fields.items():
             object.__setattr__(self, name, value)
@@ -72,120 +85,92 @@ class MoleculeGraph:
         first, second = self.bonds.T
         if ((first < 0) | (first == second) | (second >= count)).any():
             raise ValueError("a bond must join two different atoms of the graph")
+        if len(np.unique(first * count + second)) < bond_count:
+            raise ValueError("a bond is listed twice")
+        if ((self.bond_orders < 0) | (self.bond_orders > 3)).any():
+            raise ValueError("a bond's order must be 1, 2 or 3, if it has one")
+        if (np.abs(self.charges) > 4).any():
+            raise ValueError("a formal charge must lie within ±4")
 
     @property
     def groups(self) -> tuple[str, ...]:
         """The name of each atom's element group."""
         return tuple(GROUPS[GROUP_OF_ELEMENT[ELEMENTS.index(symbol)]] for symbol in self.elements)
 
-    @property
+    @cached_property
     def molecules(self) -> list[Molecule]:
         """The connected parts, largest first."""
-        from scipy.cluster.hierarchy import DisjointSet
+        from afmgraph.chemistry.molecules import find_molecules
 
-        parts = DisjointSet(range(len(self.elements)))
-        for first, second in self.bonds.tolist():
-            parts.merge(first, second)
-        weakest = self.confidences.copy()
-        np.minimum.at(weakest, self.bonds[:, 0], self.bond_confidences)
-        members = sorted(map(sorted, parts.subsets()), key=len, reverse=True)
-        return [
-            Molecule(
-                tuple(atoms),
-                hill_formula(self.elements[atom] for atom in atoms),
-                float(weakest[atoms].min()),
-            )
-            for atoms in members
-        ]
+        return find_molecules(self)
+
+    def subgraph(self, keep: np.ndarray) -> MoleculeGraph:
+        """The atoms marked in `keep` (n,) and the bonds between them."""
+        atoms, bonds = np.flatnonzero(keep), keep[self.bonds].all(axis=1)
+        return replace(
+            self,
+            positions=self.positions[atoms],
+            elements=tuple(self.elements[atom] for atom in atoms),
+            confidences=self.confidences[atoms],
+            bonds=(np.cumsum(keep) - 1)[self.bonds[bonds]],
+            bond_confidences=self.bond_confidences[bonds],
+            bond_orders=self.bond_orders[bonds],
+            inferred=self.inferred[atoms],
+            guessed=self.guessed[atoms],
+            charges=self.charges[atoms],
+            problems=tuple(self.problems[atom] for atom in atoms),
+        )
+
+    def seen(self) -> MoleculeGraph:
+        """The graph without its inferred hydrogens."""
+        return self.subgraph(~self.inferred)
 
     def to_dict(self) -> dict[str, Any]:
-        """The result in its JSON form, as described in docs/conventions.md."""
-        atoms = zip(
-            _rounded(self.positions),
-            self.groups,
-            self.elements,
-            _rounded(self.confidences),
-            strict=True,
-        )
-        bonds = zip(self.bonds.tolist(), _rounded(self.bond_confidences), strict=True)
-        return {
-            "format_version": FORMAT_VERSION,
-            "model": self.model,
-            "atoms": [
-                {"position": position, "group": group, "element": element, "confidence": confidence}
-                for position, group, element, confidence in atoms
-            ],
-            "bonds": [
-                {"atoms": pair, "order": None, "confidence": confidence}
-                for pair, confidence in bonds
-            ],
-            "molecules": [
-                {
-                    "atoms": list(molecule.atoms),
-                    "smiles": None,
-                    "formula": molecule.formula,
-                    "confidence": _rounded(molecule.confidence),
-                }
-                for molecule in self.molecules
-            ],
-            "warnings": list(self.warnings),
-        }
+        """The result in its JSON form, as described in docs/results.md."""
+        from afmgraph.formats.result_json import to_dict
 
-    @classmethod
-    def from_dict(cls, result: Mapping[str, Any]) -> MoleculeGraph:
+        return to_dict(self)
+
+    @staticmethod
+    def from_dict(result: Mapping[str, Any]) -> MoleculeGraph:
         """The inverse of `to_dict`. Keys that this release does not know are ignored."""
-        try:
-            version = result["format_version"]
-            if version <= FORMAT_VERSION:
-                atoms, bonds = result["atoms"], result["bonds"]
-                return cls(
-                    np.array([atom["position"] for atom in atoms]),
-                    tuple(atom["element"] for atom in atoms),
-                    np.array([atom["confidence"] for atom in atoms]),
-                    np.array([bond["atoms"] for bond in bonds]),
-                    np.array([bond["confidence"] for bond in bonds]),
-                    result["model"],
-                    result["warnings"],
-                )
-        except KeyError as error:
-            raise InputError(f"This is not an afmgraph result: {error} is missing.") from error
-        except (TypeError, ValueError) as error:
-            raise InputError(f"This is not an afmgraph result: {error}.") from error
-        raise InputError(
-            f"The result has format version {version}, and this release reads up to "
-            f"{FORMAT_VERSION}. Upgrade afmgraph."
-        )
+        from afmgraph.formats.result_json import from_dict
+
+        return from_dict(result)
+
+    @staticmethod
+    def load(path: str | os.PathLike[str]) -> MoleculeGraph:
+        """Read a result that was saved as .json."""
+        from afmgraph.formats.result_json import read_result
+
+        return read_result(path)
+
+    def save(self, path: str | os.PathLike[str], scan: Scan | None = None) -> None:
+        """Write .json, .xyz, .sdf, .smi, or, showing `scan`, .png, .svg, .pdf or .html."""
+        from afmgraph.formats.results import write_results
+
+        write_results([path], self, scan)
 
     def to_ase(self) -> ase.Atoms:
-        """The atoms, with their confidences in `arrays["confidence"]`."""
+        """The atoms, with the arrays "confidence", "inferred" and "guessed"."""
         import ase
 
         atoms = ase.Atoms(self.elements, self.positions)
         atoms.new_array("confidence", self.confidences)
+        atoms.new_array("inferred", self.inferred)
+        atoms.new_array("guessed", self.guessed)
         return atoms
 
     def to_rdkit(self) -> Chem.Mol:
-        """Connectivity and one conformer: bonds of unspecified type, and no implicit hydrogens."""
-        from rdkit import Chem
+        """All atoms in order, with one conformer. A bond without an order is unspecified."""
+        from afmgraph.chemistry.molecules import to_rdkit
 
-        molecule = Chem.RWMol()
-        conformer = Chem.Conformer(len(self.elements))
-        for symbol, position in zip(self.elements, self.positions.tolist(), strict=True):
-            atom = Chem.Atom(symbol)
-            atom.SetNoImplicit(True)
-            conformer.SetAtomPosition(molecule.AddAtom(atom), position)
-        for first, second in self.bonds.tolist():
-            molecule.AddBond(first, second, Chem.BondType.UNSPECIFIED)
-        molecule.AddConformer(conformer)
-        molecule.UpdatePropertyCache(strict=False)
-        Chem.GetSymmSSSR(molecule)
-        return molecule.GetMol()
+        return to_rdkit(self)
 
-    def save(self, path: str | os.PathLike[str], scan: Scan | None = None) -> None:
-        """Write .json, .xyz or .png, by the suffix. A picture has `scan` as its background."""
-        from afmgraph.formats.results import write_results
+    def _repr_html_(self) -> str:
+        from afmgraph.report.notebook import graph_html
 
-        write_results([path], self, scan)
+        return graph_html(self)
 
 
 def hill_formula(elements: Iterable[str]) -> str:
@@ -196,5 +181,5 @@ def hill_formula(elements: Iterable[str]) -> str:
     return "".join(f"{symbol}{counts[symbol] if counts[symbol] > 1 else ''}" for symbol in symbols)
 
 
-def _rounded(values: np.ndarray | float) -> Any:
-    return np.round(values, _DECIMALS).tolist()
+def _or_zeros(values: np.ndarray | tuple[str, ...], count: int, dtype: type) -> np.ndarray:
+    return np.asarray(values, dtype).reshape(count) if len(values) else np.zeros(count, dtype)

@@ -1,0 +1,100 @@
+"""A graph's connected parts as molecules, and as RDKit knows them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from rdkit import Chem, rdBase
+
+from afmgraph.chemistry.parts import connected_parts, neighbours_of
+from afmgraph.graph import Molecule, MoleculeGraph, hill_formula
+
+# RDKit's ring perception takes more than linear time, and its SMILES writer recurses.
+MAX_ATOMS = 1000
+
+_BOND_TYPES = (
+    Chem.BondType.UNSPECIFIED,
+    Chem.BondType.SINGLE,
+    Chem.BondType.DOUBLE,
+    Chem.BondType.TRIPLE,
+)
+
+Part = tuple[list[int], list[int]]  # indices of atoms, and of bonds
+
+
+def split(graph: MoleculeGraph) -> list[Part]:
+    """The connected parts, largest first."""
+    bonds = graph.bonds.tolist()
+    members = connected_parts(neighbours_of(range(len(graph.elements)), bonds))
+    parts: list[Part] = [(atoms, []) for atoms in sorted(members, key=len, reverse=True)]
+    bonds_with = {atom: own for atoms, own in parts for atom in atoms}
+    for bond, (first, _) in enumerate(bonds):
+        bonds_with[first].append(bond)
+    return parts
+
+
+def find_molecules(graph: MoleculeGraph) -> list[Molecule]:
+    """A `Molecule` for each part of `split`."""
+    return [
+        Molecule(
+            tuple(atoms),
+            hill_formula(graph.elements[atom] for atom in atoms),
+            float(graph.bond_confidences[bonds].min(initial=graph.confidences[atoms].min())),
+            _smiles(graph, atoms, bonds),
+            graph.problems[atoms[0]] or None,
+        )
+        for atoms, bonds in split(graph)
+    ]
+
+
+def to_rdkit(graph: MoleculeGraph) -> Chem.Mol:
+    """The whole graph, sanitised if every part of it has a SMILES."""
+    atoms = range(len(graph.elements))
+    molecule = with_positions(graph, atoms, range(len(graph.bonds)))
+    for atom in molecule.GetAtoms():
+        atom.SetDoubleProp("confidence", graph.confidences[atom.GetIdx()])
+        atom.SetBoolProp("inferred", bool(graph.inferred[atom.GetIdx()]))
+        atom.SetBoolProp("guessed", bool(graph.guessed[atom.GetIdx()]))
+    if all(part.smiles for part in graph.molecules):
+        Chem.SanitizeMol(molecule)
+    else:
+        Chem.FastFindRings(molecule)
+    return molecule
+
+
+def with_positions(graph: MoleculeGraph, atoms: Sequence[int], bonds: Sequence[int]) -> Chem.Mol:
+    """These atoms and bonds in their Kekulé form, with one conformer."""
+    molecule = _assemble(graph, atoms, bonds)
+    conformer = Chem.Conformer(len(atoms))
+    for index, atom in enumerate(atoms):
+        conformer.SetAtomPosition(index, graph.positions[atom].tolist())
+    molecule.AddConformer(conformer)
+    molecule.UpdatePropertyCache(strict=False)
+    return molecule.GetMol()
+
+
+def _assemble(graph: MoleculeGraph, atoms: Sequence[int], bonds: Sequence[int]) -> Chem.RWMol:
+    molecule, places = Chem.RWMol(), {}
+    for index, charge in zip(atoms, np.take(graph.charges, atoms).tolist(), strict=True):
+        atom = Chem.Atom(graph.elements[index])
+        atom.SetNoImplicit(True)
+        atom.SetFormalCharge(charge)
+        places[index] = molecule.AddAtom(atom)
+    for bond in bonds:
+        first, second = graph.bonds[bond].tolist()
+        molecule.AddBond(places[first], places[second], _BOND_TYPES[graph.bond_orders[bond]])
+    return molecule
+
+
+def _smiles(graph: MoleculeGraph, atoms: list[int], bonds: list[int]) -> str | None:
+    """Canonical and without stereochemistry. None unless RDKit finds every valence filled."""
+    if not bonds or not graph.bond_orders[bonds].all() or len(atoms) > MAX_ATOMS:
+        return None
+    with rdBase.BlockLogs():
+        try:
+            molecule = Chem.RemoveHs(_assemble(graph, atoms, bonds))
+        except Chem.MolSanitizeException:
+            return None
+    heavy_atoms = map(molecule.GetAtomWithIdx, range(molecule.GetNumAtoms()))
+    if any(atom.GetNumRadicalElectrons() for atom in heavy_atoms):
+        return None
+    return Chem.MolToSmiles(molecule, isomericSmiles=False)

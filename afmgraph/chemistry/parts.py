@@ -1,0 +1,29 @@
+"""The connected parts of a graph."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+Neighbours = Mapping[int, tuple[int, ...]]  # for each atom, those bonded to it
+
+
+def neighbours_of(atoms: Iterable[int], bonds: Iterable[Sequence[int]]) -> Neighbours:
+    """The neighbours of each of `atoms`, which must include both ends of every bond."""
+    neighbours: dict[int, tuple[int, ...]] = dict.fromkeys(atoms, ())
+    for first, second in bonds:
+        neighbours[first] += (second,)
+        neighbours[second] += (first,)
+    return neighbours
+
+
+def connected_parts(neighbours: Neighbours) -> list[list[int]]:
+    """The sorted atoms of each part."""
+    parts, reached = [], set()
+    for start in neighbours:
+        if start not in reached:
+            reached.add(start)
+            part = [start]
+            for atom in part:
+                new = [other for other in neighbours[atom] if other not in reached]
+                reached.update(new)
+                part += new
+            parts.append(sorted(part))
+    return parts
