@@ -4,12 +4,18 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial import KDTree
 
+from afmgraph.reconstruct.bundle import Manifest
 from afmgraph.reconstruct.grid import PIXEL_SIZE
 from afmgraph.reconstruct.peaks import find_peaks
+from afmgraph.reconstruct.tiles import Span, tiles
 
 # images (B, 10, Y, X) → grid (B, LEVELS, Y, X), feature maps (B, F, y', x')
 RunDetector = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+
+_EDGE = 12  # pixels: a bond's length, so an atom this near the edge may have a partner beyond it
+_SEAM = 0.25  # Å; two tiles place one point far closer together than this
 
 
 class Detection(NamedTuple):
@@ -17,24 +23,59 @@ class Detection(NamedTuple):
 
     points: np.ndarray  # (n, 3) float32, Å
     features: np.ndarray  # (n, F) float32
+    at_edge: np.ndarray  # (n,) bool: within 1.5 Å of where nothing was measured
 
 
 def detect(
-    images: np.ndarray, frame: tuple[int, int], run_detector: RunDetector, threshold: float
+    images: np.ndarray, frame: tuple[int, int], run_detector: RunDetector, manifest: Manifest
 ) -> Detection:
     """The points in prepared `images` (10, Y, X), which were padded from `frame` = (y, x)."""
-    grids, feature_maps = run_detector(images[None])
-    points = find_peaks(grids[0, :, : frame[0], : frame[1]], threshold)
-    points = points[_on_measured_pixels(points, images)]
-    return Detection(points, sample_features(feature_maps[0], points, images.shape[1:]))
+    _, rows, columns = images.shape
+    whole = Span(slice(0, rows), slice(0, rows)), Span(slice(0, columns), slice(0, columns))
+    found = [
+        _in_tile(images, frame, y, x, run_detector, manifest.thresholds.peak_score)
+        for y, x in (tiles(rows, columns) if manifest.tileable else [whole])
+    ]
+    points, features = map(np.concatenate, zip(*found, strict=True))
+
+    measured = np.pad(images.any(axis=0), _EDGE + 1)
+    # Where nothing was measured, the grid is only a guess.
+    kept = _around(measured, points, reach=2).any(axis=1)
+    tile_of = np.repeat(np.arange(len(found)), [len(own) for own, _ in found])
+    first, second = KDTree(points).query_pairs(_SEAM, output_type="ndarray").T
+    kept[second[tile_of[first] != tile_of[second]]] = False
+    points, features = points[kept], features[kept]
+    return Detection(points, features, ~_around(measured, points, reach=_EDGE).all(axis=1))
 
 
-def _on_measured_pixels(points: np.ndarray, images: np.ndarray) -> np.ndarray:
-    """Which points have a measurement within two pixels. Elsewhere the grid is only a guess."""
-    pixels = np.rint(points[:, :2, None] / PIXEL_SIZE).astype(np.intp) + np.arange(-2, 3)
-    rows = pixels[:, 1, :, None].clip(0, images.shape[1] - 1)
-    columns = pixels[:, 0, None, :].clip(0, images.shape[2] - 1)
-    return images[:, rows, columns].any(axis=(0, 2, 3))
+def _in_tile(
+    images: np.ndarray,
+    frame: tuple[int, int],
+    y: Span,
+    x: Span,
+    run_detector: RunDetector,
+    threshold: float,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The points in a tile's core or on its seams, in the frame's coordinates; and features."""
+    tile = np.ascontiguousarray(images[:, y.seen, x.seen])
+    grids, feature_maps = run_detector(tile[None])
+    unpadded = grids[0, :, : frame[0] - y.seen.start, : frame[1] - x.seen.start]
+    points = find_peaks(unpadded, threshold)
+    features = sample_features(feature_maps[0], points, tile.shape[1:])
+    points[:, :2] += PIXEL_SIZE * np.array([x.seen.start, y.seen.start])
+    low = PIXEL_SIZE * np.array([x.core.start, y.core.start]) - _SEAM
+    high = PIXEL_SIZE * np.array([x.core.stop, y.core.stop]) + _SEAM
+    own = ((low <= points[:, :2]) & (points[:, :2] <= high)).all(axis=1)
+    return points[own], features[own]
+
+
+def _around(measured: np.ndarray, points: np.ndarray, reach: int) -> np.ndarray:
+    """(n, pixels): `measured`, which has a border of _EDGE + 1, on a disc around each point."""
+    steps = np.arange(-reach, reach + 1)
+    down, along = np.nonzero(np.hypot(steps, steps[:, None]) <= reach + 0.5)
+    x, y = np.rint(points[:, :2, None] / PIXEL_SIZE).astype(np.intp).swapaxes(0, 1) + _EDGE + 1
+    rows, columns = y + steps[down], x + steps[along]
+    return measured[rows.clip(0, len(measured) - 1), columns.clip(0, measured.shape[1] - 1)]
 
 
 def sample_features(

@@ -51,8 +51,7 @@ class Model:
 
     def detect(self, scan: Scan) -> Detection:
         """The first half of a prediction. All orders of a bundle share it."""
-        threshold = self.manifest.thresholds.peak_score
-        return detect(prepare(scan), frame_shape(scan), self._detector, threshold)
+        return detect(prepare(scan), frame_shape(scan), self._detector, self.manifest)
 
     def build(self, detections: list[Detection]) -> list[MoleculeGraph]:
         """The second half of a prediction."""

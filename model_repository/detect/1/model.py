@@ -11,10 +11,10 @@ class TritonPythonModel:
     def initialize(self, args: dict[str, str]) -> None:
         bundle = read_bundle(backend.parameter(args, "bundle"))
         self.detector = Detector(bundle)
-        self.threshold = bundle.manifest.thresholds.peak_score
+        self.manifest = bundle.manifest
 
     def execute(self, requests: list[Request]) -> list[Response]:
         return backend.answer_each(requests, self.detect)
 
     def detect(self, images: np.ndarray, frame: np.ndarray) -> Arrays:
-        return detect(images, tuple(frame), self.detector, self.threshold)._asdict()
+        return detect(images, tuple(frame), self.detector, self.manifest)._asdict()
