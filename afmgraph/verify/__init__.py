@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 from afmgraph.errors import InputError
 from afmgraph.graph import Match, MoleculeGraph
 from afmgraph.scan import Scan
-from afmgraph.verify.detail import PIXEL, BandPass, Detail, detail_of
+from afmgraph.verify.detail import PIXEL, Detail, detail_of
 from afmgraph.verify.fit import Fit, fit_tip
 from afmgraph.verify.score import match_score
 from afmgraph.verify.specimen import Specimen
@@ -32,7 +32,7 @@ def verify(graph: MoleculeGraph, scan: Scan) -> MoleculeGraph:
         specimen.images(fit.tip, [height], shift, detail.images.shape[1:], PIXEL)
         for height, shift in zip(fit.heights, fit.shifts, strict=True)
     ]
-    score = match_score(detail, BandPass(detail.measured)(np.concatenate(images)))
+    score = match_score(detail, detail.fitted(np.concatenate(images)))
     height = float(fit.heights[0] - detail.heights[0])
     return replace(graph, match=Match(score, height, fit.tip.stiffness[0]))
 

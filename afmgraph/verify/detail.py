@@ -1,7 +1,5 @@
 """The part of a scan that a simulation is compared with: its detail on the scale of an atom."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
@@ -17,17 +15,31 @@ _BAND = (0.25, 0.6)
 _STEPS = (0.0, 0.2, 0.4)  # Å above the closest image; farther ones show little of single atoms
 
 
-@dataclass(frozen=True, eq=False)
 class Detail:
-    """Up to three band-passed images with pixels of `PIXEL`, closest first."""
+    """Images `df` (n, y, x) with pixels of `PIXEL`, at `heights` above the scan's closest."""
 
-    images: np.ndarray  # (n, y, x), each in its own unit; 0 where not measured
-    measured: np.ndarray  # (n, y, x) bool
-    heights: np.ndarray  # (n,) Å above the scan's closest image
+    def __init__(self, df: np.ndarray, heights: np.ndarray) -> None:
+        self.df, self.heights = df, heights
+        self.measured = ~np.isnan(df)
+        self._gains = [self.measured / blurred(self.measured, s).clip(1e-6) for s in _BAND]
+        images = self.band_passed(df)
+        self.images = images / np.sqrt(energy(images))  # 0 where not measured
+
+    def band_passed(self, images: np.ndarray) -> np.ndarray:
+        """A difference of Gaussians that draws only on the measured pixels."""
+        known = np.where(self.measured, images, 0)
+        fine, coarse = (blurred(known, sigma) for sigma in _BAND)
+        return fine * self._gains[0] - coarse * self._gains[1]
+
+    def fitted(self, simulated: np.ndarray) -> np.ndarray:
+        """The detail of `simulated` (n, y, x) at its best scale, which never inverts contrast."""
+        images = self.band_passed(simulated)
+        overlap = (images * self.images).sum(axis=(1, 2), keepdims=True)
+        return images * (overlap.clip(0) / energy(images))
 
 
 def detail_of(scan: Scan) -> Detail | None:
-    """The detail of the closest images, levelled and aligned. None if no image has contrast."""
+    """Up to three images, closest first, levelled and aligned. None if none has contrast."""
     scan = merge_repeats(tidy(scan))
     lowest, highest = np.fmin.reduce(scan.df, axis=(1, 2)), np.fmax.reduce(scan.df, axis=(1, 2))
     varied = np.flatnonzero(highest > lowest)
@@ -39,25 +51,7 @@ def detail_of(scan: Scan) -> Detail | None:
     df = (scan.df[chosen] - lowest[chosen, None, None]) / (highest - lowest)[chosen, None, None]
     # `resample` makes the model's pixels, and depends only on the ratio of the two sizes.
     df = resample(df, scan.pixel_size * PIXEL_SIZE / PIXEL)
-    measured = ~np.isnan(df)
-    heights = scan.heights[chosen] - scan.heights[~np.isnan(lowest)].min()
-    return Detail(BandPass(measured)(df), measured, heights)
-
-
-class BandPass:
-    """A difference of Gaussians that draws only on the `measured` pixels, (..., y, x) bool."""
-
-    def __init__(self, measured: np.ndarray) -> None:
-        self._measured = measured
-        shares = (blurred(measured, sigma) for sigma in _BAND)
-        self._gains = [measured / np.maximum(share, 1e-6) for share in shares]
-
-    def __call__(self, images: np.ndarray) -> np.ndarray:
-        known = np.where(self._measured, images, 0)
-        fine, coarse = (
-            blurred(known, s) * gain for s, gain in zip(_BAND, self._gains, strict=True)
-        )
-        return fine - coarse
+    return Detail(df, scan.heights[chosen] - scan.heights[~np.isnan(lowest)].min())
 
 
 def blurred(images: np.ndarray, sigma: float) -> np.ndarray:
@@ -65,12 +59,6 @@ def blurred(images: np.ndarray, sigma: float) -> np.ndarray:
     return gaussian_filter(
         images.astype(np.float32), sigma / PIXEL, mode="constant", truncate=3, axes=(-2, -1)
     )
-
-
-def scaled_to(simulated: np.ndarray, measured: np.ndarray) -> np.ndarray:
-    """Each simulated image (n, y, x) at its best scale, which never inverts the contrast."""
-    overlap = (simulated * measured).sum(axis=(1, 2), keepdims=True)
-    return simulated * (overlap.clip(0) / energy(simulated))
 
 
 def energy(images: np.ndarray) -> np.ndarray:

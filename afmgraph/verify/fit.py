@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
+from scipy.fft import irfft2, rfft2
 from scipy.ndimage import affine_transform
 from scipy.optimize import approx_fprime, least_squares
-from scipy.signal import fftconvolve
 
 from afmgraph.simulate import Tip
 from afmgraph.simulate.model import LEVEL_SPACING
-from afmgraph.verify.detail import PIXEL, BandPass, Detail, energy, scaled_to
+from afmgraph.verify.detail import PIXEL, Detail
 from afmgraph.verify.specimen import Specimen
 
 STIFFNESS = (0.08, 1.5)  # N/m
@@ -20,7 +20,7 @@ _MOST_TILT = 1.2  # Å along x and along y
 _MARGIN = 8  # pixels by which an image may be shifted
 
 _FIRST_TIP = Tip(stiffness=(0.3, 0.3))
-_MOST_ITERATIONS = 6
+_MOST_ITERATIONS = 5
 _DIFFERENCE = 0.04  # the step for derivatives: well above the simulator's tolerance
 # What an error of 1 Å costs, where 1 is an image that the simulation does not explain at all.
 # These only settle what the images leave open.
@@ -63,7 +63,7 @@ def fit_tip(specimen: Specimen, detail: Detail, window: tuple[slice, slice]) -> 
         start,
         lambda values: approx_fprime(values, problem.residuals, _DIFFERENCE),
         (lower, upper),
-        ftol=0.02,
+        ftol=0.03,
         xtol=1e-3,
         max_nfev=_MOST_ITERATIONS,
     )
@@ -73,11 +73,7 @@ def fit_tip(specimen: Specimen, detail: Detail, window: tuple[slice, slice]) -> 
 class _Problem:
     def __init__(self, specimen: Specimen, detail: Detail, window: tuple[slice, slice]) -> None:
         self._specimen = specimen
-        self._steps = detail.heights
-        images, measured = detail.images[:, *window], detail.measured[:, *window]
-        self._images = images / np.sqrt(energy(images))
-        self._measured = measured
-        self._band_pass = BandPass(measured)
+        self._detail = Detail(detail.df[:, *window], detail.heights)
         self._origin = PIXEL * (np.array([window[1].start, window[0].start]) - _MARGIN)
         self._approach = lru_cache(maxsize=4)(self._simulate)
 
@@ -85,14 +81,15 @@ class _Problem:
         """(n, 3): each image's height, x and y, from trying every height with every shift."""
         first, last = (round((self._specimen.contact + gap) / LEVEL_SPACING) for gap in GAPS)
         approach = self._approach(_FIRST_TIP, first, last)
-        simulated = BandPass(np.ones(approach.shape[1:], bool))(approach)
-        levels = np.arange(len(approach))[:, None] + np.rint(self._steps / LEVEL_SPACING)
+        simulated = Detail(approach, LEVEL_SPACING * np.arange(len(approach))).images
+        levels = np.arange(len(approach))[:, None] + np.rint(self._detail.heights / LEVEL_SPACING)
         levels = levels.astype(int).clip(max=len(approach) - 1)
         total = np.zeros(1)
-        for image, measured, own in zip(self._images, self._measured, levels.T, strict=True):
+        for image, measured, own in zip(
+            self._detail.images, self._detail.measured, levels.T, strict=True
+        ):
             energies = _slid(simulated**2, measured.astype(np.float32))
-            floor = 1e-3 * energy(simulated)
-            total = total + (_slid(simulated, image) / np.sqrt(energies + floor))[own]
+            total = total + (_slid(simulated, image) / np.sqrt(energies + 1e-3))[own]
         level, row, column = np.unravel_index(total.argmax(), total.shape)
         x, y = PIXEL * (column - _MARGIN), PIXEL * (row - _MARGIN)
         return np.array([[LEVEL_SPACING * (first + own), x, y] for own in levels[level]])
@@ -104,16 +101,16 @@ class _Problem:
         first, last = 2 * math.floor(levels.min() / 2), 2 * math.ceil(levels.max() / 2) + 1
         approach = self._approach(fit.tip, first, last)
         corners = np.column_stack([levels - first, fit.shifts[:, ::-1] / PIXEL + _MARGIN])
-        shape = (1, *self._images.shape[1:])
+        shape = (1, *self._detail.images.shape[1:])
         images = [
             affine_transform(approach, np.eye(3), corner, shape, order=1, mode="nearest")
             for corner in corners
         ]
-        simulated = scaled_to(self._band_pass(np.concatenate(images)), self._images)
+        simulated = self._detail.fitted(np.concatenate(images))
         return np.concatenate(
             [
-                (self._images - simulated).ravel(),
-                math.sqrt(_STEP_COST) * np.diff(fit.heights - self._steps),
+                (self._detail.images - simulated).ravel(),
+                math.sqrt(_STEP_COST) * np.diff(fit.heights - self._detail.heights),
                 math.sqrt(_DRIFT_COST) * np.diff(fit.shifts, axis=0).ravel(),
                 math.sqrt(_TILT_COST) * np.array(fit.tip.tilt),
             ]
@@ -122,10 +119,12 @@ class _Problem:
     def _simulate(self, tip: Tip, first: int, last: int) -> np.ndarray:
         """The window with its margin, at the levels from `first` to `last`."""
         heights = LEVEL_SPACING * np.arange(first, last + 1)
-        shape = np.add(self._images.shape[1:], 2 * _MARGIN)
+        shape = np.add(self._detail.images.shape[1:], 2 * _MARGIN)
         return self._specimen.images(tip, heights, self._origin, shape, PIXEL)
 
 
 def _slid(stack: np.ndarray, image: np.ndarray) -> np.ndarray:
     """The product of `image` with each larger image of `stack`, summed, at every offset."""
-    return fftconvolve(stack, image[None, ::-1, ::-1], mode="valid", axes=(1, 2))
+    shape = stack.shape[1:]
+    products = irfft2(rfft2(stack) * rfft2(image, shape).conj(), shape)
+    return products[:, : 2 * _MARGIN + 1, : 2 * _MARGIN + 1]
