@@ -1,1 +1,1 @@
-"""Predictions as people read them: a summary and a picture."""
+"""Predictions as people read them: a summary, a figure, a web page and a notebook's view."""

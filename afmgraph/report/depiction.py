@@ -1,0 +1,54 @@
+"""Where the atoms of a structural formula go: RDKit's 2D layout, turned like the image."""
+
+import numpy as np
+from rdkit import Chem
+from rdkit.Chem import rdDepictor
+
+BOND_LENGTH = 1.5  # RDKit's
+_MEASURED_BOND = 1.4  # Å
+_LAID_OUT_UP_TO = 150  # atoms; RDKit's time grows much faster than their number
+_FLAT_WITHIN = 1.0  # Å
+_UNLIKE_FROM = 0.6  # Å, root mean square
+
+
+def as_measured(positions: np.ndarray) -> np.ndarray:
+    """(n, 2): `positions` (n, 3) from above, at the scale of a formula."""
+    return (positions - positions.mean(axis=0))[:, :2] * BOND_LENGTH / _MEASURED_BOND
+
+
+def depict(
+    elements: list[str], positions: np.ndarray, bonds: np.ndarray, orders: np.ndarray
+) -> np.ndarray:
+    """(n, 2): regular rings and angles for one connected molecule, as near as may be to its pose."""
+    measured = as_measured(positions)
+    if not 1 < len(elements) <= _LAID_OUT_UP_TO:
+        return measured
+    molecule = _molecule(elements, positions, bonds, orders)
+    # Single bonds are turned to follow the pose, and double bonds keep their cis or trans.
+    rdDepictor.GenerateDepictionMatching3DStructure(molecule, Chem.Mol(molecule), forceRDKit=True)
+    regular = molecule.GetConformer().GetPositions()[:, :2]
+    regular -= regular.mean(axis=0)
+    # Mirroring is allowed: without wedges, it turns the molecule over and changes nothing else.
+    left, _, right = np.linalg.svd(regular.T @ measured)
+    regular = regular @ left @ right
+    misfit = np.sqrt(((regular - measured) ** 2).sum(axis=1).mean())
+    # RDKit distorts macrocycles, while a flat molecule is its own best drawing.
+    is_flat = np.ptp(positions[:, 2]) < _FLAT_WITHIN
+    return measured if is_flat and misfit > _UNLIKE_FROM else regular
+
+
+def _molecule(
+    elements: list[str], positions: np.ndarray, bonds: np.ndarray, orders: np.ndarray
+) -> Chem.Mol:
+    molecule = Chem.RWMol()
+    conformer = Chem.Conformer(len(elements))
+    for symbol, position in zip(elements, positions.tolist(), strict=True):
+        conformer.SetAtomPosition(molecule.AddAtom(Chem.Atom(symbol)), position)
+    for (first, second), order in zip(bonds.tolist(), orders.tolist(), strict=True):
+        molecule.AddBond(first, second, Chem.BondType.values[order])
+    molecule.AddConformer(conformer)
+    molecule.UpdatePropertyCache(strict=False)
+    Chem.SetConjugation(molecule)
+    Chem.SetHybridization(molecule)
+    Chem.AssignStereochemistryFrom3D(molecule)
+    return molecule.GetMol()

@@ -1,0 +1,97 @@
+"""A figure for a paper: the images, the graph over the closest, its formula and a side view."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+from matplotlib.figure import Figure
+from PIL import Image
+
+from afmgraph.graph import MoleculeGraph
+from afmgraph.report import images, layout
+from afmgraph.report.marks import BACKDROP, graph_drawing, keys
+from afmgraph.report.panels import LEGEND_ROW, draw_formulas, draw_legend, draw_side_view, write
+from afmgraph.report.plot import TEXT_SIZE, Panel
+from afmgraph.scan import Scan
+
+_IMAGES = 4
+_DPI = 300
+_STYLE: dict[Any, Any] = {
+    "font.size": TEXT_SIZE,
+    "text.parse_math": False,
+    # Text stays text, which a journal's artwork check asks for and a drawing program can edit.
+    "svg.fonttype": "none",
+    "pdf.fonttype": 42,
+    "svg.hashsalt": "afmgraph",
+}
+# Without dates, the same result gives the same file.
+_SAVING: dict[str, dict[str, Any]] = {
+    ".png": {"pil_kwargs": {"compress_level": 3}},
+    ".svg": {"metadata": {"Date": None}},
+    ".pdf": {"metadata": {"CreationDate": None}},
+}
+
+
+def save_figure(path: str | os.PathLike[str], graph: MoleculeGraph, scan: Scan | None) -> None:
+    """Write .png, .svg or .pdf, by the suffix, straight to `path`."""
+    figure = draw_figure(graph, scan)
+    with _house_style():
+        figure.savefig(path, **_SAVING[Path(path).suffix.lower()])
+
+
+def draw_figure(graph: MoleculeGraph, scan: Scan | None = None) -> Figure:
+    """The figure, 180 mm wide. Without a scan it has no images."""
+    frame = images.frame(graph, scan)
+    tiles, closest = _tiles(graph, scan) if scan is not None else ([], None)
+    plan = layout.arrange(frame, len(tiles))
+    legend = [row for row in keys(graph) if row]
+    molecules = graph.molecules
+    with _house_style():
+        height = 2 * layout.GAP + LEGEND_ROW * len(legend) - plan.bottom
+        figure = Figure(figsize=(layout.WIDTH, height), dpi=_DPI)
+        titles = []
+        for index, (room, (title, picture)) in enumerate(zip(plan.images, tiles, strict=True)):
+            panel = Panel(figure, room, frame, f"image-{index}")
+            panel.show(picture)
+            if index == 0:
+                panel.add_scale_bar(on_picture=True)
+            titles.append((room, title))
+
+        panel = Panel(figure, plan.graph, frame, "graph")
+        if closest is None:
+            panel.fill(BACKDROP)
+        else:
+            panel.show(closest)
+        panel.draw(graph_drawing(graph, graph.positions[:, :2], frame.width))
+        panel.add_scale_bar(on_picture=closest is not None)
+        titles.append((plan.graph, "Prediction" if molecules else "No atoms found"))
+        if molecules:
+            titles.append((plan.formula, draw_formulas(figure, plan.formula, graph, molecules)))
+            titles.append((plan.side, draw_side_view(figure, plan.side, graph, molecules)))
+
+        for letter, (room, title) in zip("abcdefg", titles, strict=False):
+            write(figure, room.left, room.top + 0.05, letter, weight="bold", size=9)
+            write(figure, room.left + 0.15, room.top + 0.05, title)
+        draw_legend(figure, plan.bottom - layout.GAP, legend)
+    return figure
+
+
+def _tiles(graph: MoleculeGraph, scan: Scan) -> tuple[list[tuple[str, Image.Image]], Image.Image]:
+    """The titled pictures, and the closest. That comes last, so its simulation is beside it."""
+    series = images.height_series(scan, _IMAGES - (graph.match is not None))
+    tiles = [(images.height_label(height), series[height]) for height in reversed(series)]
+    if graph.match is not None:
+        tiles.append((f"Simulated, match {graph.match.score:.2f}", images.simulation(graph, scan)))
+    return tiles, series[0]
+
+
+@contextmanager
+def _house_style() -> Iterator[None]:
+    """The user's own Matplotlib settings, such as LaTeX or a dark background, stay out."""
+    with matplotlib.rc_context():
+        matplotlib.rcdefaults()
+        matplotlib.rcParams.update(_STYLE)
+        yield

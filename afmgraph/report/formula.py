@@ -1,0 +1,123 @@
+"""Structural formulas. A fragment that is no valid molecule is a grey skeleton, as it was seen."""
+
+import numpy as np
+
+from afmgraph.graph import Molecule, MoleculeGraph
+from afmgraph.report.depiction import as_measured, depict
+from afmgraph.report.shapes import INK, Box, Drawing, Label, Lines
+
+SKELETON = "#7a828c"
+_LINE, _LETTERS = 0.075, 0.85
+_GAP = 0.27  # between the lines of a multiple bond
+_CLEARANCE = 0.55  # between a label's centre and its bonds
+_SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
+_SUPERSCRIPTS = str.maketrans("0123456789+-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻")
+
+
+def subscripted(formula: str) -> str:
+    """C6H6 as C₆H₆."""
+    return formula.translate(_SUBSCRIPTS)
+
+
+def formula_drawing(graph: MoleculeGraph, molecule: Molecule) -> tuple[Drawing, Box]:
+    """One molecule of the graph, and its bounds. A guessed element has a question mark."""
+    atoms, hydrogens, chosen = _skeleton(graph, molecule)
+    bonds = np.searchsorted(atoms, graph.bonds[chosen])
+    elements = [graph.elements[atom] for atom in atoms]
+    if valid := molecule.smiles is not None:
+        orders = graph.bond_orders[chosen]
+        points = depict(elements, graph.positions[atoms], bonds, orders)
+    else:
+        orders = np.ones(len(bonds), int)
+        points = as_measured(graph.positions[atoms])
+    neighbours: list[set[int]] = [set() for _ in atoms]
+    for first, second in bonds.tolist():
+        neighbours[first].add(second)
+        neighbours[second].add(first)
+
+    # Unlabelled, a carbon between two double bonds would vanish into their straight lines.
+    doubles = np.bincount(bonds[orders == 2].ravel(), minlength=len(atoms))
+    colour = INK if valid else SKELETON
+    labels = {}
+    for index, atom in enumerate(atoms):
+        symbol = elements[index] + "?" * bool(graph.guessed[atom])
+        count, charge = (hydrogens[index], int(graph.charges[atom])) if valid else (0, 0)
+        if symbol != "C" or charge or doubles[index] > 1 or not neighbours[index]:
+            towards = (points[list(neighbours[index])] - points[index]).sum(axis=0)[0]
+            leftwards = towards > 0.3 or (not neighbours[index] and symbol[0] in "OSF")
+            labels[index] = _label(points[index], symbol, count, charge, leftwards, colour)
+
+    segments = []
+    for (first, second), order in zip(bonds.tolist(), orders.tolist(), strict=True):
+        clearances = [_CLEARANCE * (end in labels) for end in (first, second)]
+        side = _inner_side(first, second, neighbours, points) if order == 2 else 0
+        segments += _bond_lines(points[first], points[second], clearances, order, side)
+    lines = Lines(np.array(segments).reshape(-1, 2, 2), colour, _LINE)
+    reach = np.array([0.6 * _LETTERS, 0])
+    ends = [
+        label.position + sign * len(label.text) * reach / (2 if label.align == "center" else 1)
+        for label in labels.values()
+        for sign in {"left": (1,), "center": (-1, 1), "right": (-1,)}[label.align]
+    ]
+    return [lines, *labels.values()], Box.around(np.vstack([points, *ends]), 0.7)
+
+
+def _skeleton(graph: MoleculeGraph, molecule: Molecule) -> tuple[np.ndarray, list[int], np.ndarray]:
+    """The atoms drawn (sorted), the hydrogens on each, and a mask of the bonds between them."""
+    inside = np.zeros(len(graph.elements), bool)
+    inside[list(molecule.atoms)] = True
+    heavy = inside & (np.array(graph.elements) != "H")
+    degrees = np.bincount(graph.bonds.ravel(), minlength=len(inside))
+    ends = np.vstack([graph.bonds, graph.bonds[:, ::-1]])
+    hosts, hydrogens = ends[heavy[ends[:, 0]] & ~heavy[ends[:, 1]] & (degrees[ends[:, 1]] == 1)].T
+    inside[hydrogens] = False
+    counts = np.bincount(hosts, minlength=len(inside))
+    return np.flatnonzero(inside), counts[inside].tolist(), inside[graph.bonds].all(axis=1)
+
+
+def _label(
+    point: np.ndarray, symbol: str, hydrogens: int, charge: int, leftwards: bool, colour: str
+) -> Label:
+    """The symbol stays on the atom, and the hydrogens go to the side that is free."""
+    tail = subscripted(f"H{hydrogens}") if hydrogens > 1 else "H" * hydrogens
+    sign = f"{abs(charge) if abs(charge) > 1 else ''}{'+' * (charge > 0)}{'-' * (charge < 0)}"
+    sign = sign.translate(_SUPERSCRIPTS)
+    half_letter = np.array([0.38 * _LETTERS, 0])
+    if len(symbol + tail + sign) == 1:
+        return Label(point, symbol, colour, _LETTERS)
+    if leftwards:
+        return Label(point + half_letter, tail + symbol + sign, colour, _LETTERS, "right")
+    return Label(point - half_letter, symbol + tail + sign, colour, _LETTERS, "left")
+
+
+def _inner_side(first: int, second: int, neighbours: list[set[int]], points: np.ndarray) -> int:
+    """Where a double bond's second line goes: 1 is left, -1 is right, 0 is astride the bond."""
+    if min(len(neighbours[first]), len(neighbours[second])) == 1:
+        return 0
+    # Into the smallest ring through the bond; in a chain, towards the atoms next to it.
+    paths = [[first, atom] for atom in sorted(neighbours[first] - {second})]
+    beside = [path[1] for path in paths]
+    reached = {first, *beside}
+    for _ in range(7):
+        if closing := [path for path in paths if second in neighbours[path[-1]]]:
+            beside = closing[0][1:]
+            break
+        paths = [[*path, atom] for path in paths for atom in neighbours[path[-1]] - reached]
+        reached.update(path[-1] for path in paths)
+    along, across = points[second] - points[first], points[beside].mean(axis=0) - points[first]
+    return 1 if along[0] * across[1] >= along[1] * across[0] else -1
+
+
+def _bond_lines(
+    start: np.ndarray, end: np.ndarray, clearances: list[float], order: int, side: int
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    along = (end - start) / max(float(np.hypot(*(end - start))), 1e-9)
+    left = _GAP * np.array([-along[1], along[0]])
+
+    def line(offset: float, inset: float) -> tuple[np.ndarray, np.ndarray]:
+        lead, lag = (max(inset, clearance) * along for clearance in clearances)
+        return start + lead + offset * left, end - lag + offset * left
+
+    if side:
+        return [line(0, 0), line(side, 0.2)]
+    return [line(index - (order - 1) / 2, 0) for index in range(order)]

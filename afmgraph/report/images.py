@@ -1,0 +1,88 @@
+"""A scan's images as they are shown: levelled, aligned, few and small enough, in 8-bit colour."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from PIL import Image
+
+from afmgraph.graph import MoleculeGraph
+from afmgraph.prepare.tidy import merge_repeats, tidy
+from afmgraph.report.marks import graph_view
+from afmgraph.report.shapes import Box
+from afmgraph.scan import Scan
+
+MAX_HEIGHTS = 32
+MAX_SIDE = 1024  # pixels
+NOT_MEASURED = (158, 190, 222)  # a blue, which no measured pixel has
+_SIDE_IN_A_SERIES = 512  # of more than eight; leaves the most elongated frame four rows
+_PALETTE = [*np.linspace(0, 255, 255).round().astype(int).repeat(3).tolist(), *NOT_MEASURED]
+
+
+def frame(graph: MoleculeGraph, scan: Scan | None) -> Box:
+    """The part of the surface that is shown, in Å."""
+    if scan is None:
+        return graph_view(graph)
+    rows, columns = scan.df.shape[1:]
+    pixel = scan.pixel_size
+    return Box(-pixel / 2, -pixel / 2, columns * pixel, rows * pixel)
+
+
+def height_series(scan: Scan, count: int) -> dict[float, Image.Image]:
+    """Up to `count` pictures spread over the scan, closest first, by their height above that."""
+    measured = np.array([not np.isnan(image).all() for image in scan.df])
+    heights = _spread(np.unique(scan.heights[measured]), MAX_HEIGHTS)
+    kept = np.flatnonzero(measured & np.isin(scan.heights, heights))
+    side = MAX_SIDE if len(kept) <= 8 else _SIDE_IN_A_SERIES
+    # Shrinking comes first because it bounds the time that tidying takes.
+    df = np.stack([_shrunk(scan.df[index], side) for index in kept])
+    pixel_size = scan.pixel_size * max(scan.df.shape[1:]) / max(df.shape[1:])
+    small = replace(scan, df=df, pixel_size=pixel_size, heights=scan.heights[kept])
+    clean = merge_repeats(tidy(small))
+    return {
+        float(clean.heights[index] - clean.heights.min()): picture(clean.df[index])
+        for index in _spread(np.argsort(clean.heights, kind="stable"), count)
+    }
+
+
+def simulation(graph: MoleculeGraph, scan: Scan) -> Image.Image:
+    """The fitted simulation of the closest image, for a graph that has a match."""
+    from afmgraph.verify import simulated_image
+
+    return picture(_shrunk(simulated_image(graph, scan), MAX_SIDE))
+
+
+def picture(image: np.ndarray) -> Image.Image:
+    """`image` (y, x) on a grey scale of its own, top row first."""
+    measured = ~np.isnan(image)
+    levels = np.full(image.shape, 255, np.uint8)
+    if measured.any():
+        values = image[measured].astype(float)
+        darkest, brightest = np.percentile(values, (0.1, 99.9))  # spikes do not set the scale
+        shades = (values - darkest) / (brightest - darkest) if brightest > darkest else 0.5
+        levels[measured] = np.rint(254 * np.clip(shades, 0, 1))
+    result = Image.fromarray(levels[::-1])
+    result.putpalette(_PALETTE)
+    return result
+
+
+def height_label(height: float) -> str:
+    """A height above the closest image."""
+    return f"Δz = {height:.2f} Å"
+
+
+def _spread(values: np.ndarray, count: int) -> np.ndarray:
+    return values[np.linspace(0, len(values) - 1, min(count, len(values))).round().astype(int)]
+
+
+def _shrunk(image: np.ndarray, side: int) -> np.ndarray:
+    """The same frame in at most `side` pixels each way, each the mean of what was measured."""
+    longest = max(image.shape)
+    if longest <= side:
+        return image
+    rows, columns = (math.ceil(length * side / longest) for length in image.shape)
+    sums, weights = (
+        np.asarray(Image.fromarray(part).resize((columns, rows), Image.Resampling.BOX))
+        for part in (np.nan_to_num(image), (~np.isnan(image)).astype(np.float32))
+    )
+    return sums / np.where(weights > 0, weights, np.nan)

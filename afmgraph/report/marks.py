@@ -1,0 +1,115 @@
+"""A graph as balls and sticks. Whatever colour says about doubt, shape says too."""
+
+import numpy as np
+
+from afmgraph.elements import COVALENT_RADII, ELEMENTS
+from afmgraph.graph import MoleculeGraph
+from afmgraph.report.shapes import INK, Box, Drawing, Label, Lines, Marks
+
+DOUBTFUL_BELOW = 0.7  # confidence
+BACKDROP = "#e4e9ee"  # behind a graph without an image
+# After Jmol's colours, with a darker carbon that stands out from a bright molecule.
+COLOURS = {
+    "H": "#ffffff",
+    "C": "#484c54",
+    "Si": "#f0c8a0",
+    "N": "#3060f8",
+    "P": "#ff9a30",
+    "O": "#e02020",
+    "S": "#f5dc28",
+    "F": "#a0e8d0",
+    "Cl": "#50d850",
+    "Br": "#a6401e",
+    "I": "#9420b4",
+}
+DOUBTFUL = "#ff5ce0"
+_BOND = "#ffd98a"
+_DARK = {"C", "N", "O", "Br", "I"}  # these carry white letters
+_RADII = dict(zip(ELEMENTS, 0.12 + 0.3 * COVALENT_RADII, strict=True)) | {"C": 0.27, "F": 0.33}
+_LETTERS_UP_TO = 40.0  # Å of view; in a wider one they are too small to read
+
+
+def graph_view(graph: MoleculeGraph) -> Box:
+    """The atoms from above, with room around them."""
+    bounds = Box.around(graph.positions[:, :2], 1.5)
+    return bounds.resized(max(bounds.width, 10), max(bounds.height, 6))
+
+
+def graph_drawing(graph: MoleculeGraph, points: np.ndarray, view_width: float) -> Drawing:
+    """The graph with its atoms at `points` (n, 2). Atoms at NaN are left out."""
+    shown = np.isfinite(points).all(axis=1)
+    seen, added = shown & ~graph.inferred, shown & graph.inferred
+    segments = points[graph.bonds]
+    to_added = shown[graph.bonds].all(axis=1) & added[graph.bonds].any(axis=1)
+    between_seen = seen[graph.bonds].all(axis=1)
+    weak = graph.bond_confidences < DOUBTFUL_BELOW
+    drawing = [
+        *_thin_sticks(segments[to_added]),
+        *_sticks(segments[between_seen & ~weak], doubtful=False),
+        *_sticks(segments[between_seen & weak], doubtful=True),
+        *_hollow(points[added]),
+    ]
+    elements = np.array(graph.elements, dtype=str)
+    letters: Drawing = []
+    for symbol in ELEMENTS:
+        chosen = seen & (elements == symbol)
+        drawing += _balls(points[chosen & ~graph.guessed], symbol, guessed=False)
+        drawing += _balls(points[chosen & graph.guessed], symbol, guessed=True)
+        drawing += _rings(points[chosen & (graph.confidences < DOUBTFUL_BELOW)], _RADII[symbol])
+        if symbol not in ("H", "C") and view_width <= _LETTERS_UP_TO:
+            colour = "#ffffff" if symbol in _DARK else INK
+            letters += [Label(point, symbol, colour, 0.5) for point in points[chosen]]
+    return drawing + letters
+
+
+def keys(graph: MoleculeGraph) -> tuple[dict[str, Drawing], dict[str, Drawing]]:
+    """The legend of the graph's elements, and that of its marks; each lies within 0.6 Å of 0."""
+    centre, across = np.zeros((1, 2)), np.array([[[-0.55, 0], [0.55, 0]]])
+    seen = ~graph.inferred
+    present = set(np.array(graph.elements)[seen])
+    elements = {symbol: _balls(centre, symbol, False) for symbol in ELEMENTS if symbol in present}
+    marks = {}
+    if (graph.confidences[seen] < DOUBTFUL_BELOW).any():
+        marks[f"doubtful atom (< {DOUBTFUL_BELOW})"] = _rings(centre, 0.2)
+    if (graph.bond_confidences[seen[graph.bonds].all(axis=1)] < DOUBTFUL_BELOW).any():
+        marks[f"doubtful bond (< {DOUBTFUL_BELOW})"] = _sticks(across, doubtful=True)
+    if graph.guessed[seen].any():
+        marks["element guessed"] = [Marks(centre, 0.3, "#aab0b8", INK, 0.04, square=True)]
+    if graph.inferred.any():
+        marks["H inferred, not seen"] = _hollow(centre)
+    return elements, marks
+
+
+def _balls(centres: np.ndarray, symbol: str, guessed: bool) -> Drawing:
+    radius = _RADII[symbol] * (0.92 if guessed else 1)
+    return [Marks(centres, radius, COLOURS[symbol], INK, 0.04, guessed)] if len(centres) else []
+
+
+# Each of these is a light line in a dark casing, to show on any grey.
+
+
+def _sticks(segments: np.ndarray, doubtful: bool) -> Drawing:
+    core = Lines(segments, DOUBTFUL if doubtful else _BOND, 0.11, dashed=doubtful)
+    return [Lines(segments, INK, 0.18), core] if len(segments) else []
+
+
+def _thin_sticks(segments: np.ndarray) -> Drawing:
+    # They end at the hydrogen's rim, or they would show through it.
+    steps = segments[:, 1] - segments[:, 0]
+    lengths = np.linalg.norm(steps, axis=1, keepdims=True)
+    inset = steps * np.minimum(0.19 / np.maximum(lengths, 1e-9), 0.5)
+    short = segments + np.stack([inset, -inset], axis=1)
+    return [Lines(short, INK, 0.08), Lines(short, "#ffffff", 0.03)] if len(segments) else []
+
+
+def _hollow(centres: np.ndarray) -> Drawing:
+    return _outlines(centres, 0.19, "#ffffff", 0.035)
+
+
+def _rings(centres: np.ndarray, around: float) -> Drawing:
+    return _outlines(centres, around + 0.24, DOUBTFUL, 0.08)
+
+
+def _outlines(centres: np.ndarray, radius: float, colour: str, width: float) -> Drawing:
+    strokes = ((INK, width + 0.05), (colour, width))
+    return [Marks(centres, radius, "none", *stroke) for stroke in strokes if len(centres)]

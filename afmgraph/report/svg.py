@@ -1,0 +1,70 @@
+"""Drawings and pictures as inline SVG, in their own units with y turned over."""
+
+import base64
+import html
+import io
+
+from PIL import Image
+
+from afmgraph.report.shapes import DASHES, Box, Drawing, Label, Lines, Marks
+
+_ANCHORS = {"left": "start", "center": "middle", "right": "end"}
+_TEXT_ZOOM = 20  # browsers round tiny font sizes, or raise them to the user's minimum
+
+
+def escape(text: str) -> str:
+    """Text that stays text in markup. A file name's undecodable bytes become question marks."""
+    return html.escape(text.encode(errors="replace").decode())
+
+
+def svg_element(content: str, view: Box, label: str, attributes: str) -> str:
+    """`label` is what a screen reader says."""
+    box = f"{view.left:.3f} {-view.top:.3f} {view.width:.3f} {view.height:.3f}"
+    return (
+        f'<svg viewBox="{box}" role="img" aria-label="{escape(label)}" {attributes}>{content}</svg>'
+    )
+
+
+def svg_picture(picture: Image.Image, frame: Box) -> str:
+    buffer = io.BytesIO()
+    picture.save(buffer, "png")
+    return (
+        f'<image x="{frame.left:.3f}" y="{-frame.top:.3f}" width="{frame.width:.3f}" '
+        f'height="{frame.height:.3f}" preserveAspectRatio="none" '
+        f'href="data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"/>'
+    )
+
+
+def svg_drawing(drawing: Drawing) -> str:
+    return "".join(map(_shape, drawing))
+
+
+def _shape(shape: Lines | Marks | Label) -> str:
+    match shape:
+        case Lines():
+            ends = shape.segments.reshape(-1, 4).tolist()
+            path = "".join(f"M{a:.2f} {-b:.2f}L{c:.2f} {-d:.2f}" for a, b, c, d in ends)
+            dashes = f'stroke-dasharray="{DASHES[0]} {DASHES[1]}"'
+            style = dashes if shape.dashed else 'stroke-linecap="round"'
+            return (
+                f'<path d="{path}" stroke="{shape.colour}" stroke-width="{shape.width}" {style}/>'
+            )
+        case Marks():
+            marks = "".join(_mark(x, -y, shape) for x, y in shape.centres.tolist())
+            style = f'fill="{shape.fill}" stroke="{shape.edge}" stroke-width="{shape.width:.3f}"'
+            return f"<g {style}>{marks}</g>"
+        case Label():
+            x, y = (_TEXT_ZOOM * value for value in shape.baseline)
+            return (
+                f'<text transform="scale({1 / _TEXT_ZOOM})" x="{x:.1f}" y="{-y:.1f}" '
+                f'font-size="{_TEXT_ZOOM * shape.size:g}" fill="{shape.colour}" '
+                f'text-anchor="{_ANCHORS[shape.align]}">{escape(shape.text)}</text>'
+            )
+
+
+def _mark(x: float, y: float, marks: Marks) -> str:
+    radius = marks.radius
+    if marks.square:
+        side = f"{2 * radius:.2f}"
+        return f'<rect x="{x - radius:.2f}" y="{y - radius:.2f}" width="{side}" height="{side}"/>'
+    return f'<circle cx="{x:.2f}" cy="{y:.2f}" r="{radius:.2f}"/>'
