@@ -4,6 +4,9 @@ import numpy as np
 from rdkit import Chem
 from rdkit.Chem import rdDepictor
 
+from afmgraph.chemistry.molecules import with_positions
+from afmgraph.graph import MoleculeGraph
+
 BOND_LENGTH = 1.5  # RDKit's
 _MEASURED_BOND = 1.4  # Å
 _LAID_OUT_UP_TO = 150  # atoms; RDKit's time grows much faster than their number
@@ -16,14 +19,18 @@ def as_measured(positions: np.ndarray) -> np.ndarray:
     return (positions - positions.mean(axis=0))[:, :2] * BOND_LENGTH / _MEASURED_BOND
 
 
-def depict(
-    elements: list[str], positions: np.ndarray, bonds: np.ndarray, orders: np.ndarray
-) -> np.ndarray:
-    """(n, 2): regular rings and angles for one connected molecule, as near as may be to its pose."""
+def depict(graph: MoleculeGraph, atoms: np.ndarray, bonds: np.ndarray) -> np.ndarray:
+    """(n, 2): regular rings and angles, near to the pose, for a molecule's `atoms` and `bonds`."""
+    positions = graph.positions[atoms]
     measured = as_measured(positions)
-    if not 1 < len(elements) <= _LAID_OUT_UP_TO:
+    if not 1 < len(atoms) <= _LAID_OUT_UP_TO:
         return measured
-    molecule = _molecule(elements, positions, bonds, orders)
+    molecule = with_positions(graph, atoms.tolist(), bonds.tolist())
+    for atom in molecule.GetAtoms():
+        atom.SetNoImplicit(False)  # without its hydrogens, a chain would be drawn straight
+    molecule.UpdatePropertyCache(strict=False)
+    Chem.SetHybridization(molecule)
+    Chem.AssignStereochemistryFrom3D(molecule)
     # Single bonds are turned to follow the pose, and double bonds keep their cis or trans.
     rdDepictor.GenerateDepictionMatching3DStructure(molecule, Chem.Mol(molecule), forceRDKit=True)
     regular = molecule.GetConformer().GetPositions()[:, :2]
@@ -35,20 +42,3 @@ def depict(
     # RDKit distorts macrocycles, while a flat molecule is its own best drawing.
     is_flat = np.ptp(positions[:, 2]) < _FLAT_WITHIN
     return measured if is_flat and misfit > _UNLIKE_FROM else regular
-
-
-def _molecule(
-    elements: list[str], positions: np.ndarray, bonds: np.ndarray, orders: np.ndarray
-) -> Chem.Mol:
-    molecule = Chem.RWMol()
-    conformer = Chem.Conformer(len(elements))
-    for symbol, position in zip(elements, positions.tolist(), strict=True):
-        conformer.SetAtomPosition(molecule.AddAtom(Chem.Atom(symbol)), position)
-    for (first, second), order in zip(bonds.tolist(), orders.tolist(), strict=True):
-        molecule.AddBond(first, second, Chem.BondType.values[order])
-    molecule.AddConformer(conformer)
-    molecule.UpdatePropertyCache(strict=False)
-    Chem.SetConjugation(molecule)
-    Chem.SetHybridization(molecule)
-    Chem.AssignStereochemistryFrom3D(molecule)
-    return molecule.GetMol()

@@ -49,8 +49,9 @@ def draw_figure(graph: MoleculeGraph, scan: Scan | None = None) -> Figure:
     plan = layout.arrange(frame, len(tiles))
     legend = [row for row in keys(graph) if row]
     molecules = graph.molecules
+    bottom = (plan.side if molecules else plan.graph).bottom
     with _house_style():
-        height = 2 * layout.GAP + LEGEND_ROW * len(legend) - plan.bottom
+        height = 2 * layout.GAP + LEGEND_ROW * len(legend) - bottom
         figure = Figure(figsize=(layout.WIDTH, height), dpi=_DPI)
         titles = []
         for index, (room, (title, picture)) in enumerate(zip(plan.images, tiles, strict=True)):
@@ -75,7 +76,7 @@ def draw_figure(graph: MoleculeGraph, scan: Scan | None = None) -> Figure:
         for letter, (room, title) in zip("abcdefg", titles, strict=False):
             write(figure, room.left, room.top + 0.05, letter, weight="bold", size=9)
             write(figure, room.left + 0.15, room.top + 0.05, title)
-        draw_legend(figure, plan.bottom - layout.GAP, legend)
+        draw_legend(figure, bottom - layout.GAP, legend)
     return figure
 
 

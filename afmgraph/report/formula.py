@@ -23,10 +23,9 @@ def formula_drawing(graph: MoleculeGraph, molecule: Molecule) -> tuple[Drawing, 
     """One molecule of the graph, and its bounds. A guessed element has a question mark."""
     atoms, hydrogens, chosen = _skeleton(graph, molecule)
     bonds = np.searchsorted(atoms, graph.bonds[chosen])
-    elements = [graph.elements[atom] for atom in atoms]
     if valid := molecule.smiles is not None:
         orders = graph.bond_orders[chosen]
-        points = depict(elements, graph.positions[atoms], bonds, orders)
+        points = depict(graph, atoms, np.flatnonzero(chosen))
     else:
         orders = np.ones(len(bonds), int)
         points = as_measured(graph.positions[atoms])
@@ -40,7 +39,7 @@ def formula_drawing(graph: MoleculeGraph, molecule: Molecule) -> tuple[Drawing, 
     colour = INK if valid else SKELETON
     labels = {}
     for index, atom in enumerate(atoms):
-        symbol = elements[index] + "?" * bool(graph.guessed[atom])
+        symbol = graph.elements[atom] + "?" * bool(graph.guessed[atom])
         count, charge = (hydrogens[index], int(graph.charges[atom])) if valid else (0, 0)
         if symbol != "C" or charge or doubles[index] > 1 or not neighbours[index]:
             towards = (points[list(neighbours[index])] - points[index]).sum(axis=0)[0]
@@ -52,14 +51,9 @@ def formula_drawing(graph: MoleculeGraph, molecule: Molecule) -> tuple[Drawing, 
         clearances = [_CLEARANCE * (end in labels) for end in (first, second)]
         side = _inner_side(first, second, neighbours, points) if order == 2 else 0
         segments += _bond_lines(points[first], points[second], clearances, order, side)
-    lines = Lines(np.array(segments).reshape(-1, 2, 2), colour, _LINE)
-    reach = np.array([0.6 * _LETTERS, 0])
-    ends = [
-        label.position + sign * len(label.text) * reach / (2 if label.align == "center" else 1)
-        for label in labels.values()
-        for sign in {"left": (1,), "center": (-1, 1), "right": (-1,)}[label.align]
-    ]
-    return [lines, *labels.values()], Box.around(np.vstack([points, *ends]), 0.7)
+    bounds = Box.around(np.vstack([points, *map(_ends, labels.values())]), 0.7)
+    width = max(_LINE, max(bounds.width, bounds.height) / 500)  # a sheet's lines would fade
+    return [Lines(np.array(segments).reshape(-1, 2, 2), colour, width), *labels.values()], bounds
 
 
 def _skeleton(graph: MoleculeGraph, molecule: Molecule) -> tuple[np.ndarray, list[int], np.ndarray]:
@@ -88,6 +82,12 @@ def _label(
     if leftwards:
         return Label(point + half_letter, tail + symbol + sign, colour, _LETTERS, "right")
     return Label(point - half_letter, symbol + tail + sign, colour, _LETTERS, "left")
+
+
+def _ends(label: Label) -> np.ndarray:
+    """(2, 2): about where a label starts and stops."""
+    start = {"left": 0, "center": -0.5, "right": -1}[label.align]
+    return label.position + np.outer([start, start + 1], [0.6 * label.size * len(label.text), 0])
 
 
 def _inner_side(first: int, second: int, neighbours: list[set[int]], points: np.ndarray) -> int:

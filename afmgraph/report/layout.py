@@ -11,6 +11,7 @@ _INNER = WIDTH - 2 * GAP
 _HALF = (_INNER - GAP) / 2
 _TALLEST = 4.2
 _WIDE_FROM = 2.0  # a frame's width over its height
+_SHORT_BELOW = 2.9
 _SIDE_VIEW = 1.0
 _FORMULA = 2.0
 
@@ -23,15 +24,14 @@ class Layout:
     graph: Box
     formula: Box
     side: Box
-    bottom: float
 
 
 def arrange(frame: Box, images: int) -> Layout:
     """Room for up to four images of `frame`, the graph over it, the formula and the side view."""
     if frame.width > _WIDE_FROM * frame.height:
-        tiles = _row(frame, min(images, 2), 0)
-        if images > 2:
-            tiles += _row(frame, 2, tiles[0].bottom)[: images - 2]
+        tiles = _row(frame, 2 if images == 4 else images, 0)
+        if images == 4:
+            tiles += _row(frame, 2, tiles[0].bottom)
         [graph] = _row(frame, 1, tiles[-1].bottom if tiles else 0)
     elif images == 1:
         *tiles, graph = _row(frame, 2, 0)
@@ -40,18 +40,21 @@ def arrange(frame: Box, images: int) -> Layout:
         return _beside(frame, tiles, tiles[0].bottom if tiles else 0)
     bottom = graph.bottom - TITLE - _FORMULA
     formula, side = (Box(left, bottom, _HALF, _FORMULA) for left in (GAP, 2 * GAP + _HALF))
-    return Layout(tiles, graph, formula, side, bottom)
+    return Layout(tiles, graph, formula, side)
 
 
 def _beside(frame: Box, tiles: list[Box], top: float) -> Layout:
-    """The graph on the left, and the formula above the side view on the right."""
+    """The graph left and the formula right, with the side view under the one that has room."""
     graph = _row(frame, 2, top)[0]
-    graph = Box(GAP, graph.bottom, graph.width, graph.height)
-    bottom = min(graph.bottom, graph.top - _FORMULA - TITLE - _SIDE_VIEW)
     left = max(graph.right, 1.5) + GAP  # clear of the graph's title
-    side = Box(left, bottom, WIDTH - GAP - left, _SIDE_VIEW)
-    formula = Box(left, side.top + TITLE, side.width, graph.top - side.top - TITLE)
-    return Layout(tiles, graph, formula, side, bottom)
+    width = WIDTH - GAP - left
+    if graph.height < _SHORT_BELOW:
+        side = Box(GAP, graph.bottom - TITLE - _SIDE_VIEW, graph.width, _SIDE_VIEW)
+        floor = side.bottom
+    else:
+        side = Box(left, graph.bottom, width, _SIDE_VIEW)
+        floor = side.top + TITLE
+    return Layout(tiles, graph, Box(left, floor, width, graph.top - floor), side)
 
 
 def _row(frame: Box, count: int, top: float) -> list[Box]:

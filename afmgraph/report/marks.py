@@ -1,5 +1,7 @@
 """A graph as balls and sticks. Whatever colour says about doubt, shape says too."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from afmgraph.elements import COVALENT_RADII, ELEMENTS
@@ -23,6 +25,7 @@ COLOURS = {
     "I": "#9420b4",
 }
 DOUBTFUL = "#ff5ce0"
+INFERRED = "#a8e0ff"
 _BOND = "#ffd98a"
 _DARK = {"C", "N", "O", "Br", "I"}  # these carry white letters
 _RADII = dict(zip(ELEMENTS, 0.12 + 0.3 * COVALENT_RADII, strict=True)) | {"C": 0.27, "F": 0.33}
@@ -47,7 +50,7 @@ def graph_drawing(graph: MoleculeGraph, points: np.ndarray, view_width: float) -
         *_thin_sticks(segments[to_added]),
         *_sticks(segments[between_seen & ~weak], doubtful=False),
         *_sticks(segments[between_seen & weak], doubtful=True),
-        *_hollow(points[added]),
+        *_triangles(points[added]),
     ]
     elements = np.array(graph.elements, dtype=str)
     letters: Drawing = []
@@ -74,18 +77,24 @@ def keys(graph: MoleculeGraph) -> tuple[dict[str, Drawing], dict[str, Drawing]]:
     if (graph.bond_confidences[seen[graph.bonds].all(axis=1)] < DOUBTFUL_BELOW).any():
         marks[f"doubtful bond (< {DOUBTFUL_BELOW})"] = _sticks(across, doubtful=True)
     if graph.guessed[seen].any():
-        marks["element guessed"] = [Marks(centre, 0.3, "#aab0b8", INK, 0.04, square=True)]
+        marks["element guessed"] = [Marks(centre, 0.3, "#aab0b8", INK, 0.04, "square")]
     if graph.inferred.any():
-        marks["H inferred, not seen"] = _hollow(centre)
+        marks["H inferred, not seen"] = _triangles(centre)
     return elements, marks
 
 
 def _balls(centres: np.ndarray, symbol: str, guessed: bool) -> Drawing:
-    radius = _RADII[symbol] * (0.92 if guessed else 1)
-    return [Marks(centres, radius, COLOURS[symbol], INK, 0.04, guessed)] if len(centres) else []
+    ball = Marks(centres, _RADII[symbol], COLOURS[symbol], INK, 0.04)
+    if guessed:
+        ball = replace(ball, radius=0.92 * ball.radius, form="square")
+    return [ball] if len(centres) else []
 
 
-# Each of these is a light line in a dark casing, to show on any grey.
+def _triangles(centres: np.ndarray) -> Drawing:
+    return [Marks(centres, 0.22, INFERRED, INK, 0.04, "triangle")] if len(centres) else []
+
+
+# The rest are light lines in a dark casing, which show on any grey.
 
 
 def _sticks(segments: np.ndarray, doubtful: bool) -> Drawing:
@@ -94,22 +103,9 @@ def _sticks(segments: np.ndarray, doubtful: bool) -> Drawing:
 
 
 def _thin_sticks(segments: np.ndarray) -> Drawing:
-    # They end at the hydrogen's rim, or they would show through it.
-    steps = segments[:, 1] - segments[:, 0]
-    lengths = np.linalg.norm(steps, axis=1, keepdims=True)
-    inset = steps * np.minimum(0.19 / np.maximum(lengths, 1e-9), 0.5)
-    short = segments + np.stack([inset, -inset], axis=1)
-    return [Lines(short, INK, 0.08), Lines(short, "#ffffff", 0.03)] if len(segments) else []
-
-
-def _hollow(centres: np.ndarray) -> Drawing:
-    return _outlines(centres, 0.19, "#ffffff", 0.035)
+    return [Lines(segments, INK, 0.09), Lines(segments, INFERRED, 0.04)] if len(segments) else []
 
 
 def _rings(centres: np.ndarray, around: float) -> Drawing:
-    return _outlines(centres, around + 0.24, DOUBTFUL, 0.08)
-
-
-def _outlines(centres: np.ndarray, radius: float, colour: str, width: float) -> Drawing:
-    strokes = ((INK, width + 0.05), (colour, width))
-    return [Marks(centres, radius, "none", *stroke) for stroke in strokes if len(centres)]
+    strokes = ((INK, 0.13), (DOUBTFUL, 0.08))
+    return [Marks(centres, around + 0.24, "none", *stroke) for stroke in strokes if len(centres)]

@@ -70,10 +70,9 @@ def _comparison(match: Match, measured: Image.Image, simulated: Image.Image, fra
         f"<figcaption>{name}</figcaption></figure>"
         for name, picture in (("Measured, closest", measured), ("Simulated", simulated))
     )
-    return (
-        f"<h2>Match with a simulation: {match.score:.2f}</h2><p>Fitted tip: height "
-        f'{match.height:.2f} Å, stiffness {match.stiffness:.2f} N/m.</p><div id="match">{figures}</div>'
-    )
+    tip = f"Fitted tip: height {match.height:.2f} Å, stiffness {match.stiffness:.2f} N/m."
+    heading = f"Match with a simulation: {match.score:.2f}"
+    return f'<h2>{heading}</h2><p>{tip}</p><div id="match">{figures}</div>'
 
 
 def _atoms_and_bonds(graph: MoleculeGraph, molecules: list[Molecule]) -> dict[str, object]:

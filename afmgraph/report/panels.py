@@ -47,12 +47,10 @@ def draw_formulas(
         Panel(figure, cell, bounds, f"formula-{index}").draw(drawing)
         count = counts[_kind(molecule)]
         caption = f"{count} × " * (count > 1) + subscripted(molecule.formula)
-        caption += "" if molecule.smiles else ", fragment"
+        caption += "" if molecule.smiles else ", no SMILES"
         write(figure, cell.left + cell.width / 2, cell.bottom - 0.11, caption, ha="center", size=7)
     title = "Structural formula" if any(molecule.smiles for molecule in shown) else "Skeleton"
-    if len(counts) > _KINDS:
-        return f"{title}: the largest {_KINDS} of {len(counts)} kinds"
-    return title if any(molecule.smiles for molecule in shown) else f"{title} (no valid molecule)"
+    return title if len(counts) <= _KINDS else f"{title}: the largest {_KINDS} of {len(counts)}"
 
 
 def draw_side_view(
@@ -84,9 +82,9 @@ def draw_legend(figure: Figure, top: float, rows: list[dict[str, Drawing]]) -> N
         for text, key in row.items():
             drawing += [_moved(shape, np.array([x, 0])) for shape in key]
             drawing.append(Label(np.array([x + 0.8, 0]), text, INK, 0.66, "left"))
-            x += 2.0 + 0.35 * len(text)
+            x += 2.3 + 0.35 * len(text)
         room = Box(0, top - (index + 1) * LEGEND_ROW, layout.WIDTH, LEGEND_ROW)
-        Panel(figure, room, Box(-0.6, -0.68, x - 0.6, 1.36), f"legend-{index}").draw(drawing)
+        Panel(figure, room, Box(-0.6, -0.68, x - 0.9, 1.36), f"legend-{index}").draw(drawing)
 
 
 def _kind(molecule: Molecule) -> str | tuple[int, ...]:

@@ -11,6 +11,7 @@ from PIL import Image
 from afmgraph.report.shapes import DASHES, INK, Box, Drawing, Label, Lines, Marks, bar_length
 
 TEXT_SIZE = 7.5  # points
+_MARKERS = {"circle": "o", "square": "s", "triangle": "^"}
 _ILLEGIBLE_BELOW = 1.0  # points; Matplotlib would enlarge such text
 
 
@@ -98,7 +99,7 @@ def _marks(marks: Marks, points: float) -> Line2D:
         marks.centres[:, 0],
         marks.centres[:, 1],
         linestyle="none",
-        marker="s" if marks.square else "o",
+        marker=_MARKERS[marks.form],
         markersize=2 * marks.radius * points,
         markerfacecolor=marks.fill,
         markeredgecolor=marks.edge,

@@ -23,11 +23,11 @@ class Lines:
 @dataclass(frozen=True)
 class Marks:
     centres: np.ndarray  # (n, 2)
-    radius: float  # half the side of a square
+    radius: float  # half its width and height
     fill: str  # or "none"
     edge: str
     width: float  # of the edge
-    square: bool = False
+    form: Literal["circle", "square", "triangle"] = "circle"
 
 
 @dataclass(frozen=True)

@@ -64,7 +64,11 @@ def _shape(shape: Lines | Marks | Label) -> str:
 
 def _mark(x: float, y: float, marks: Marks) -> str:
     radius = marks.radius
-    if marks.square:
-        side = f"{2 * radius:.2f}"
-        return f'<rect x="{x - radius:.2f}" y="{y - radius:.2f}" width="{side}" height="{side}"/>'
-    return f'<circle cx="{x:.2f}" cy="{y:.2f}" r="{radius:.2f}"/>'
+    left, top, side = x - radius, y - radius, 2 * radius
+    match marks.form:
+        case "circle":
+            return f'<circle cx="{x:.2f}" cy="{y:.2f}" r="{radius:.2f}"/>'
+        case "square":
+            return f'<path d="M{left:.2f} {top:.2f}h{side:.2f}v{side:.2f}h{-side:.2f}z"/>'
+        case "triangle":
+            return f'<path d="M{x:.2f} {top:.2f}l{radius:.2f} {side:.2f}h{-side:.2f}z"/>'
