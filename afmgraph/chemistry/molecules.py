@@ -1,15 +1,13 @@
 """A graph's connected parts as molecules, and as RDKit knows them."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 from rdkit import Chem, rdBase
 
-from afmgraph.chemistry.parts import connected_parts, neighbours_of
+from afmgraph.chemistry.parts import MAX_ATOMS, connected_parts, neighbours_of
 from afmgraph.graph import Molecule, MoleculeGraph, hill_formula
-
-# RDKit's ring perception takes more than linear time, and its SMILES writer recurses.
-MAX_ATOMS = 1000
 
 _BOND_TYPES = (
     Chem.BondType.UNSPECIFIED,
@@ -40,7 +38,7 @@ def find_molecules(graph: MoleculeGraph) -> list[Molecule]:
             hill_formula(graph.elements[atom] for atom in atoms),
             float(graph.bond_confidences[bonds].min(initial=graph.confidences[atoms].min())),
             _smiles(graph, atoms, bonds),
-            graph.problems[atoms[0]] or None,
+            _commonest_problem(graph, atoms),
         )
         for atoms, bonds in split(graph)
     ]
@@ -70,6 +68,10 @@ def with_positions(graph: MoleculeGraph, atoms: Sequence[int], bonds: Sequence[i
     molecule.AddConformer(conformer)
     molecule.UpdatePropertyCache(strict=False)
     return molecule.GetMol()
+
+
+def _commonest_problem(graph: MoleculeGraph, atoms: list[int]) -> str | None:
+    return Counter(graph.problems[atom] for atom in atoms).most_common(1)[0][0] or None
 
 
 def _assemble(graph: MoleculeGraph, atoms: Sequence[int], bonds: Sequence[int]) -> Chem.RWMol:

@@ -2,6 +2,9 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
+# RDKit's ring perception takes more than linear time, and its SMILES writer recurses.
+MAX_ATOMS = 1000  # in a molecule that gets a SMILES
+
 Neighbours = Mapping[int, tuple[int, ...]]  # for each atom, those bonded to it
 
 

@@ -1,11 +1,13 @@
-"""The second half of the model: points → step network, one atom at a time → graphs."""
+"""The second half of the model: points → step network, one atom at a time → chemistry."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from afmgraph.elements import ELEMENTS, GROUP_OF_ELEMENT, GROUPS
+from afmgraph.chemistry.evidence import NO_ATOM, Evidence, p_groups
+from afmgraph.chemistry.solve import solve
 from afmgraph.graph import MoleculeGraph
 from afmgraph.reconstruct.bundle import Manifest
 from afmgraph.reconstruct.detect import Detection
@@ -23,11 +25,9 @@ STEP_INPUTS = (
 # STEP_INPUTS by name → element_logits (B, len(ELEMENTS) + 1), bond_logits (B, K)
 RunStep = Callable[[dict[str, np.ndarray]], tuple[np.ndarray, np.ndarray]]
 MAX_STEP_BATCH = 64  # the largest B
+DEEPEST = -1.25  # Å; training demands atoms down to this z, well below the graph's cut-off
 
 NO_ATOMS = "No atoms were found. The frame may be empty, too noisy or too far from the molecule."
-
-_NO_ATOM = len(ELEMENTS)  # its column among the element logits
-_GROUP_STARTS = np.searchsorted(GROUP_OF_ELEMENT, np.arange(len(GROUPS)))
 
 
 class _Plan(NamedTuple):
@@ -58,7 +58,7 @@ def build(
     plan = _plan(detections, manifest, order, average)
     p_elements, p_bonds = _run(plan, points, features, run_step)
 
-    mean_p_elements = np.zeros((len(points), _NO_ATOM + 1))
+    mean_p_elements = np.zeros((len(points), NO_ATOM + 1))
     np.add.at(mean_p_elements, plan.points, p_elements / average)
     pairs, p_pairs = _mean_over_pairs(plan, p_bonds)
 
@@ -67,7 +67,9 @@ def build(
         end = start + len(detection.points)
         own = slice(*np.searchsorted(pairs[:, 0], [start, end]))
         answers = mean_p_elements[start:end], pairs[own] - start, p_pairs[own]
-        graphs.append(_graph(detection.points, *answers, manifest.thresholds.depth, name))
+        depth = manifest.thresholds.depth
+        evidence = Evidence(detection.points, *answers, detection.at_edge, min(DEEPEST, depth))
+        graphs.append(_graph(evidence, depth, name))
         start = end
     return graphs
 
@@ -101,7 +103,7 @@ def _run(
     unplaced_states = np.where(present, WAITING, EMPTY).astype(np.int32)
 
     states = np.full(len(plan.points), WAITING, np.int32)
-    p_elements = np.empty((len(states), _NO_ATOM + 1))
+    p_elements = np.empty((len(states), NO_ATOM + 1))
     p_bonds = np.full(present.shape, np.nan)
     for wave in find_waves(np.where(earlier, plan.neighbours, -1), plan.turns):
         for start in range(0, len(wave), MAX_STEP_BATCH):
@@ -117,8 +119,8 @@ def _run(
 
             weights = np.exp(element_logits - element_logits.max(axis=1, keepdims=True))
             p_elements[rows] = p = weights / weights.sum(axis=1, keepdims=True)
-            is_atom = p[:, _NO_ATOM] <= 0.5
-            states[rows] = np.where(is_atom, _p_groups(p).argmax(axis=1), EMPTY)
+            is_atom = p[:, NO_ATOM] <= 0.5
+            states[rows] = np.where(is_atom, p_groups(p).argmax(axis=1), EMPTY)
             p_bond = 0.5 + 0.5 * np.tanh(0.5 * bond_logits)  # the sigmoid, free of overflow
             p_bonds[rows] = np.where(placed & is_atom[:, None], p_bond, np.nan)
     return p_elements, p_bonds
@@ -144,29 +146,6 @@ def _mean_over_pairs(plan: _Plan, p_bonds: np.ndarray) -> tuple[np.ndarray, np.n
     return ends.T[first], np.bincount(pair, p_bonds[rows, slots]) / counts
 
 
-def _p_groups(p_elements: np.ndarray) -> np.ndarray:
-    return np.add.reduceat(p_elements[:, :_NO_ATOM], _GROUP_STARTS, axis=1)
-
-
-def _graph(
-    points: np.ndarray,
-    p_elements: np.ndarray,
-    pairs: np.ndarray,
-    p_pairs: np.ndarray,
-    depth: float,
-    name: str,
-) -> MoleculeGraph:
-    p_atom, p_groups = 1 - p_elements[:, _NO_ATOM], _p_groups(p_elements)
-    in_group = p_groups.argmax(axis=1)[:, None] == GROUP_OF_ELEMENT
-    elements = (p_elements[:, :_NO_ATOM] * in_group).argmax(axis=1)
-    kept = (p_atom >= 0.5) & (points[:, 2] >= depth)
-    bonded = (p_pairs > 0.5) & kept[pairs].all(axis=1)
-    return MoleculeGraph(
-        positions=points[kept],
-        elements=tuple(ELEMENTS[element] for element in elements[kept]),
-        confidences=p_groups.max(axis=1)[kept].clip(max=1),  # rounding can pass 1
-        bonds=(kept.cumsum() - 1)[pairs[bonded]],
-        bond_confidences=p_pairs[bonded] * p_atom[pairs[bonded]].prod(axis=1),
-        model=name,
-        warnings=() if kept.any() else (NO_ATOMS,),
-    )
+def _graph(evidence: Evidence, depth: float, name: str) -> MoleculeGraph:
+    graph = solve(evidence, depth)
+    return replace(graph, model=name, warnings=() if graph.elements else (NO_ATOMS,))

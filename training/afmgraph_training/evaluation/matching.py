@@ -36,7 +36,8 @@ def _assign(distances: np.ndarray) -> Matches:
 
 
 def same_graph(first: MoleculeGraph, second: MoleculeGraph) -> bool:
-    """Whether all atoms pair up within 0.35 Å, with equal groups and the same bonds."""
+    """Whether all seen atoms pair up within 0.35 Å, with equal groups and the same bonds."""
+    first, second = first.seen(), second.seen()
     ours, theirs = match_atoms(first.positions, second.positions)
     return (
         len(ours) == len(first.elements) == len(second.elements)
@@ -62,19 +63,6 @@ def bonds_among(graph: MoleculeGraph, atoms: np.ndarray) -> set[tuple[int, int]]
     return {(i, j) for i, j in renumbered_bonds(graph, atoms) if i >= 0}
 
 
-def subgraph(graph: MoleculeGraph, keep: np.ndarray) -> MoleculeGraph:
-    """The atoms marked in `keep` (n,) and the bonds between them."""
-    kept_bonds = keep[graph.bonds].all(axis=1)
-    renumbered = np.cumsum(keep) - 1
-    return MoleculeGraph(
-        positions=graph.positions[keep],
-        elements=tuple(graph.elements[atom] for atom in np.flatnonzero(keep)),
-        confidences=graph.confidences[keep],
-        bonds=renumbered[graph.bonds[kept_bonds]],
-        bond_confidences=graph.bond_confidences[kept_bonds],
-    )
-
-
 def is_heavy(graph: MoleculeGraph) -> np.ndarray:
     """Whether each atom is other than hydrogen."""
     return np.array(graph.elements, dtype=str) != "H"
@@ -82,4 +70,4 @@ def is_heavy(graph: MoleculeGraph) -> np.ndarray:
 
 def skeleton(graph: MoleculeGraph) -> MoleculeGraph:
     """The graph without its hydrogens."""
-    return subgraph(graph, is_heavy(graph))
+    return graph.subgraph(is_heavy(graph))

@@ -6,7 +6,6 @@ from afmgraph.elements import ELEMENTS, element_indices
 from afmgraph.graph import MoleculeGraph
 from afmgraph.scan import Scan
 from afmgraph_training.data.labelled import LabelledScan
-from afmgraph_training.evaluation.matching import subgraph
 
 DEPTH = 0.8  # Å below the highest atom; the paper's cut-off
 
@@ -24,8 +23,8 @@ def true_graph(labelled: LabelledScan) -> MoleculeGraph:
 
 
 def in_view(graph: MoleculeGraph, scan: Scan) -> MoleculeGraph:
-    """The part of the graph that lies over the scan's pixels and no deeper than the cut-off."""
+    """The seen atoms that lie over the scan's pixels and no deeper than the cut-off."""
     _, rows, columns = scan.df.shape
     pixels = graph.positions[:, :2] / scan.pixel_size + 0.5
     in_frame = ((pixels >= 0) & (pixels <= (columns, rows))).all(axis=1)
-    return subgraph(graph, in_frame & (graph.positions[:, 2] >= -DEPTH))
+    return graph.subgraph(in_frame & ~graph.inferred & (graph.positions[:, 2] >= -DEPTH))

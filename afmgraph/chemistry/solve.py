@@ -1,0 +1,79 @@
+"""From evidence to a graph with its chemistry."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from afmgraph.chemistry.corrections import DOUBT, Correction, correct, doubtful_calls
+from afmgraph.chemistry.draft import Draft
+from afmgraph.chemistry.evidence import NO_ATOM, Evidence, Sketch, p_groups
+from afmgraph.chemistry.parts import MAX_ATOMS, connected_parts, neighbours_of
+from afmgraph.chemistry.reading import Reader, Reading
+from afmgraph.chemistry.verdict import TOO_LARGE, Judge
+from afmgraph.graph import MoleculeGraph
+
+Pairs = dict[tuple[int, int], float]  # p(bond)
+
+
+def solve(evidence: Evidence, depth: float) -> MoleculeGraph:
+    """The graph. Points below the z `depth` appear only in a molecule that they make whole."""
+    p_calls = np.column_stack([p_groups(evidence.p_elements), evidence.p_elements[:, NO_ATOM]])
+    points = list(map(tuple, evidence.points.tolist()))
+    reader = Reader(points, evidence.p_elements.tolist(), evidence.floor)
+    calls = p_calls.tolist()
+    clusters = []
+    for sketch, pairs in _clusters(evidence, p_calls):
+        first = reader.read(sketch)
+        changes = [] if len(sketch.groups) > MAX_ATOMS else doubtful_calls(sketch, calls, pairs)
+        clusters.append((first, *correct(first, list(changes), reader), pairs))
+
+    judge = Judge(evidence, [last for _, last, _, _ in clusters])
+    draft = Draft(evidence, p_calls, depth)
+    for first, last, corrections, pairs in clusters:
+        _write(draft, judge, first, last, corrections, pairs)
+    return draft.graph()
+
+
+def _clusters(evidence: Evidence, p_calls: np.ndarray) -> Iterator[tuple[Sketch, Pairs]]:
+    """The network's own calls for each set of atoms that plausible bonds join."""
+    is_atom = (p_calls[:, -1] <= 0.5) & (evidence.points[:, 2] >= evidence.floor)
+    plausible = (evidence.p_pairs > DOUBT) & is_atom[evidence.pairs].all(axis=1)
+    atoms, pairs = np.flatnonzero(is_atom).tolist(), evidence.pairs[plausible].tolist()
+    members = connected_parts(neighbours_of(atoms, pairs))
+    cluster_of = {atom: index for index, cluster in enumerate(members) for atom in cluster}
+    pairs_of: Mapping[int, Pairs] = defaultdict(dict)
+    for (a, b), p in zip(pairs, evidence.p_pairs[plausible].tolist(), strict=True):
+        pairs_of[cluster_of[a]][a, b] = p
+    groups = p_calls[:, :-1].argmax(axis=1).tolist()
+    for index, cluster in enumerate(members):
+        bonds = [pair for pair, p in pairs_of[index].items() if p > 0.5]
+        sketch = Sketch({atom: groups[atom] for atom in cluster}, neighbours_of(cluster, bonds))
+        yield sketch, pairs_of[index]
+
+
+def _write(
+    draft: Draft,
+    judge: Judge,
+    first: Reading,
+    last: Reading,
+    corrections: Sequence[Correction],
+    pairs: Pairs,
+) -> None:
+    """Corrections stand where they led to a molecule. Elsewhere the network's calls do."""
+    whole, problems = set(), {}
+    for part in connected_parts(last.sketch.neighbours):
+        added = judge.hydrogens(part, last)
+        too_large = len(part) + len(added) > MAX_ATOMS
+        problem = TOO_LARGE if too_large else judge.problem(part, last, added)
+        problem = problem or draft.add_molecule(part, last, added, pairs)
+        if problem:
+            problems.update(dict.fromkeys(part, problem))
+        else:
+            whole.update(part)
+    for correction in corrections:
+        if whole.intersection(correction.touched):
+            draft.revise(correction)
+            if len(correction.change.atoms) == 1:
+                whole.update(correction.change.atoms)
+    draft.add_fragments([atom for atom in first.states if atom not in whole], first, problems, pairs)
