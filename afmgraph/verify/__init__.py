@@ -32,7 +32,7 @@ def verify(graph: MoleculeGraph, scan: Scan) -> MoleculeGraph:
         specimen.images(fit.tip, [height], shift, detail.images.shape[1:], PIXEL)
         for height, shift in zip(fit.heights, fit.shifts, strict=True)
     ]
-    score = match_score(detail, detail.fitted(np.concatenate(images)))
+    score = match_score(detail, np.concatenate(images))
     height = float(fit.heights[0] - detail.heights[0])
     return replace(graph, match=Match(score, height, fit.tip.stiffness[0]))
 

@@ -11,8 +11,8 @@ from afmgraph.scan import Scan
 PIXEL = 0.2  # Å; fine enough for the band below
 # Gaussians' σ in Å. Finer than the first is noise; coarser than the second is the dark halo, which
 # any blob of atoms reproduces.
-_BAND = (0.25, 0.6)
-_STEPS = (0.0, 0.2, 0.4)  # Å above the closest image; farther ones show little of single atoms
+_BAND = (0.35, 0.9)
+_STEPS = (0.0, 0.12, 0.24)  # Å above the closest image; farther ones show little of single atoms
 
 
 class Detail:

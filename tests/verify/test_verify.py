@@ -1,0 +1,162 @@
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+from ase.data import chemical_symbols
+
+from afmgraph import InputError, MoleculeGraph, Scan
+from afmgraph.formats.structures import read_structure
+from afmgraph.simulate import Tip, simulate
+from afmgraph.simulate.model import PROBE_LENGTH
+from afmgraph.verify import simulated_image, verify
+
+PIXEL = 0.125
+QUINOLINOL = "Oc1ccc2ncccc2c1"
+
+
+@cache
+def structure(smiles=QUINOLINOL):
+    positions, numbers, charges = read_structure(smiles)
+    return positions - positions.mean(axis=0) + (7, 6, 0), numbers, charges
+
+
+def graph_of(positions, numbers):
+    elements = [chemical_symbols[number] for number in numbers]
+    return MoleculeGraph(positions, elements, np.ones(len(elements)), [], [])
+
+
+def scan_of(height=3.5, stiffness=0.25, tilt=(0, 0), steps=(0, 0.1, 0.2), amplitude=1.0, **other):
+    return simulate(
+        *other.get("atoms", structure()),
+        shape=other.get("shape", (96, 112)),
+        heights=PROBE_LENGTH + height + np.array(steps),
+        tip=Tip((stiffness, stiffness), tilt),
+        amplitude=amplitude,
+    )
+
+
+@pytest.fixture(scope="module")
+def graph():
+    return graph_of(*structure()[:2])
+
+
+@pytest.fixture(scope="module")
+def scan():
+    return scan_of(tilt=(0.4, -0.3))
+
+
+@pytest.fixture(scope="module")
+def verified(graph, scan):
+    return verify(graph, scan)
+
+
+def assert_fits(match, height=3.5, stiffness=0.25):
+    assert match.height == pytest.approx(height, abs=0.08)
+    assert match.stiffness == pytest.approx(stiffness, rel=0.25)
+    assert match.score > 0.93
+
+
+def test_a_tilted_tip_is_recovered(graph, verified):
+    assert_fits(verified.match)
+    assert verified.warnings == ()
+    assert graph.match is None
+
+
+@pytest.mark.parametrize(("height", "stiffness"), [(3.3, 0.6), (3.7, 0.15)])
+def test_one_image_gives_height_and_stiffness(graph, height, stiffness):
+    assert_fits(verify(graph, scan_of(height, stiffness, steps=[0])).match, height, stiffness)
+
+
+def test_the_recorded_amplitude_is_used(graph):
+    scan = replace(scan_of(3.8, amplitude=1.8), amplitude=1.8)
+    assert_fits(verify(graph, scan).match, 3.8)
+
+
+def test_pictures_with_their_own_contrast_and_wrong_steps(graph):
+    df = scan_of(steps=(0.5, 0, 0.25)).df
+    df = df * np.array([1e-9, 255, 3])[:, None, None] + np.array([0, 100, -40])[:, None, None]
+    assert_fits(verify(graph, Scan(df, PIXEL, [-6.8, -7, -6.9])).match)
+
+
+def test_noise_and_unmeasured_pixels_at_another_pixel_size(graph, scan):
+    df = scan.df[:, ::2, ::2].copy()
+    rng = np.random.default_rng(0)
+    df += rng.normal(0, 0.02 * np.ptp(df[0]), df.shape)
+    df[rng.random(df.shape) < 0.02] = np.nan
+    df[1, 20:] = np.nan
+    df = np.concatenate([df, np.full_like(df[:1], np.nan)])
+    assert_fits(verify(graph, Scan(df, 2 * PIXEL, [0, 0.1, 0.2, -0.3])).match)
+
+
+def altered(change):
+    positions, numbers, _ = structure()
+    if change == "missing oxygen":
+        return graph_of(positions[numbers != 8], numbers[numbers != 8])
+    if change == "missing carbon":
+        return graph_of(np.delete(positions, 7, axis=0), np.delete(numbers, 7))
+    if change == "extra carbon":
+        return graph_of(np.vstack([positions, (7, 9.5, 0)]), [*numbers, 6])
+    if change == "mirrored":
+        return graph_of(positions * (-1, 1, 1) + (14, 0, 0), numbers)
+    return graph_of(positions, np.where(numbers == 8, chemical_symbols.index(change), numbers))
+
+
+@pytest.mark.parametrize(
+    "change", ["missing oxygen", "missing carbon", "extra carbon", "mirrored", "Cl", "C"]
+)
+def test_the_true_structure_outscores_an_altered_one(scan, verified, change):
+    assert 0 <= verify(altered(change), scan).match.score < verified.match.score - 0.1
+
+
+def test_a_missed_molecule_counts_however_far_away():
+    positions, numbers, charges = structure("c1ccccc1")
+    both = np.vstack([positions, np.add(positions, (30, 0, 0))]), np.tile(numbers, 2)
+    scan = scan_of(steps=[0], atoms=(*both, np.tile(charges, 2)), shape=(96, 352))
+    assert_fits(verify(graph_of(*both), scan).match)
+    assert verify(graph_of(positions, numbers), scan).match.score < 0.3
+
+
+def test_noise_alone_matches_nothing(graph):
+    noise = np.random.default_rng(0).normal(size=(96, 112))
+    assert verify(graph, Scan(noise, PIXEL, [0])).match.score < 0.3
+
+
+def test_a_fragment_that_is_no_molecule_is_simulated(scan, caplog):
+    fragment = graph_of([(7, 6, 0), (7, 6, 0), (8.5, 6, 0), (40, 6, 0)], [14, 15, 53, 1])
+    assert 0 <= verify(fragment, scan).match.score < 0.5
+    assert not caplog.records
+
+
+def test_the_simulated_image_lies_on_the_measured_one(scan, verified):
+    moved = replace(verified, positions=np.add(verified.positions, (0.6, -0.5, 0)))
+    image = simulated_image(moved, scan)
+    assert image.shape == scan.closest_image.shape
+    assert np.std(image - scan.closest_image) < 0.2 * np.std(scan.closest_image)
+    farther = replace(verified, match=replace(verified.match, height=4.5))
+    assert np.std(simulated_image(farther, scan) - image) > np.std(image)
+
+
+def test_an_image_needs_a_match(graph, scan):
+    with pytest.raises(InputError, match="verify"):
+        simulated_image(graph, scan)
+
+
+@pytest.mark.parametrize(
+    ("atoms", "change", "reason"),
+    [
+        ([], {}, "no atoms"),
+        ([(50, 6, 0)], {}, "no atom lies"),
+        ([(7, 6, 0)], {"df": np.ones((3, 96, 112))}, "no contrast"),
+        ([(7, 6, 0)], {"amplitude": 20}, "amplitude is 20 Å"),
+        ([(1, 1, 0)], {"pixel_size": 0.03}, "under 4 Å"),
+    ],
+)
+def test_what_cannot_be_verified_gets_one_warning(scan, verified, atoms, change, reason):
+    graph = replace(graph_of(atoms, [6] * len(atoms)), warnings=["Earlier."], match=verified.match)
+    scan = replace(scan, **change)
+    result = verify(verify(graph, scan), scan)
+    assert result.match is None
+    earlier, added = result.warnings
+    assert earlier == "Earlier."
+    assert reason in added
