@@ -1,62 +1,102 @@
 """Reading scans and structures, and writing results. One module for each type of file."""
 
-import os
-from collections.abc import Iterable
+import logging
+import math
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from afmgraph.errors import InputError
-from afmgraph.formats.files import PathLike
+from afmgraph.formats.files import PathLike, naming, span
+from afmgraph.formats.instruments.survey import is_instrument_file, survey
 from afmgraph.formats.npz import read_npz, write_scan
-from afmgraph.formats.series import is_picture, series_in_folder, sort_by_number
+from afmgraph.formats.selection import Paths, files_in, is_npz, select
+from afmgraph.formats.series import is_picture
 from afmgraph.scan import Scan
 
-__all__ = ["read_scan", "scan_files", "write_scan"]
+__all__ = ["options_for", "read_scan", "scan_files", "split_series", "write_scan"]
+
+_log = logging.getLogger(__name__)
 
 
 def read_scan(
-    paths: PathLike | Iterable[PathLike],
+    paths: Paths,
     width: float | None = None,
     step: float | None = None,
     first: str | None = None,
+    channel: str | None = None,
 ) -> Scan:
-    """Read one scan: an .npz file, a folder of pictures, or one or more pictures.
+    """Read one scan from a file, several files or a folder. `Scan.warnings` names what is left out.
 
-    Pictures carry no scale. `width` is that of their frame in Å, `step` the height between them
-    (0.1 Å by default), and `first` says whether the one with the lowest number is the "closest" or
-    the "farthest". Without `first` the contrast decides, if it is clear.
+    `channel` names the signal in a microscope's files, if it is not the forward frequency shift.
+    Pictures and .npy arrays carry no scale. `width` is that of their frame in Å, `step` the height
+    between them (0.1 Å by default), and `first` says whether the one with the lowest number is the
+    "closest" or the "farthest". Without `first` the contrast decides, if it is clear.
     """
-    files = scan_files(paths)
-    if is_picture(files[0]):
+    selection = select(paths, channel)
+    files, unusable = selection.files, selection.unusable if width is None else None
+    if unusable is None:
+        with naming(span(files)):
+            _check_options(files[0], width=width, step=step, first=first, channel=channel)
+    if is_npz(files[0]):
+        return read_npz(files[0])
+    if is_picture(files[0]) and unusable is None:
         from afmgraph.formats.pictures import read_pictures
 
-        return read_pictures(files, width, step, first)
-    if (width, step, first) != (None, None, None):
-        raise InputError(
-            f"{files[0]}: A scan file has its own scale and heights. "
-            "Leave out --width, --step and --first, which are for pictures."
-        )
-    return read_npz(files[0])
+        scan = read_pictures(files, width, step, first)
+    else:
+        from afmgraph.formats.instruments.stack import stack
+
+        scan = stack(unusable or survey(files, channel), step, first)
+    return replace(scan, warnings=selection.warnings + scan.warnings)
 
 
-def scan_files(paths: PathLike | Iterable[PathLike]) -> list[Path]:
-    """The files that `read_scan` reads for these paths, in order."""
-    given = [Path(paths)] if isinstance(paths, str | os.PathLike) else list(map(Path, paths))
-    if not given:
-        raise InputError("No scan was given. Give an .npz file, pictures or a folder of pictures.")
-    for path in given:
-        if not path.exists():
-            raise InputError(f"{path}: No such file or folder. Check the path.")
-        if not (path.is_dir() or is_picture(path) or path.suffix.lower() == ".npz"):
-            raise InputError(
-                f"{path}: This type of file cannot be read as a scan. "
-                "Give an .npz file, or PNG, JPEG or TIFF pictures."
-            )
-    if all(map(is_picture, given)):
-        return sort_by_number(given)
-    if len(given) > 1:
-        whole = next(path for path in given if not is_picture(path))
-        raise InputError(
-            f"{whole}: This is a whole scan, and cannot be stacked with other paths. "
-            "To predict several scans, use --each with --out-dir."
-        )
-    return series_in_folder(given[0]) if given[0].is_dir() else given
+def scan_files(paths: Paths, channel: str | None = None) -> list[Path]:
+    """The files that `read_scan` opens for these paths, in order."""
+    return select(paths, channel).files
+
+
+def split_series(folder: PathLike, channel: str | None = None) -> list[list[Path]]:
+    """The scans in a folder, each as the paths to give to `read_scan`.
+
+    These are the series among a microscope's files; what is left out goes to the logger. Without
+    any, they are the .npz files, or else the folder as one scan, which `read_scan` may refuse.
+    """
+    files = files_in(Path(folder))
+    found = survey(list(filter(is_instrument_file, files)), channel)
+    if not found.series:
+        return [[path] for path in files if is_npz(path)] or [[Path(folder)]]
+    for reason in found.reasons():
+        _log.warning("%s: Left out %s", folder, reason)
+    return [list(dict.fromkeys(frame.path for frame in frames)) for frames in found.series]
+
+
+def options_for(paths: Paths, **options: Any) -> dict[str, Any]:
+    """Those of `read_scan`'s options that this scan takes, where one set serves many scans."""
+    channel = options.get("channel")
+    files = scan_files(paths, channel)
+    taken = _options_taken(files[0])
+    if "channel" in taken:
+        frames = (series[0] for file in files for series in survey([file], channel).series)
+        if (frame := next(frames, None)) is not None and frame.height is not None:
+            taken = ("channel",) if frame.signed else ("channel", "first")
+    return {name: value for name, value in options.items() if name in taken}
+
+
+def _options_taken(file: Path) -> tuple[str, ...]:
+    if is_picture(file):
+        return ("width", "step", "first")
+    return () if is_npz(file) else ("channel", "step", "first")
+
+
+def _check_options(file: Path, **options: Any) -> None:
+    for name, value in options.items():
+        if value is None:
+            continue
+        if name not in _options_taken(file):
+            use = "a microscope's files" if name == "channel" else "pictures, which carry no scale"
+            raise InputError(f"This file does not take --{name}, which is for {use}. Leave it out.")
+        if name in ("width", "step") and not 0 < value < math.inf:
+            raise InputError(f"--{name} is {value:g}. Give a positive length in Å.")
+        if name == "first" and value not in ("closest", "farthest"):
+            raise InputError(f"--first is {value!r}. Give 'closest' or 'farthest'.")

@@ -1,13 +1,25 @@
 """What all readers and writers share: errors that name the file, and checks on output paths."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from afmgraph.errors import InputError
 
 PathLike = str | os.PathLike[str]
+
+
+def listed(names: Iterable[str], most: int = 4) -> str:
+    """The first few names, for a message."""
+    every = list(names)
+    rest = f" and {len(every) - most} more" if len(every) > most else ""
+    return ", ".join(every[:most]) + rest
+
+
+def span(files: Sequence[Path]) -> str:
+    """A name for a series of files, for a message."""
+    return str(files[0]) if files[0] == files[-1] else f"{files[0]} to {files[-1].name}"
 
 
 @contextmanager

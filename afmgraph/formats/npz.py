@@ -2,6 +2,7 @@
 
 import math
 from pathlib import Path
+from typing import IO
 from zipfile import ZipFile
 
 import numpy as np
@@ -11,7 +12,7 @@ from numpy.typing import ArrayLike
 from afmgraph.atomic import atomic_path
 from afmgraph.errors import InputError
 from afmgraph.formats.files import PathLike, decoding, naming
-from afmgraph.scan import MAX_HEIGHTS, Scan, stack_shape
+from afmgraph.scan import MAX_HEIGHTS, Placement, Scan, stack_shape
 
 FORMAT_VERSION = 1
 _ML_SPM_STEP = 0.1  # Å between its images, which run from the farthest to the closest
@@ -26,6 +27,10 @@ def write_scan(path: PathLike, scan: Scan, **extra_arrays: ArrayLike) -> None:
         "pixel_size": scan.pixel_size,
         "heights": scan.heights,
     }
+    if scan.placement is not None:
+        arrays["placement"] = (*scan.placement.origin, scan.placement.angle)
+    if scan.amplitude is not None:
+        arrays["peak_to_peak"] = scan.amplitude
     with atomic_path(path) as temporary, temporary.open("wb") as file:
         np.savez_compressed(file, **arrays)
 
@@ -56,7 +61,18 @@ def _read_own(archive: ZipFile) -> Scan:
     else:
         raise InputError(f"heights has {size} values for {count} image(s). Give one for each.")
     pixel_size = _number(archive, "pixel_size")
-    return Scan(_array(archive, "df"), pixel_size, heights)
+    placement = _placement(archive) if "placement.npy" in names else None
+    amplitude = _number(archive, "peak_to_peak") if "peak_to_peak.npy" in names else None
+    if amplitude is not None and not 0 < amplitude < math.inf:
+        raise InputError(f"peak_to_peak is {amplitude:g}. Give a positive amplitude, in Å.")
+    return Scan(_array(archive, "df"), pixel_size, heights, placement, amplitude)
+
+
+def _placement(archive: ZipFile) -> Placement:
+    if _shape(archive, "placement") != (3,) or not np.isfinite(_array(archive, "placement")).all():
+        raise InputError("placement is not three numbers. Give x and y in Å, then the angle.")
+    x, y, angle = map(float, _array(archive, "placement"))
+    return Placement((x, y), angle)
 
 
 def _read_ml_spm(archive: ZipFile) -> Scan:
@@ -74,22 +90,26 @@ def _read_ml_spm(archive: ZipFile) -> Scan:
     return Scan(_array(archive, "data").T, along_x, _ML_SPM_STEP * np.arange(count)[::-1])
 
 
-def _shape(archive: ZipFile, key: str) -> tuple[int, ...]:
-    """The shape of an array of real numbers, from its header alone."""
-    if f"{key}.npy" not in archive.namelist():
-        raise InputError(f"The archive has no {key}. A scan file needs df, pixel_size and heights.")
-    with archive.open(f"{key}.npy") as file:
-        short_header = npy.read_magic(file) == (1, 0)
-        read_header = npy.read_array_header_1_0 if short_header else npy.read_array_header_2_0
-        shape, _, dtype = read_header(file)
+def array_shape(file: IO[bytes], name: str) -> tuple[int, ...]:
+    """The shape of an .npy array of real numbers, from its header alone."""
+    short_header = npy.read_magic(file) == (1, 0)
+    read_header = npy.read_array_header_1_0 if short_header else npy.read_array_header_2_0
+    shape, _, dtype = read_header(file)
     if dtype.hasobject:
         raise InputError(
-            f"{key} holds pickled Python objects, which are not safe to load. "
+            f"{name} holds pickled Python objects, which are not safe to load. "
             "Save it as a regular array of numbers."
         )
     if dtype.kind not in "fiu":
-        raise InputError(f"{key} holds values of type {dtype}. Save it as real numbers.")
+        raise InputError(f"{name} holds values of type {dtype}. Save it as real numbers.")
     return shape
+
+
+def _shape(archive: ZipFile, key: str) -> tuple[int, ...]:
+    if f"{key}.npy" not in archive.namelist():
+        raise InputError(f"The archive has no {key}. A scan file needs df, pixel_size and heights.")
+    with archive.open(f"{key}.npy") as file:
+        return array_shape(file, key)
 
 
 def _array(archive: ZipFile, key: str) -> np.ndarray:

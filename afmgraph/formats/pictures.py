@@ -1,48 +1,39 @@
-"""Scans that survive only as pictures: PNG, JPEG or TIFF, one for each height."""
+"""Scans without a scale: PNG, JPEG or TIFF pictures, and bare .npy arrays."""
 
-import logging
-import math
 import warnings
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
-from PIL import Image, ImageOps
-from scipy.ndimage import gaussian_filter
+from PIL import Image, ImageOps, ImageSequence
+from PIL.TiffImagePlugin import TiffImageFile
 
 from afmgraph.errors import InputError
-from afmgraph.formats.files import decoding, naming
+from afmgraph.formats.direction import DEFAULT_STEP, first_by_contrast, guessed
+from afmgraph.formats.files import decoding, naming, span
+from afmgraph.formats.npz import array_shape
 from afmgraph.scan import MAX_PIXELS, Scan, checked_pixel_size, stack_shape
 
-DEFAULT_STEP = 0.1  # Å
-_CLEAR_CONTRAST = 0.6  # the least difference in `_closeness` that decides the direction
-
-_log = logging.getLogger(__name__)
+_SUBFILE_TYPE = 254  # the TIFF tag whose lowest bit marks a thumbnail
 
 
 def read_pictures(
     files: list[Path], width: float | None, step: float | None, first: str | None
 ) -> Scan:
     """Stack pictures in the order given. The options are those of `read_scan`."""
-    source = str(files[0]) if len(files) == 1 else f"{files[0]} to {files[-1].name}"
-    step = DEFAULT_STEP if step is None else step
-    with naming(source):
-        if width is None:
-            raise InputError("Pictures carry no scale. Give the frame's width in Å with --width.")
-        for option, length in (("--width", width), ("--step", step)):
-            if not 0 < length < math.inf:
-                raise InputError(f"{option} is {length:g}. Give a positive length in Å.")
-        if first not in (None, "closest", "farthest"):
-            raise InputError(f"--first is {first!r}. Give 'closest' or 'farthest'.")
-
-    image = _read_picture(files[0], len(files))
-    rows, columns = image.shape
-    with naming(f"{source} with --width {width:g}"):
+    if width is None:
+        raise InputError(
+            f"{span(files)}: Pictures and arrays carry no scale. "
+            "Give the frame's width in Å with --width."
+        )
+    df = _read_images(files[0], len(files))
+    _, rows, columns = df.shape
+    with naming(f"{span(files)} with --width {width:g}"):
         pixel_size = checked_pixel_size(width / columns, (len(files), rows, columns))
-    df = np.empty((len(files), rows, columns), np.float32)
-    df[0] = image
+    if len(files) > 1:
+        df = np.repeat(df, len(files), axis=0)
     for index, path in enumerate(files[1:], start=1):
-        image = _read_picture(path, len(files))
+        (image,) = _read_images(path, len(files))
         if image.shape != (rows, columns):
             raise InputError(
                 f"{path}: The picture is {image.shape[1]} × {image.shape[0]} pixels, but "
@@ -50,23 +41,58 @@ def read_pictures(
             )
         df[index] = image
 
-    with naming(source):
-        scan = Scan(df, pixel_size, step * np.arange(len(files)))
-        if first is None and len(files) > 1:
-            first = _first_by_contrast(scan)
-            _log.warning("%s is the %s, by its contrast. --first overrides this.", files[0], first)
-    return Scan(scan.df, pixel_size, scan.heights[::-1]) if first == "farthest" else scan
+    notes = []
+    with naming(span(files)):
+        scan = Scan(df, pixel_size, (step or DEFAULT_STEP) * np.arange(len(df)))
+        if first is None and len(df) > 1:
+            first = first_by_contrast(scan.df[0], scan.df[-1], pixel_size)
+            notes.append(guessed(files[0], first))
+    heights = scan.heights[::-1] if first == "farthest" else scan.heights
+    return Scan(scan.df, pixel_size, heights, warnings=tuple(notes))
 
 
-def _read_picture(path: Path, count: int) -> np.ndarray:
-    """(y, x) brightness, with y up. It is decoded only if `count` of its size are within limits."""
+def _read_images(path: Path, files: int) -> np.ndarray:
+    """(pages, y, x), with y up. It is decoded only if `files` of its size are within limits."""
+    is_array = path.suffix.lower() == ".npy"
+    kind = "an .npy array" if is_array else "a PNG, JPEG or TIFF picture"
     # Given a path, Pillow maps an uncompressed TIFF into memory and scrambles it if it is turned.
-    with naming(path), decoding("a PNG, JPEG or TIFF picture"), path.open("rb") as file:
-        picture = _open(file)
-        stack_shape((count, picture.height, picture.width))
-        if picture.format == "TIFF" and getattr(picture, "is_animated", False):
-            raise InputError("The TIFF has several pages. Save each as a picture of its own.")
-        return _brightness(ImageOps.exif_transpose(picture))[::-1]
+    with naming(path), decoding(kind), path.open("rb") as file:
+        return _read_array(file, files) if is_array else _read_pages(_open(file), files)
+
+
+def _read_array(file: BinaryIO, files: int) -> np.ndarray:
+    shape = stack_shape(array_shape(file, "The file"))
+    _check_size(shape, files)
+    file.seek(0)
+    with np.errstate(over="ignore"):
+        return np.load(file).astype(np.float32, copy=False).reshape(shape)
+
+
+def _read_pages(picture: Image.Image, files: int) -> np.ndarray:
+    pages, size = [0], picture.size
+    _check_size((1, *size[::-1]), files)
+    if isinstance(picture, TiffImageFile):
+        for number, page in enumerate(ImageSequence.Iterator(picture)):
+            if number == 0 or picture.tag_v2.get(_SUBFILE_TYPE, 0) & 1:
+                continue
+            if page.size != size:
+                raise InputError("Its pages differ in size. Give pages of one frame and size.")
+            pages.append(number)
+            _check_size((len(pages), *size[::-1]), files)
+    images = []
+    for number in pages:
+        picture.seek(number)
+        images.append(_brightness(ImageOps.exif_transpose(picture))[::-1])
+    return np.array(images)
+
+
+def _check_size(shape: tuple[int, int, int], files: int) -> None:
+    if shape[0] > 1 and files > 1:
+        raise InputError(
+            "This file holds a whole series, and cannot be stacked with others. "
+            "Give it alone, or use --each."
+        )
+    stack_shape((shape[0] * files, *shape[1:]))
 
 
 def _open(file: BinaryIO) -> Image.Image:
@@ -88,38 +114,3 @@ def _brightness(picture: Image.Image) -> np.ndarray:
     colours = picture.convert("RGBA")
     transparent = np.asarray(colours.getchannel("A")) == 0
     return np.where(transparent, np.float32("nan"), np.asarray(colours.convert("F")))
-
-
-def _first_by_contrast(scan: Scan) -> str:
-    lead = _closeness(scan.df[0], scan.pixel_size) - _closeness(scan.df[-1], scan.pixel_size)
-    if not _CLEAR_CONTRAST <= abs(lead) < math.inf:
-        raise InputError(
-            "The contrast does not show which end of the series is closer to the sample. "
-            "Say it with --first closest or --first farthest."
-        )
-    return "closest" if lead > 0 else "farthest"
-
-
-def _closeness(image: np.ndarray, pixel_size: float) -> float:
-    """A score that rises as the tip comes closer, whatever the picture's own contrast.
-
-    From afar a molecule is a dark, smooth hollow. Nearer, it shows fine detail, stands out more
-    from the noise, and turns bright. The weights are fitted to simulated series.
-    """
-    measured = ~np.isnan(image)
-    if not measured.any() or np.ptp(image[measured]) == 0:
-        return math.nan
-    filled = np.where(measured, image, image[measured].mean())
-    binning = max(1, int(0.125 / pixel_size))
-    binned = np.asarray(Image.fromarray(filled).reduce(binning), np.float64)
-
-    def blurred(sigma: float) -> np.ndarray:  # Å
-        return gaussian_filter(binned, sigma / (pixel_size * binning))
-
-    noise = binned - blurred(0.15)
-    detail = blurred(0.3) - blurred(0.6)
-    outline = blurred(1.2) - blurred(2.4)
-    with np.errstate(all="ignore"):  # pixels too coarse to show noise leave the score undefined
-        noisiness, sharpness = np.log(np.array([noise.std(), detail.std()]) / outline.std())
-        skewness = np.mean((outline / outline.std()) ** 3)
-    return float(sharpness - 0.3 * noisiness + 0.2 * skewness)

@@ -1,55 +1,45 @@
 """Finding the pictures of a height series, and their order, from their names."""
 
-import logging
 import re
 from collections import defaultdict
-from collections.abc import Iterable
 from itertools import pairwise
 from pathlib import Path
 
 from afmgraph.errors import InputError
+from afmgraph.formats.files import listed
 
-PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff")
+PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".npy")
 
 _DIGITS = r"\d+(?:[.,p]\d+)?"  # 70, 0.5, 0,5, 0p5
 # After a letter or digit, a dash is a separator as in scan-1, unless the other names lack it.
 _NUMBER = re.compile(rf"(?:\+|(?<![^\W_])-)?{_DIGITS}")
 _NUMBER_WITH_ANY_SIGN = re.compile(rf"[+-]?{_DIGITS}")
 
-_log = logging.getLogger(__name__)
-
 
 def is_picture(path: Path) -> bool:
-    """Whether the path names a picture file."""
+    """Whether the path names a picture, or an array that has no scale either."""
     return path.suffix.lower() in PICTURE_SUFFIXES and not path.is_dir()
 
 
-def series_in_folder(folder: Path) -> list[Path]:
-    """The one set of pictures in a folder whose names differ only in their numbers, in order."""
-    pictures = sorted(p for p in folder.iterdir() if is_picture(p) and not p.name.startswith("."))
-    if not pictures:
-        raise InputError(
-            f"{folder}: The folder holds no PNG, JPEG or TIFF pictures. "
-            "Give a folder that does, or the path of an .npz file."
-        )
+def series_among(pictures: list[Path]) -> list[Path]:
+    """The one set of a folder's pictures whose names differ only in their numbers, in order."""
+    folder = pictures[0].parent
     by_words = defaultdict(list)
     for picture in pictures:
-        by_words[re.sub(r"[\W_]", "", _NUMBER.sub("", _stem(picture)))].append(picture)
+        by_words[_words(picture)].append(picture)
     candidates = [paths for paths in by_words.values() if len(paths) > 1] or [*by_words.values()]
     if len(candidates) > 1:
         raise InputError(
             f"{folder}: The pictures are not one numbered series "
-            f"({_names(paths[0] for paths in candidates)}). Give those of one series by name."
+            f"({listed(paths[0].name for paths in candidates)}). Give those of one series by name."
         )
     series = sort_by_number(candidates[0])
-    counters = zip(*_numbers(series), strict=False)
-    if len(series) > 1 and all(len(set(counter)) < len(series) for counter in counters):
+    if not is_numbered(series):
         raise InputError(
-            f"{folder}: No number in the names counts the pictures ({_names(series)}), "
-            "so there may be several series. Give those of one series by name."
+            f"{folder}: No number in the names counts the pictures "
+            f"({listed(path.name for path in series)}), so there may be several series. "
+            "Give those of one series by name."
         )
-    if strays := sorted(set(pictures) - set(series)):
-        _log.warning("%s: Left out %s, named unlike %s.", folder, _names(strays), series[0].name)
     return series
 
 
@@ -60,7 +50,7 @@ def sort_by_number(pictures: list[Path]) -> list[Path]:
         return pictures
     if not all(numbers):
         raise InputError(
-            f"{pictures[numbers.index(())]}: Unlike the other pictures, this one has no number "
+            f"{pictures[numbers.index(())]}: Unlike the other files, this one has no number "
             "in its name. Number it or leave it out."
         )
     ordered = sorted(zip(numbers, pictures, strict=True))
@@ -71,6 +61,23 @@ def sort_by_number(pictures: list[Path]) -> list[Path]:
                 "Rename one or leave it out."
             )
     return [picture for _, picture in ordered]
+
+
+def is_numbered(paths: list[Path]) -> bool:
+    """Whether the names differ only in their numbers, and one of these counts the files."""
+    counters = zip(*_numbers(paths), strict=False)
+    counted = any(len(set(counter)) == len(paths) for counter in counters)
+    return len(paths) == 1 or (counted and len(set(map(_words, paths))) == 1)
+
+
+def is_within(path: Path, series: list[Path]) -> bool:
+    """Whether the path is named like a sorted series, and numbered between its ends."""
+    low, number, high = _numbers([series[0], path, series[-1]])
+    return _words(path) == _words(series[0]) and low < number < high
+
+
+def _words(path: Path) -> str:
+    return re.sub(r"[\W_]", "", _NUMBER.sub("", _stem(path)))
 
 
 def _numbers(pictures: list[Path]) -> list[tuple[float, ...]]:
@@ -88,8 +95,3 @@ def _numbers(pictures: list[Path]) -> list[tuple[float, ...]]:
 
 def _stem(path: Path) -> str:
     return path.stem.casefold().replace("−", "-")
-
-
-def _names(paths: Iterable[Path]) -> str:
-    names = [path.name for path in paths]
-    return ", ".join(names[:4]) + (", ..." if len(names) > 4 else "")

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from afmgraph import InputError, Scan, read_scan, write_scan
+from afmgraph.scan import Placement
 
 VERSION_1 = Path(__file__).parent / "data" / "scan-1.npz"
 GOOD = {"df": np.ones((2, 32, 32)), "pixel_size": 0.125, "heights": [0, 0.1]}
@@ -29,6 +30,13 @@ def test_round_trip_with_extra_arrays(tmp_path):
     assert (scan.pixel_size, scan.heights.tolist()) == (0.2, [0.3, 0.1, 0.2])
     assert np.load(path)["numbers"].tolist() == [6, 1]
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_round_trip_keeps_placement_and_amplitude(path):
+    placement = Placement((-2769.5, 949.25), 41.0)
+    write_scan(path, Scan(**GOOD, placement=placement, amplitude=1.6))
+    scan = read_scan(path)
+    assert (scan.placement, scan.amplitude) == (placement, 1.6)
 
 
 def test_version_1_still_opens():
@@ -73,6 +81,8 @@ def test_published_stack_is_not_mirrored(shared_data):
         (GOOD | {"pixel_size": [0.1, 0.1]}, "one number"),
         (GOOD | {"pixel_size": 1.25e-11}, "metres"),
         (GOOD | {"heights": np.zeros(1000)}, "1000 values for 2"),
+        (GOOD | {"placement": [0, np.nan, 0]}, "three numbers"),
+        (GOOD | {"peak_to_peak": -1}, "positive amplitude"),
         (GOOD | {"format_version": 2}, "later release"),
         ({"data": np.ones((32, 32, 2)), "lengthX": 4, "lengthY": 8}, "square pixels"),
         ({"data": np.ones((1, 32, 32, 2)), "lengthX": 4, "lengthY": 4}, "ml-spm's layout"),
@@ -127,6 +137,6 @@ def test_paths_and_options_that_do_not_fit(path):
     with pytest.raises(InputError, match="holds no PNG"):
         read_scan(path.parent)
     with pytest.raises(InputError, match="type of file"):
-        read_scan(path.rename(path.with_suffix(".sxm")))
+        read_scan(path.rename(path.with_suffix(".txt")))
     with pytest.raises(InputError, match="No scan"):
         read_scan([])

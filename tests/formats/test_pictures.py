@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, TiffImagePlugin
 
 from afmgraph import InputError, read_scan
 from afmgraph.formats import scan_files
+from formats.specimens import ring_at
 
 # As a picture is stored: the first row is the top.
 RAMP = (np.arange(24)[:, None] * 8 + np.arange(32)).astype(np.uint8)
@@ -25,12 +26,6 @@ def save_series(folder, images):
         grey = np.round(255 * (image - image.min()) / np.ptp(image)).astype(np.uint8)
         Image.fromarray(grey[::-1]).save(folder / f"{index}.png")
     return folder
-
-
-def ring_at(repulsion):
-    """A dark hollow with a bright ring in it."""
-    radius = np.hypot(*np.mgrid[-48:48, -48:48]) * 0.125
-    return repulsion * np.exp(-((radius - 1.4) ** 2) / 0.3) - np.exp(-(radius**2) / 12)
 
 
 @pytest.mark.parametrize("mode", ["L", "LA", "RGB", "RGBA", "P"])
@@ -100,11 +95,13 @@ def test_any_signed_decimals_sort(tmp_path_factory, numbers):
     assert [round(float(path.stem[2:]) * 100) for path in scan_files(folder)] == sorted(numbers)
 
 
-def test_stray_files_are_left_out(tmp_path, caplog):
-    touch(tmp_path, ["a1.jpg", "a2.jpg", "._a1.jpg", ".DS_Store", "Thumbs.db", "graph.png"])
-    (tmp_path / "a3.jpg").mkdir()
-    assert [path.name for path in scan_files(tmp_path)] == ["a1.jpg", "a2.jpg"]
-    assert "graph.png" in caplog.text
+def test_stray_files_are_left_out(tmp_path):
+    save_series(tmp_path, [ring_at(0), ring_at(2)])
+    touch(tmp_path, ["._1.png", ".DS_Store", "Thumbs.db", "graph.png"])
+    (tmp_path / "3.png").mkdir()
+    assert [path.name for path in scan_files(tmp_path)] == ["0.png", "1.png"]
+    (warning,) = read_scan(tmp_path, width=12, first="farthest").warnings
+    assert warning.startswith("Left out graph.png:")
 
 
 def test_names_without_numbers_keep_the_given_order(tmp_path):
@@ -130,10 +127,11 @@ def test_ambiguous_folder_is_refused(tmp_path, names, cause):
         scan_files(tmp_path)
 
 
-def test_contrast_gives_the_direction_unless_it_is_stated(tmp_path, caplog):
+def test_contrast_gives_the_direction_unless_it_is_stated(tmp_path):
     save_series(tmp_path, [ring_at(0), ring_at(1), ring_at(2)])
-    assert read_scan(tmp_path, width=12).heights == pytest.approx([0.2, 0.1, 0])
-    assert "0.png is the farthest" in caplog.text
+    scan = read_scan(tmp_path, width=12)
+    assert scan.heights == pytest.approx([0.2, 0.1, 0])
+    assert "0.png is the farthest" in scan.warnings[0]
     scan = read_scan(tmp_path, width=12, step=0.15, first="closest")
     assert scan.heights == pytest.approx([0, 0.15, 0.3])
 
@@ -193,11 +191,68 @@ def test_bad_picture_is_named(tmp_path):
         read_scan(tmp_path, width=12)
 
 
-def test_pages_of_a_tiff_are_not_dropped(tmp_path):
-    page = Image.fromarray(RAMP)
-    page.save(tmp_path / "a.tif", save_all=True, append_images=[page])
-    with pytest.raises(InputError, match="several pages"):
+def save_pages(path, *images):
+    first, *others = map(Image.fromarray, images)
+    first.save(path, save_all=True, append_images=others)
+    return path
+
+
+@pytest.mark.parametrize("dtype", ["u1", "u2", "f4"])
+def test_pages_of_a_tiff_are_a_series(tmp_path, dtype):
+    pages = np.array([RAMP, RAMP // 2, RAMP // 3], dtype)
+    save_pages(tmp_path / "a.TIF", *pages)
+    scan = read_scan(tmp_path, width=8, step=0.2, first="farthest")
+    np.testing.assert_allclose(scan.df, pages[:, ::-1], atol=1e-3)
+    assert scan.heights == pytest.approx([0.4, 0.2, 0])
+
+
+def test_thumbnail_of_a_tiff_is_no_page(tmp_path):
+    path = tmp_path / "a.tif"
+    with TiffImagePlugin.AppendingTiffWriter(path, new=True) as file:
+        for image, subfile_type in ((RAMP, 0), (RAMP[::4, ::4], 1)):
+            Image.fromarray(image).save(file, "TIFF", tiffinfo={254: subfile_type})
+            file.newFrame()
+    np.testing.assert_allclose(read_scan(path, width=8).df, [RAMP[::-1]], atol=1e-3)
+
+
+def test_pages_that_are_no_series_are_refused(tmp_path):
+    with pytest.raises(InputError, match=r"a1\.tif: Its pages differ"):
+        read_scan(save_pages(tmp_path / "a1.tif", RAMP, RAMP[:8]), width=8)
+    for name in ("a1.tif", "a2.tif"):
+        save_pages(tmp_path / name, RAMP, RAMP)
+    with pytest.raises(InputError, match=r"a1\.tif: .*whole series"):
         read_scan(tmp_path, width=8)
+    with pytest.raises(InputError, match="limit is 512"):
+        read_scan(save_pages(tmp_path / "a1.tif", *[RAMP[:4, :4]] * 513), width=8)
+
+
+def test_arrays_have_y_up(tmp_path):
+    stack = np.array([RAMP, RAMP // 2], ">f8")
+    np.save(tmp_path / "stack.npy", np.asfortranarray(stack))
+    (tmp_path / "series").mkdir()
+    for name, image in zip(("70pm.npy", "100pm.npy"), stack, strict=True):
+        np.save(tmp_path / "series" / name, image)
+    for name in ("stack.npy", "series"):
+        scan = read_scan(tmp_path / name, width=8, first="closest")
+        np.testing.assert_array_equal(scan.df, stack)
+        assert (scan.pixel_size, scan.heights.tolist()) == (0.25, [0, 0.1])
+
+
+@pytest.mark.parametrize(
+    ("array", "options", "cause"),
+    [
+        (RAMP, {}, "--width"),
+        (RAMP, {"width": 8, "channel": "df"}, "does not take --channel"),
+        (np.array([{}], object), {"width": 8}, "pickled"),
+        (np.ones(32), {"width": 8}, "shape"),
+        (np.ones((32, 32, 3)), {"width": 8}, r"axes are \(heights, y, x\)"),
+        (np.full((32, 32), np.nan), {"width": 8}, "NaN"),
+    ],
+)
+def test_bad_array_is_refused(tmp_path, array, options, cause):
+    np.save(tmp_path / "a.npy", array)
+    with pytest.raises(InputError, match=rf"a\.npy: .*{cause}"):
+        read_scan(tmp_path / "a.npy", **options)
 
 
 @pytest.mark.filterwarnings("error")

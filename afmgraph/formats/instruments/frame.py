@@ -1,0 +1,64 @@
+"""One constant-height image as a microscope recorded it."""
+
+import math
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+
+from afmgraph.errors import InputError
+from afmgraph.scan import Placement
+
+METRE = 1e10  # Å
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """What every reader gives. None stands for what the file does not record."""
+
+    path: Path
+    image: np.ndarray  # (y, x) float32, y up; NaN is not scanned
+    size: tuple[float, float]  # Å, along x and y
+    centre: tuple[float, float]  # Å
+    angle: float | None  # degrees anticlockwise; if None, `centre` only tells places apart
+    height: float | None  # Å
+    title: str = ""  # where a file holds several images
+    signed: bool = True  # whether a larger `height` is known to be farther
+    amplitude: float | None = None  # Å, peak to peak
+    bias: float | None = None  # V
+    time: datetime | None = None
+    warnings: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        numbers = (*self.centre, self.angle, self.height, self.amplitude, self.bias)
+        if not all(number is None or math.isfinite(number) for number in numbers):
+            raise ValueError("a number in its header is not finite")
+        if np.isinf(self.image).any():
+            raise ValueError("the image holds infinite values")
+        if np.isnan(self.image).all():
+            raise InputError(
+                "Every value is NaN: the scan was stopped before its first line. Give another."
+            )
+        if np.nanmin(self.image) == np.nanmax(self.image):
+            raise InputError(
+                "The frequency shift is constant, as in an STM scan with the oscillation off. "
+                "Give an AFM scan, or name another channel with --channel."
+            )
+
+    @property
+    def pitch(self) -> np.ndarray:
+        """(2,) Å between pixels, along x and y."""
+        return np.divide(self.size, self.image.shape[::-1])
+
+    @property
+    def scanned(self) -> float:
+        """The share of the pixels that were measured."""
+        return float(np.mean(~np.isnan(self.image)))
+
+    def placement(self, pitch: np.ndarray) -> Placement:
+        """Where this frame lies when it is divided into pixels of `pitch` (2,) Å."""
+        angle = self.angle or 0.0
+        centred = Placement((0.0, 0.0) if self.angle is None else self.centre, angle)
+        x, y = centred.to_instrument(((pitch - self.size) / 2)[None])[0]
+        return Placement((float(x), float(y)), angle)

@@ -1,0 +1,127 @@
+"""Sorting a night's files into height series, and saying why the others are left out."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+
+import numpy as np
+
+from afmgraph.errors import InputError
+from afmgraph.formats.files import decoding, listed
+from afmgraph.formats.instruments.createc import read_createc
+from afmgraph.formats.instruments.frame import Frame
+from afmgraph.formats.instruments.grid import read_grid
+from afmgraph.formats.instruments.gwy import read_gwy
+from afmgraph.formats.instruments.sxm import read_sxm
+from afmgraph.scan import MAX_VALUES
+
+_READERS = {
+    ".sxm": (read_sxm, "a Nanonis scan"),
+    ".3ds": (read_grid, "a Nanonis grid"),
+    ".dat": (read_createc, "a Createc scan"),
+    ".gwy": (read_gwy, "a Gwyddion file"),
+}
+_MOVED = 1 / 3  # of the smaller frame's side; following drift moves a frame by less
+_HEIGHT_GAP = 5.0  # Å
+_BIAS_GAP = 0.02  # V
+_PAUSE = timedelta(hours=12)
+_ABORTED = 0.25  # of the share that the series' fullest frame has scanned
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What a set of files holds."""
+
+    series: list[list[Frame]]
+    refused: dict[Path, str]  # each unused file, with the reason
+
+    def reasons(self) -> list[str]:
+        """One sentence for all the files that were refused for the same reason."""
+        by_reason = defaultdict(list)
+        for path, reason in self.refused.items():
+            by_reason[reason].append(path.name)
+        return [f"{listed(names, 8)}: {reason}" for reason, names in by_reason.items()]
+
+
+def is_instrument_file(path: Path) -> bool:
+    """Whether a reader takes this file. Many programs write .dat files, so its start decides."""
+    if path.suffix.lower() not in _READERS or not path.is_file():
+        return False
+    if path.suffix.lower() != ".dat":
+        return True
+    try:
+        with path.open("rb") as file:
+            return file.read(6) == b"[Param"
+    except OSError:
+        return True  # its reader reports this
+
+
+def survey(files: list[Path], channel: str | None) -> Survey:
+    """Read instrument files, and group their frames."""
+    series: list[list[Frame]] = []
+    refused = {}
+    values = 0
+    for path in files:
+        reader, kind = _READERS[path.suffix.lower()]
+        try:
+            # Damaged bytes make signalling NaNs and huge numbers; `Frame` refuses what matters.
+            with decoding(kind), np.errstate(all="ignore"):
+                frames = reader(path, channel)
+        except InputError as error:
+            refused[path] = str(error)
+            continue
+        values += sum(frame.image.size for frame in frames)
+        if values > MAX_VALUES:
+            raise InputError(
+                f"{files[0]} to {path.name}: These files hold more than the limit of "
+                f"{MAX_VALUES:,} values. Give fewer at a time."
+            )
+        for frame in frames:
+            series = _with_frame(series, frame)
+    for frames in series:
+        fullest = max(frame.scanned for frame in frames)
+        for frame in [frame for frame in frames if frame.scanned < _ABORTED * fullest]:
+            frames.remove(frame)
+            refused[frame.path] = f"The scan was stopped after {frame.scanned:.0%} of its frame."
+    order = {path: index for index, path in enumerate(files)}
+    series = [sorted(frames, key=lambda frame: order[frame.path]) for frames in series]
+    return Survey(sorted(series, key=lambda frames: order[frames[0].path]), refused)
+
+
+def difference(one: Frame, other: Frame) -> str | None:
+    """Why two frames are not neighbours in one series, if they are not."""
+    suffix = one.path.suffix.lower()
+    if suffix != other.path.suffix.lower() or (suffix == ".3ds" and one.path != other.path):
+        return "kind of measurement"
+    if math.dist(one.centre, other.centre) > _MOVED * min(*one.size, *other.size):
+        return "place"
+    if one.angle is None and not np.allclose(one.size, other.size, rtol=0.01):
+        return "frame size"
+    if (one.height is None) != (other.height is None):
+        return "whether a height is recorded"
+    if _gap(one.height, other.height) >= _HEIGHT_GAP:
+        return "range of heights"
+    if _gap(one.bias, other.bias) > _BIAS_GAP:
+        return "bias"
+    if _gap(one.amplitude, other.amplitude) > 0.1 * max(one.amplitude or 0, other.amplitude or 0):
+        return "amplitude"
+    if one.time and other.time and abs(one.time - other.time) > _PAUSE:
+        return "day"
+    return None
+
+
+def _with_frame(series: list[list[Frame]], frame: Frame) -> list[list[Frame]]:
+    """The frame joins every series in which it has a neighbour, which makes them one."""
+    apart, joined = [], []
+    for frames in series:
+        if all(difference(frame, other) for other in reversed(frames)):
+            apart.append(frames)
+        else:
+            joined += frames
+    return [*apart, [*joined, frame]]
+
+
+def _gap(one: float | None, other: float | None) -> float:
+    return 0.0 if one is None or other is None else abs(one - other)
