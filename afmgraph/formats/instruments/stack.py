@@ -94,9 +94,10 @@ def _directed(frames: list[Frame], first: str | None) -> tuple[list[Frame], list
     start, end = sorted((int(heights.argmin()), int(heights.argmax())))
     warnings = []
     if first is None and start != end:
-        grid = square_pixels(frames[start])
-        stack_shape(grid[1])
-        first = first_by_contrast(*(regrid(frames[i], *grid) for i in (start, end)), grid[0])
+        pixel_size, shape, placement = square_pixels(frames[start])
+        stack_shape(shape)
+        one, other = (regrid(frames[i], pixel_size, shape, placement) for i in (start, end))
+        first = first_by_contrast(one, other, pixel_size)
         warnings.append(guessed(frames[start].path, first))
     if (first == "farthest") == (heights[start] < heights[end]):
         heights = heights.max() - heights
