@@ -9,8 +9,8 @@ from afmgraph.reconstruct.grid import PIXEL_SIZE
 from afmgraph.scan import Scan
 
 PIXEL = 0.2  # Å; fine enough for the band below
-# Gaussians' σ in Å. Finer than the first is noise; coarser than the second is the dark halo, which
-# any blob of atoms reproduces.
+# Gaussians' σ in Å. Their difference passes the pitch of fused rings best. Finer detail is mostly
+# noise; coarser is the dark halo, which any blob of atoms reproduces.
 _BAND = (0.35, 0.9)
 _STEPS = (0.0, 0.12, 0.24)  # Å above the closest image; farther ones show little of single atoms
 
@@ -51,7 +51,8 @@ def detail_of(scan: Scan) -> Detail | None:
     df = (scan.df[chosen] - lowest[chosen, None, None]) / (highest - lowest)[chosen, None, None]
     # `resample` makes the model's pixels, and depends only on the ratio of the two sizes.
     df = resample(df, scan.pixel_size * PIXEL_SIZE / PIXEL)
-    return Detail(df, scan.heights[chosen] - scan.heights[~np.isnan(lowest)].min())
+    detail = Detail(df, scan.heights[chosen] - scan.heights[~np.isnan(lowest)].min())
+    return detail if detail.images.any() else None
 
 
 def blurred(images: np.ndarray, sigma: float) -> np.ndarray:

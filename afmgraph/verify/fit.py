@@ -14,8 +14,8 @@ from afmgraph.simulate.model import LEVEL_SPACING
 from afmgraph.verify.detail import PIXEL, Detail
 from afmgraph.verify.specimen import Specimen
 
-STIFFNESS = (0.08, 1.5)  # N/m
-GAPS = (-1.4, 1.0)  # Å from `Specimen.contact`
+_STIFFNESS = (0.08, 1.5)  # N/m
+_GAPS = (-1.4, 1.0)  # Å from `Specimen.contact`
 _MOST_TILT = 1.2  # Å along x and along y
 _MARGIN = 8  # pixels by which an image may be shifted
 
@@ -48,15 +48,7 @@ class Fit:
 def fit_tip(specimen: Specimen, detail: Detail, window: tuple[slice, slice]) -> Fit:
     """The least-squares fit within `window`, the rows and columns of the detail to use."""
     problem = _Problem(specimen, detail, window)
-    count, reach = len(detail.heights), _MARGIN * PIXEL
-    lower, upper = (
-        np.array(
-            [math.log(stiffness), *[side * _MOST_TILT] * 2, *[height, *[side * reach] * 2] * count]
-        )
-        for side, stiffness, height in zip(
-            (-1, 1), STIFFNESS, np.add(GAPS, specimen.contact), strict=True
-        )
-    )
+    lower, upper = _bounds(specimen.contact, len(detail.heights))
     start = np.clip([math.log(_FIRST_TIP.stiffness[0]), 0, 0, *problem.search().flat], lower, upper)
     solution = least_squares(
         problem.residuals,
@@ -70,7 +62,16 @@ def fit_tip(specimen: Specimen, detail: Detail, window: tuple[slice, slice]) -> 
     return Fit.of(solution.x)
 
 
+def _bounds(contact: float, count: int) -> np.ndarray:
+    """(2, values): the least and the most of each value of `Fit.of`, for `count` images."""
+    tilt, shift = (-_MOST_TILT, _MOST_TILT), (-_MARGIN * PIXEL, _MARGIN * PIXEL)
+    place = [np.add(contact, _GAPS), shift, shift]
+    return np.array([np.log(_STIFFNESS), tilt, tilt, *place * count]).T
+
+
 class _Problem:
+    """The difference between a window of the detail and its simulation."""
+
     def __init__(self, specimen: Specimen, detail: Detail, window: tuple[slice, slice]) -> None:
         self._specimen = specimen
         self._detail = Detail(detail.df[:, *window], detail.heights)
@@ -79,7 +80,7 @@ class _Problem:
 
     def search(self) -> np.ndarray:
         """(n, 3): each image's height, x and y, from trying every height with every shift."""
-        first, last = (round((self._specimen.contact + gap) / LEVEL_SPACING) for gap in GAPS)
+        first, last = (round((self._specimen.contact + gap) / LEVEL_SPACING) for gap in _GAPS)
         approach = self._approach(_FIRST_TIP, first, last)
         simulated = Detail(approach, LEVEL_SPACING * np.arange(len(approach))).images
         levels = np.arange(len(approach))[:, None] + np.rint(self._detail.heights / LEVEL_SPACING)
@@ -95,6 +96,7 @@ class _Problem:
         return np.array([[LEVEL_SPACING * (first + own), x, y] for own in levels[level]])
 
     def residuals(self, values: np.ndarray) -> np.ndarray:
+        """What is left of each pixel with `Fit.of(values)`, then the costs of that fit."""
         fit = Fit.of(values)
         levels = fit.heights / LEVEL_SPACING
         # A few spare levels let a change of height or shift reuse the simulation.
