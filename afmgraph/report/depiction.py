@@ -10,8 +10,9 @@ from afmgraph.graph import MoleculeGraph
 BOND_LENGTH = 1.5  # RDKit's
 _MEASURED_BOND = 1.4  # Å
 _LAID_OUT_UP_TO = 150  # atoms; RDKit's time grows much faster than their number
-_FLAT_WITHIN = 1.0  # Å
-_UNLIKE_FROM = 0.6  # Å, root mean square
+_LARGEST_RING = 8  # atoms; RDKit draws larger ones, such as a porphyrin's, as distorted circles
+_CROWDED_BELOW = 1.0  # between two atoms of a formula
+_UNLIKE_FROM = 0.6  # root mean square, between a formula and its pose
 
 
 def as_measured(positions: np.ndarray) -> np.ndarray:
@@ -39,6 +40,9 @@ def depict(graph: MoleculeGraph, atoms: np.ndarray, bonds: np.ndarray) -> np.nda
     left, _, right = np.linalg.svd(regular.T @ measured)
     regular = regular @ left @ right
     misfit = np.sqrt(((regular - measured) ** 2).sum(axis=1).mean())
-    # RDKit distorts macrocycles, while a flat molecule is its own best drawing.
-    is_flat = np.ptp(positions[:, 2]) < _FLAT_WITHIN
-    return measured if is_flat and misfit > _UNLIKE_FROM else regular
+    has_macrocycle = any(len(ring) > _LARGEST_RING for ring in Chem.GetSSSR(molecule))
+    # Where RDKit fails, a molecule that hides none of its atoms is its own best drawing.
+    gaps = np.linalg.norm(measured[:, None] - measured, axis=2)[np.triu_indices(len(atoms), 1)]
+    if (has_macrocycle or misfit > _UNLIKE_FROM) and gaps.min() > _CROWDED_BELOW:
+        return measured
+    return regular

@@ -47,7 +47,8 @@ def draw_figure(graph: MoleculeGraph, scan: Scan | None = None) -> Figure:
     frame = images.frame(graph, scan)
     tiles, closest = _tiles(graph, scan) if scan is not None else ([], None)
     plan = layout.arrange(frame, len(tiles))
-    legend = [row for row in keys(graph) if row]
+    gaps = images.have_gaps(picture for _, picture in tiles)
+    legend = [row for row in keys(graph, gaps) if row]
     molecules = graph.molecules
     bottom = (plan.side if molecules else plan.graph).bottom
     with _house_style():

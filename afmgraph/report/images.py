@@ -1,22 +1,24 @@
 """A scan's images as they are shown: levelled, aligned, few and small enough, in 8-bit colour."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 from PIL import Image
+from PIL.ImageColor import getrgb
 
 from afmgraph.graph import MoleculeGraph
 from afmgraph.prepare.tidy import merge_repeats, tidy
-from afmgraph.report.marks import graph_view
+from afmgraph.report.marks import NOT_MEASURED, graph_view
 from afmgraph.report.shapes import Box
 from afmgraph.scan import Scan
 
 MAX_HEIGHTS = 32
 MAX_SIDE = 1024  # pixels
-NOT_MEASURED = (158, 190, 222)  # a blue, which no measured pixel has
+_GAP = 255  # the palette's last entry; the others are greys
 _SIDE_IN_A_SERIES = 512  # of more than eight; leaves the most elongated frame four rows
-_PALETTE = [*np.linspace(0, 255, 255).round().astype(int).repeat(3).tolist(), *NOT_MEASURED]
+_PALETTE = [*np.linspace(0, 255, _GAP).round().astype(int).repeat(3), *getrgb(NOT_MEASURED)]
 
 
 def frame(graph: MoleculeGraph, scan: Scan | None) -> Box:
@@ -55,15 +57,20 @@ def simulation(graph: MoleculeGraph, scan: Scan) -> Image.Image:
 def picture(image: np.ndarray) -> Image.Image:
     """`image` (y, x) on a grey scale of its own, top row first."""
     measured = ~np.isnan(image)
-    levels = np.full(image.shape, 255, np.uint8)
+    levels = np.full(image.shape, _GAP, np.uint8)
     if measured.any():
         values = image[measured].astype(float)
         darkest, brightest = np.percentile(values, (0.1, 99.9))  # spikes do not set the scale
         shades = (values - darkest) / (brightest - darkest) if brightest > darkest else 0.5
-        levels[measured] = np.rint(254 * np.clip(shades, 0, 1))
+        levels[measured] = np.rint((_GAP - 1) * np.clip(shades, 0, 1))
     result = Image.fromarray(levels[::-1])
     result.putpalette(_PALETTE)
     return result
+
+
+def have_gaps(pictures: Iterable[Image.Image]) -> bool:
+    """Whether any shows pixels that were not measured."""
+    return any(picture.histogram()[_GAP] for picture in pictures)
 
 
 def height_label(height: float) -> str:

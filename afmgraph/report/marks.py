@@ -26,6 +26,7 @@ COLOURS = {
 }
 DOUBTFUL = "#ff5ce0"
 INFERRED = "#a8e0ff"
+NOT_MEASURED = "#9ebede"  # a blue, which no measured pixel has
 _BOND = "#ffd98a"
 _DARK = {"C", "N", "O", "Br", "I"}  # these carry white letters
 _RADII = dict(zip(ELEMENTS, 0.12 + 0.3 * COVALENT_RADII, strict=True)) | {"C": 0.27, "F": 0.33}
@@ -65,8 +66,11 @@ def graph_drawing(graph: MoleculeGraph, points: np.ndarray, view_width: float) -
     return drawing + letters
 
 
-def keys(graph: MoleculeGraph) -> tuple[dict[str, Drawing], dict[str, Drawing]]:
-    """The legend of the graph's elements, and that of its marks; each lies within 0.6 Å of 0."""
+def keys(graph: MoleculeGraph, gaps: bool) -> tuple[dict[str, Drawing], dict[str, Drawing]]:
+    """The legend of the graph's elements, and that of its marks; each lies within 0.6 Å of 0.
+
+    `gaps` says that an image beside it has pixels that were not measured.
+    """
     centre, across = np.zeros((1, 2)), np.array([[[-0.55, 0], [0.55, 0]]])
     seen = ~graph.inferred
     present = set(np.array(graph.elements)[seen])
@@ -80,6 +84,8 @@ def keys(graph: MoleculeGraph) -> tuple[dict[str, Drawing], dict[str, Drawing]]:
         marks["element guessed"] = [Marks(centre, 0.3, "#aab0b8", INK, 0.04, "square")]
     if graph.inferred.any():
         marks["H inferred, not seen"] = _triangles(centre)
+    if gaps:
+        marks["not measured"] = [Marks(centre, 0.4, NOT_MEASURED, NOT_MEASURED, 0, "square")]
     return elements, marks
 
 

@@ -45,7 +45,7 @@ def html_page(graph: MoleculeGraph, scan: Scan | None) -> str:
         backdrop=BACKDROP,
         bar=f"{100 * bar / frame.width:.2f}",
         omitted=f"{len(series)} of {recorded} heights" if len(series) < recorded else "",
-        legend=sections.legend(graph),
+        legend=sections.legend(graph, images.have_gaps(series.values())),
         comparison=comparison,
         molecules=sections.molecule_table(graph, molecules, _MOLECULES_LISTED),
         data=json.dumps(data, separators=(",", ":")),  # holds none of the user's text

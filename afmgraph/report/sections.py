@@ -26,12 +26,12 @@ def warning_list(graph: MoleculeGraph) -> str:
     return f'<ul aria-label="Warnings" style="{style}">{items}</ul>' if items else ""
 
 
-def legend(graph: MoleculeGraph) -> str:
+def legend(graph: MoleculeGraph, gaps: bool = False) -> str:
     view = Box(-0.6, -0.6, 1.2, 1.2)
     entries = [
         '<span style="white-space:nowrap;margin-right:.6em">'
         f"{svg_element(svg_drawing(key), view, 'Key', _KEY)} {escape(text)}</span>"
-        for row in keys(graph)
+        for row in keys(graph, gaps)
         for text, key in row.items()
     ]
     return f"<p>{' '.join(entries)}</p>"
