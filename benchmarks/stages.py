@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 
 import afmgraph
-from afmgraph.prepare import frame_shape, prepare
+from afmgraph.prepare import prepare
 from afmgraph.reconstruct.bundle import SHIPPED_BUNDLE, read_bundle
 from afmgraph.reconstruct.detect import detect
 from afmgraph.reconstruct.sessions import Detector
@@ -57,16 +57,17 @@ def time_stages(path: Path, folder: Path, threads: int | None, repeats: int) -> 
     scan = afmgraph.read_scan(path)
     model = afmgraph.load_model(folder, threads=threads)
     detector = Detector(read_bundle(folder), threads)
-    images, frame, detection = prepare(scan), frame_shape(scan), model.detect(scan)
-    maps, threshold = detector(images[None]), model.manifest.thresholds.peak_score
+    ranges = model.manifest.training_ranges
+    prepared, detection = prepare(scan, ranges), model.detect(scan)
+    maps = detector(prepared.images[None])
     command = [sys.executable, "-m", "afmgraph", "predict", str(path), "--model", str(folder)]
 
     print(f"\n{len(detection.points)} points, {len(model.predict(scan).elements)} atoms\n")
     print("| Stage | Median, ms | Best | 90th percentile | Median CPU time |")
     print("| --- | ---: | ---: | ---: | ---: |")
-    report("prepare", lambda: prepare(scan), repeats)
-    report("CNN", lambda: detector(images[None]), repeats)
-    report("peaks and features", lambda: detect(images, frame, lambda _: maps, threshold), repeats)
+    report("prepare", lambda: prepare(scan, ranges), repeats)
+    report("CNN", lambda: detector(prepared.images[None]), repeats)
+    report("peaks and features", lambda: detect(prepared, lambda _: maps, model.manifest), repeats)
     report("build", lambda: model.build([detection]), repeats)
     report("`predict`", lambda: model.predict(scan), repeats)
     report("`predict_many`, each scan", lambda: model.predict_many([scan] * MANY), 3, MANY)

@@ -1,35 +1,46 @@
-"""From a scan to the CNN's input: resample, mix into channels, pad."""
+"""From a scan to the CNN's input: level, align, resample, mix into channels, pad."""
+
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from afmgraph.prepare.channels import to_channels, within_span
+from afmgraph.prepare.checks import Ranges, scan_warnings
 from afmgraph.prepare.resample import resample, resampled_size
+from afmgraph.prepare.tidy import tidy
 from afmgraph.reconstruct.grid import FRAME_MULTIPLE, PIXEL_SIZE
 from afmgraph.scan import Scan
 
 
-def frame_shape(scan: Scan) -> tuple[int, int]:
-    """The (y, x) pixels of the prepared images that are not padding."""
-    _, rows, columns = scan.df.shape
-    return resampled_size(rows, scan.pixel_size), resampled_size(columns, scan.pixel_size)
+class Prepared(NamedTuple):
+    images: np.ndarray  # (10, Y, X) float32, padded at the high ends; 0 means not measured
+    frame: tuple[int, int]  # the (y, x) pixels that are not padding
+    warnings: tuple[str, ...]  # not counting the scan's own
 
 
-def prepare(scan: Scan) -> np.ndarray:
-    """The images (10, Y, X) float32, padded with 0 at the high ends. 0 means not measured."""
-    df, heights = _images_that_count(scan)
+def prepare(scan: Scan, ranges: Ranges) -> Prepared:
+    """For a model with these training `ranges`."""
+    scan = tidy(replace(_images_that_count(scan), warnings=()))
+    rows, columns = (resampled_size(size, scan.pixel_size) for size in scan.df.shape[1:])
+    padding = [(0, 0), (0, -rows % FRAME_MULTIPLE), (0, -columns % FRAME_MULTIPLE)]
+    warnings = (*scan.warnings, *scan_warnings(scan, ranges))
+    return Prepared(np.pad(network_channels(scan), padding), (rows, columns), warnings)
+
+
+def network_channels(scan: Scan) -> np.ndarray:
+    """(10, y, x) at the model's pixel size."""
     # Mixing and resampling are linear, so heights are mixed wherever there are fewer pixels.
     # Hundreds of coarse images would not fit in memory once enlarged.
-    if scan.pixel_size > PIXEL_SIZE:
-        coarse = to_channels(df, heights)
-        coarse[coarse == 0] = np.nan
-        channels = np.nan_to_num(resample(coarse, scan.pixel_size), copy=False)
-    else:
-        channels = to_channels(resample(df, scan.pixel_size), heights)
-    return np.pad(channels, [(0, 0), *((0, -size % FRAME_MULTIPLE) for size in frame_shape(scan))])
+    if scan.pixel_size <= PIXEL_SIZE:
+        return to_channels(resample(scan.df, scan.pixel_size), scan.heights)
+    coarse = to_channels(scan.df, scan.heights)
+    coarse[coarse == 0] = np.nan
+    return np.nan_to_num(resample(coarse, scan.pixel_size), copy=False)
 
 
-def _images_that_count(scan: Scan) -> tuple[np.ndarray, np.ndarray]:
-    """The images and heights that are not too far from the closest image with any contrast."""
+def _images_that_count(scan: Scan) -> Scan:
+    """Those that have any contrast, and are not too far from the closest such."""
     varied = np.fmax.reduce(scan.df, axis=(1, 2)) > np.fmin.reduce(scan.df, axis=(1, 2))
     used = within_span(np.where(varied, scan.heights, np.inf))
-    return (scan.df, scan.heights) if used.all() else (scan.df[used], scan.heights[used])
+    return scan if used.all() else replace(scan, df=scan.df[used], heights=scan.heights[used])

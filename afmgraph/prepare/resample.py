@@ -36,8 +36,14 @@ def resample(df: np.ndarray, pixel_size: float) -> np.ndarray:
     return result
 
 
+def cubic_kernel(offsets: np.ndarray) -> np.ndarray:
+    """Keys' weights for pixels at these `offsets` from the point that is interpolated."""
+    d = np.minimum(np.abs(offsets), 2)
+    return np.where(d < 1, (1.5 * d - 2.5) * d**2 + 1, -0.5 * (d - 1) * (d - 2) ** 2)
+
+
 def _cubic_weights(pixels: int, pixel_size: float) -> csr_array:
-    """The matrix (new pixels, pixels) of Keys' cubic kernel, whose rows sum to 1.
+    """The matrix (new pixels, pixels) of the cubic kernel, whose rows sum to 1.
 
     When shrinking, the kernel is stretched to the new pixels, which filters out what would alias.
     """
@@ -46,9 +52,35 @@ def _cubic_weights(pixels: int, pixel_size: float) -> csr_array:
     reach = min(math.ceil(2 * stretch), pixels)
     centres = np.arange(resampled_size(pixels, pixel_size))[:, None] * step
     sources = centres.astype(np.intp) + np.arange(1 - reach, reach + 1)
-    d = np.minimum(np.abs(sources - centres) / stretch, 2)
-    weights = np.where(d < 1, (1.5 * d - 2.5) * d**2 + 1, -0.5 * (d - 1) * (d - 2) ** 2)
+    weights = cubic_kernel((sources - centres) / stretch)
     weights /= weights.sum(axis=1, keepdims=True)
     rows = np.repeat(np.arange(len(centres)), 2 * reach)
     columns = sources.clip(0, pixels - 1).ravel()  # beyond an edge, its pixel repeats
     return csr_array((weights.ravel(), (rows, columns)), shape=(len(centres), pixels))
+
+
+def moved_back(image: np.ndarray, drift: np.ndarray, pixel_size: float) -> np.ndarray:
+    """`image` (y, x) without its `drift` (x, y) in Å. What had left the frame is NaN."""
+    shifts = drift / pixel_size
+    # Where whole pixels are exact enough, they spare the image the blur of interpolation.
+    along_x, along_y = shifts.round() if pixel_size < 0.13 else shifts.round(1)
+    return _moved_rows(_moved_rows(image, along_y).T, along_x).T
+
+
+def binned(images: np.ndarray, binning: int) -> np.ndarray:
+    """The sums over squares of `binning` pixels a side, in `images` (..., y, x)."""
+    rows, columns = np.array(images.shape[-2:]) // binning * binning
+    strips = np.asarray(sum(images[..., start:rows:binning, :] for start in range(binning)))
+    return np.asarray(sum(strips[..., start:columns:binning] for start in range(binning)))
+
+
+def _moved_rows(image: np.ndarray, shift: float) -> np.ndarray:
+    """Row j of the result is row j + shift of `image`."""
+    whole = math.floor(shift)
+    taps = np.arange(whole, whole + 1) if shift == whole else np.arange(whole - 1, whole + 3)
+    rows = np.arange(len(image))
+    moved = np.zeros_like(image)
+    for tap, weight in zip(taps, cubic_kernel(taps - shift).tolist(), strict=True):
+        moved += weight * image.take(rows + tap, axis=0, mode="clip")
+    moved[np.abs(rows + shift - rows.mean()) > len(image) / 2] = np.nan
+    return moved

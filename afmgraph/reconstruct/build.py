@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from afmgraph.chemistry.evidence import NO_ATOM, Evidence, p_groups
-from afmgraph.chemistry.solve import solve
+from afmgraph.chemistry.solver import solve
 from afmgraph.graph import MoleculeGraph
 from afmgraph.reconstruct.bundle import Manifest
 from afmgraph.reconstruct.detect import Detection
@@ -69,7 +69,9 @@ def build(
         answers = mean_p_elements[start:end], pairs[own] - start, p_pairs[own]
         depth = manifest.thresholds.depth
         evidence = Evidence(detection.points, *answers, detection.at_edge, min(DEEPEST, depth))
-        graphs.append(_graph(evidence, depth, name))
+        graph = _graph(evidence, depth, name)
+        warnings = graph.warnings + detection.warnings
+        graphs.append(replace(graph, warnings=warnings, placement=detection.placement))
         start = end
     return graphs
 

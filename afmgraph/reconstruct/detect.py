@@ -6,10 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
+from afmgraph.prepare import Prepared
 from afmgraph.reconstruct.bundle import Manifest
 from afmgraph.reconstruct.grid import PIXEL_SIZE
 from afmgraph.reconstruct.peaks import find_peaks
 from afmgraph.reconstruct.tiles import Span, tiles
+from afmgraph.scan import Placement
 
 # images (B, 10, Y, X) → grid (B, LEVELS, Y, X), feature maps (B, F, y', x')
 RunDetector = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
@@ -24,12 +26,13 @@ class Detection(NamedTuple):
     points: np.ndarray  # (n, 3) float32, Å
     features: np.ndarray  # (n, F) float32
     at_edge: np.ndarray  # (n,) bool: within 1.5 Å of where nothing was measured
+    warnings: tuple[str, ...] = ()
+    placement: Placement | None = None
 
 
-def detect(
-    images: np.ndarray, frame: tuple[int, int], run_detector: RunDetector, manifest: Manifest
-) -> Detection:
-    """The points in prepared `images` (10, Y, X), which were padded from `frame` = (y, x)."""
+def detect(prepared: Prepared, run_detector: RunDetector, manifest: Manifest) -> Detection:
+    """The points in a prepared scan. A large frame is taken tile by tile."""
+    images, frame, warnings = prepared
     _, rows, columns = images.shape
     whole = Span(slice(0, rows), slice(0, rows)), Span(slice(0, columns), slice(0, columns))
     found = [
@@ -45,7 +48,8 @@ def detect(
     first, second = KDTree(points).query_pairs(_SEAM, output_type="ndarray").T
     kept[second[tile_of[first] != tile_of[second]]] = False
     points, features = points[kept], features[kept]
-    return Detection(points, features, ~_around(measured, points, reach=_EDGE).all(axis=1))
+    at_edge = ~_around(measured, points, reach=_EDGE).all(axis=1)
+    return Detection(points, features, at_edge, warnings)
 
 
 def _in_tile(

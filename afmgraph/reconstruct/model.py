@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from afmgraph.errors import InputError
 from afmgraph.graph import MoleculeGraph
-from afmgraph.prepare import frame_shape, prepare
+from afmgraph.prepare import prepare
 from afmgraph.reconstruct.build import build
 from afmgraph.reconstruct.bundle import ORDERS, SHIPPED_BUNDLE, Bundle, read_bundle
 from afmgraph.reconstruct.detect import Detection, detect
@@ -51,7 +51,8 @@ class Model:
 
     def detect(self, scan: Scan) -> Detection:
         """The first half of a prediction. All orders of a bundle share it."""
-        return detect(prepare(scan), frame_shape(scan), self._detector, self.manifest)
+        found = detect(prepare(scan, self.manifest.training_ranges), self._detector, self.manifest)
+        return found._replace(warnings=found.warnings + scan.warnings, placement=scan.placement)
 
     def build(self, detections: list[Detection]) -> list[MoleculeGraph]:
         """The second half of a prediction."""

@@ -85,6 +85,8 @@ def request_tensors(scan: Scan, model: str | None = None) -> dict[str, np.ndarra
         "pixel_size": np.array([scan.pixel_size], np.float64),
         "heights": np.asarray(scan.heights, np.float64),
     }
+    if scan.amplitude is not None:
+        tensors["amplitude"] = np.array([scan.amplitude], np.float64)
     if model is not None:
         tensors["model"] = np.array([model], object)
     return tensors

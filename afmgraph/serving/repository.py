@@ -34,7 +34,7 @@ def assemble_repository(scratch: Path, bundle: Bundle, default_order: str) -> No
 
     add(ROUTER, bundle=link, order=default_order)
     add("pipeline")
-    add("prepare")
+    add("prepare", bundle=link)
     add("detect", bundle=link)
     add("build", bundle=link, **{f"name-{order}": bundle.model_name(order) for order in orders})
     for order in orders:

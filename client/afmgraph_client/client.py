@@ -4,6 +4,7 @@ import re
 from collections import deque
 from collections.abc import Iterable
 from concurrent.futures import Future
+from dataclasses import replace
 from typing import Self
 
 from afmgraph.errors import InputError, ServerError
@@ -58,13 +59,20 @@ class Client:
         if self._closed:
             raise ServerError("The client is closed.")
         graphs = []
-        in_flight: deque[tuple[Future, int]] = deque()  # a reply, and the bytes of its scan
+        in_flight: deque[tuple[Future, Scan]] = deque()
         for scan in scans:
             while in_flight and (
                 len(in_flight) == MAX_IN_FLIGHT
-                or scan.df.nbytes + sum(size for _, size in in_flight) > MAX_BYTES_IN_FLIGHT
+                or scan.df.nbytes + sum(sent.df.nbytes for _, sent in in_flight)
+                > MAX_BYTES_IN_FLIGHT
             ):
-                graphs.append(reply_graph(in_flight.popleft()[0].result()))
+                graphs.append(_graph(*in_flight.popleft()))
             reply = self._connection.submit(ROUTER, request_tensors(scan, self.model))
-            in_flight.append((reply, scan.df.nbytes))
-        return graphs + [reply_graph(reply.result()) for reply, _ in in_flight]
+            in_flight.append((reply, scan))
+        return graphs + [_graph(*sent) for sent in in_flight]
+
+
+def _graph(reply: Future, scan: Scan) -> MoleculeGraph:
+    """The server's graph, with what only this side knows of the scan."""
+    graph = reply_graph(reply.result())
+    return replace(graph, warnings=graph.warnings + scan.warnings, placement=scan.placement)

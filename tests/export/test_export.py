@@ -41,7 +41,9 @@ def test_the_command_writes_a_small_bundle_that_predicts(tmp_path, architecture,
     assert found.features.shape == (len(found.points), manifest.features)
     detections = [
         Detection(
-            rng.random((n, 3), np.float32) * 3, rng.random((n, manifest.features), np.float32)
+            rng.random((n, 3), np.float32) * 3,
+            rng.random((n, manifest.features), np.float32),
+            np.zeros(n, bool),
         )
         for n in (9, 1, 4)
     ]

@@ -51,7 +51,7 @@ def test_it_trains_exports_predicts_and_is_evaluated_like_compact(tmp_path, monk
     assert (model.manifest.tileable, model.manifest.neighbours) == (False, None)
     points = np.array([(1, 9, 0), (2, 3, -0.2), (12, 1, 0)], np.float32)
     features = np.full((3, model.manifest.features), 0.1, np.float32)
-    (graph,) = model.build([Detection(points, features)])
+    (graph,) = model.build([Detection(points, features, np.zeros(3, bool))])
     assert len(graph.elements) == 3
     assert set(graph.elements) <= {"H", "C", "N", "O", "Cl"}
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from afmgraph import Scan
-from afmgraph.prepare import frame_shape, prepare
+from afmgraph.prepare import network_channels, prepare
 from afmgraph.prepare.channels import to_channels
 from afmgraph.prepare.resample import resample
 
@@ -31,7 +31,7 @@ def test_features_stay_where_they_are(pixel_size, width, depth):
 def test_the_models_own_pixel_size_changes_nothing(pixel_size):
     scan = Scan(waves((2399, 17), 0.125), pixel_size, [0])
     assert resample(scan.df, pixel_size) is scan.df
-    assert frame_shape(scan) == (2399, 17)
+    assert prepare(scan, {}).frame == (2399, 17)
 
 
 def test_detail_too_fine_for_the_new_pixels_does_not_alias():
@@ -49,7 +49,7 @@ def test_unmeasured_rows_stay_unmeasured_and_do_not_leak(pixel_size):
     np.testing.assert_allclose(found[0, :39], whole[0, :39], atol=0.05)
     np.testing.assert_array_equal(found[1], whole[1])
 
-    images = prepare(Scan(df[:1], pixel_size, [0]))
+    images = prepare(Scan(df[:1], pixel_size, [0]), {}).images
     assert not images[:, 40:].any()
     assert images[:, :39, :60].all()
 
@@ -66,30 +66,31 @@ def test_any_pixel_size_gives_the_same_padded_images(pixel_size):
     heights = np.array([0.3, 0, 0.5])
     shape = int(9 / pixel_size), int(13 / pixel_size)
     scan = Scan(waves(shape, pixel_size, count=3), pixel_size, heights)
-    images, (rows, columns) = prepare(scan), frame_shape(scan)
+    images, (rows, columns), _ = prepare(scan, {})
     assert (images.shape, images.dtype) == ((10, 80, 112), np.float32)
     assert not images[:, rows:].any()
     assert not images[:, :, columns:].any()
     expected = to_channels(waves((rows, columns), 0.125, count=3), heights)
-    np.testing.assert_allclose(images[:, :rows, :columns], expected, atol=0.08)
+    np.testing.assert_allclose(network_channels(scan), expected, atol=0.08)
 
 
 @pytest.mark.parametrize("blank", [0, np.nan])
 def test_a_blank_closest_image_does_not_push_out_the_useful_ones(blank):
     df, heights = waves((32, 32), 0.125, count=4), np.array([-3, 0, 1.4, 1.6])
     df[0] = blank
-    np.testing.assert_array_equal(prepare(Scan(df, 0.125, heights)), to_channels(df, heights))
+    expected = prepare(Scan(df[1:3], 0.125, heights[1:3]), {}).images
+    np.testing.assert_array_equal(prepare(Scan(df, 0.125, heights), {}).images, expected)
 
 
 @pytest.mark.parametrize("pixel_size", [0.07, 0.125, 0.3])
 def test_a_constant_scan_gains_no_contrast(pixel_size):
-    assert not prepare(Scan(np.full((2, 40, 40), -7.3), pixel_size, [0, 0.1])).any()
+    assert not prepare(Scan(np.full((2, 40, 40), -7.3), pixel_size, [0, 0.1]), {}).images.any()
 
 
 def test_many_coarse_images_are_not_all_enlarged():
     scan = Scan(waves((32, 32), 1.0, count=500), 1.0, np.linspace(0, 1, 500))
     tracemalloc.start()
-    images = prepare(scan)
+    images = network_channels(scan)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 10 * images.nbytes  # the enlarged images alone would take 47 times as much

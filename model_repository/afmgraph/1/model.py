@@ -22,6 +22,7 @@ class TritonPythonModel:
         try:
             inputs = backend.only_item(request)
             stack_shape(inputs["df"].shape)  # before the scan is copied any further
+            inputs.setdefault("amplitude", np.zeros(1))
             inputs["order"] = np.array([self.pick_order(inputs.pop("model", None))], object)
             call = backend.request("pipeline", backend.batch_of_one(inputs), ["graph"])
             return backend.response(backend.outputs(await call.async_exec()))

@@ -25,7 +25,7 @@ class TritonPythonModel:
         graphs = {}
         for order in set(orders):
             detections = [
-                Detection(job["points"], job["features"])
+                as_detection(job)
                 for job, its_order in zip(jobs, orders, strict=True)
                 if its_order == order
             ]
@@ -33,6 +33,11 @@ class TritonPythonModel:
             graphs[order] = iter(build(detections, step, self.manifest, order, name=name))
         results = (json.dumps(next(graphs[order]).to_dict()) for order in orders)
         return [{"graph": np.array([result], object)} for result in results]
+
+
+def as_detection(job: Arrays) -> Detection:
+    warnings = tuple(json.loads(backend.text(job["warnings"])))
+    return Detection(job["points"], job["features"], job["at_edge"], warnings)
 
 
 def run_step(order: str, inputs: Arrays) -> tuple[np.ndarray, np.ndarray]:

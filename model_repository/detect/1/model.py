@@ -1,5 +1,6 @@
 import numpy as np
 
+from afmgraph.prepare import Prepared
 from afmgraph.reconstruct.bundle import read_bundle
 from afmgraph.reconstruct.detect import detect
 from afmgraph.reconstruct.sessions import Detector
@@ -17,4 +18,5 @@ class TritonPythonModel:
         return backend.answer_each(requests, self.detect)
 
     def detect(self, images: np.ndarray, frame: np.ndarray) -> Arrays:
-        return detect(images, tuple(frame), self.detector, self.manifest)._asdict()
+        found = detect(Prepared(images, tuple(frame), ()), self.detector, self.manifest)
+        return {"points": found.points, "features": found.features, "at_edge": found.at_edge}
