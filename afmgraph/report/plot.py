@@ -65,6 +65,9 @@ class Panel:
         """In the lower left corner. On a picture it is white in a dark box, to show on any grey."""
         length, inch = bar_length(self.view.width), 1 / self.scale
         left, level = self.view.left + 0.08 * inch, self.view.bottom + 0.08 * inch
+        if self.view.height < 0.5 * inch:  # it would hide so thin a strip, so it goes above
+            left, level = self.view.right - length, self.view.top + 0.05 * inch
+            on_picture = False
         colour = "white" if on_picture else INK
         if on_picture:
             right = left + max(length, 0.28 * inch) + 0.04 * inch

@@ -86,6 +86,12 @@ def test_no_atoms(tmp_path, scan, with_scan):
         assert picture.width / picture.info["dpi"][0] * 25.4 == pytest.approx(180, abs=0.5)
 
 
+def test_the_bar_leaves_a_thin_strip_uncovered():
+    figure = draw_figure(EMPTY, scan_of(EMPTY, shape=(16, 400)))
+    [bar] = figure.findobj(lambda artist: artist.get_gid() == "graph-bar")
+    assert min(bar.get_ydata()) > 2
+
+
 def test_four_of_fifteen_heights(graph):
     labels = {text for text in texts(draw_figure(graph, scan_of(graph, heights=15))) if "Δ" in text}
     assert labels == {f"Δz = {height} Å" for height in ("0.00", "0.50", "0.90", "1.40")}
