@@ -37,7 +37,7 @@ class Panel:
         """Cover the view. Vector files then hold the picture's own pixels."""
         view = self.view
         self.axes.imshow(
-            np.asarray(picture.convert("RGB")),
+            np.asarray(picture.convert("RGBA")),  # Matplotlib draws RGB more slowly
             extent=(view.left, view.right, view.bottom, view.top),
             aspect="auto",
             interpolation="none",
