@@ -9,6 +9,8 @@ from afmgraph.prepare.resample import binned
 
 _CELL = 0.375  # Å; pixels are binned to about this size
 _LEAST_SCORE = 0.5  # weaker matches are too often wrong by a whole ring
+# The bending of the tip makes features creep this far as it comes closer, even without any drift.
+_CREEP, _CREEP_IN_A_STEP = 0.35, 0.12  # Å
 _CELLS_AT_ONCE = 2**19
 
 
@@ -43,5 +45,7 @@ def find_drift(df: np.ndarray, pixel_size: float, heights: np.ndarray) -> Drift:
         targets.append(weights * shifts)
         drift.matched[order[start + np.r_[lower[trusted], upper[trusted]]]] = True
     fitted = np.linalg.lstsq(np.concatenate(equations), np.concatenate(targets), rcond=None)[0]
-    drift.shifts[order[1:]] = fitted.cumsum(axis=0)
+    path = fitted.cumsum(axis=0)
+    if np.hypot(*path.T).max() > _CREEP or np.hypot(*fitted.T).max() > _CREEP_IN_A_STEP:
+        drift.shifts[order[1:]] = path
     return drift

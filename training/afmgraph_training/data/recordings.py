@@ -1,6 +1,6 @@
 """How a scene is recorded: at which heights, and with which flaws. `imaging` applies it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.random import Generator
@@ -67,6 +67,18 @@ def wide_recording(rng: Generator, size: int, ranges: Ranges) -> Recording:
     if chance(rng, 0.88):
         _add_flaws(rng, recording, ranges)
     return recording
+
+
+def aligned(rng: Generator, recording: Recording) -> Recording:
+    """As `prepare` leaves it: with a residue of its drift, and a strip that had left the frame."""
+    drift, windows = recording.drift.round().astype(int), recording.windows.copy()
+    windows[:, 0::2] += np.maximum(-drift, 0)
+    windows[:, 1::2] -= np.maximum(drift, 0)
+    creep = np.minimum(recording.heights - recording.heights[0], 0.6)[:, None] * rng.normal(
+        0, 1.5, 2
+    )
+    residue = (creep + rng.normal(0, 0.35, drift.shape)) * drift.any(axis=1, keepdims=True)
+    return replace(recording, drift=residue, windows=windows)
 
 
 def _clean(heights: np.ndarray, amplitude: float, size: int) -> Recording:

@@ -26,6 +26,7 @@ from afmgraph_training.data.labels import stack_labels
 from afmgraph_training.data.ranges import Ranges
 from afmgraph_training.data.recordings import (
     Recording,
+    aligned,
     clean_paper_recording,
     paper_recording,
     wide_recording,
@@ -118,8 +119,11 @@ class _Draws(Dataset):
             return clean_paper_recording(size)
         # In a mixture, the paper's kind of noise must not be the only sign of the paper's tip.
         if paper and (self.config.paper_share == 1 or chance(rng, 0.75)):
-            return paper_recording(rng, size)
-        return wide_recording(rng, size, self.config.ranges)
+            recording = paper_recording(rng, size)
+        else:
+            recording = wide_recording(rng, size, self.config.ranges)
+        # Alignment sometimes fails, so some drift stays in full.
+        return aligned(rng, recording) if chance(rng, 0.85) else recording
 
 
 def _to(device: torch.device, tensors: Tensors) -> Tensors:
