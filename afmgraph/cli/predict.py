@@ -1,6 +1,6 @@
 """`afmgraph predict`: from a scan to its molecule graph."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
@@ -9,15 +9,14 @@ from typing import Annotated, Any
 import typer
 
 import afmgraph
+from afmgraph.cli.each import Predictor, plan, predict_each
 from afmgraph.errors import InputError
 from afmgraph.formats import read_scan, scan_files
-from afmgraph.formats.files import check_output, make_folder, naming
+from afmgraph.formats.files import check_output
 from afmgraph.formats.results import RESULT_SUFFIXES, json_text, write_results
-from afmgraph.graph import MoleculeGraph
 from afmgraph.report.summary import summarise
-from afmgraph.scan import Scan
 
-Predictor = Callable[[Scan], MoleculeGraph]
+_OUTPUT_HELP = f"Write one of {' '.join(RESULT_SUFFIXES)}. Repeatable."
 
 
 class First(StrEnum):
@@ -32,20 +31,28 @@ def _option(panel: str, metavar: str | None, help: str, *names: str) -> Any:
 def predict(
     paths: Annotated[
         list[Path],
-        typer.Argument(metavar="PATH", help="An .npz file, pictures, or a folder of pictures."),
+        typer.Argument(metavar="PATH", help="A scan: a file, several files or a folder."),
     ],
     outputs: Annotated[
         list[Path] | None,
-        _option("Output", "FILE", "Write .json, .xyz or .png. Repeatable.", "-o", "--output"),
+        _option("Output", "FILE", _OUTPUT_HELP, "-o", "--output"),
     ] = None,
     as_json: Annotated[
         bool, _option("Output", None, "Print the result as JSON, not a summary.", "--json")
     ] = False,
     each: Annotated[
-        bool, _option("Output", None, "Every PATH is a scan of its own.", "--each")
+        bool,
+        _option("Output", None, "Every PATH, and each series in a folder, is a scan.", "--each"),
     ] = False,
     out_dir: Annotated[
-        Path | None, _option("Output", "DIR", "With --each: write DIR/<stem>.json.")
+        Path | None, _option("Output", "DIR", "With --each: write DIR/<stem>.json and a table.")
+    ] = None,
+    verify: Annotated[
+        bool,
+        _option("Output", None, "Simulate the result and score it against the scan.", "--verify"),
+    ] = False,
+    channel: Annotated[
+        str | None, _option("Instrument files", "NAME", "By default the forward frequency shift.")
     ] = None,
     width: Annotated[float | None, _option("Pictures", "Å", "The frame's width.")] = None,
     step: Annotated[
@@ -65,29 +72,28 @@ def predict(
         str | None, _option("Model", "HOST:PORT", "Ask a running `afmgraph serve`.")
     ] = None,
 ) -> None:
-    """Find the atoms and bonds in a scan."""
+    """Find the molecules in a scan."""
     if server is not None and (order is not None or average != 1):
         raise InputError("--order and --average need a local model. With --server, use --model.")
     if each != (out_dir is not None):
         raise InputError("--each and --out-dir go together. For one scan, use -o FILE.")
     if each and (outputs or as_json):
         raise InputError("--each writes its results to --out-dir. Leave out -o and --json.")
-    picture_options: dict[str, Any] = {"width": width, "step": step, "first": first}
+    options: dict[str, Any] = {"width": width, "step": step, "first": first, "channel": channel}
     opened_predictor = _predictor(model, order, average, server)
 
     if out_dir is not None:
-        targets = _targets(paths, out_dir)
+        jobs = plan(paths, out_dir, channel)
         with opened_predictor as predictor:
-            make_folder(out_dir)
-            _predict_each(predictor, targets, picture_options)
+            predict_each(_verifying(predictor) if verify else predictor, jobs, out_dir, options)
         return
 
-    files = scan_files(paths)
+    inputs = [*paths, *scan_files(paths, channel)] if outputs else []
     for output in outputs or ():
-        check_output(output, RESULT_SUFFIXES, files)
-    scan = read_scan(files, **picture_options)
+        check_output(output, RESULT_SUFFIXES, inputs)
+    scan = read_scan(paths, **options)
     with opened_predictor as predictor:
-        graph = predictor(scan)
+        graph = (_verifying(predictor) if verify else predictor)(scan)
     write_results(outputs or (), graph, scan)
     typer.echo(json_text(graph).rstrip() if as_json else summarise(graph, scan))
     for warning in graph.warnings:
@@ -107,41 +113,7 @@ def _predictor(
             yield client.predict
 
 
-def _targets(paths: list[Path], out_dir: Path) -> dict[Path, Path]:
-    """The result file of each scan."""
-    targets = {}
-    owners: dict[str, Path] = {}
-    for path in paths:
-        target = out_dir / f"{path.resolve().name if path.is_dir() else path.stem}.json"
-        # Windows and macOS do not tell capitals apart.
-        owner = owners.setdefault(target.name.casefold(), path)
-        if owner != path:
-            raise InputError(
-                f"{owner} and {path} would both be written to {target}. "
-                "Rename one, or predict them into different folders."
-            )
-        if out_dir.is_dir():
-            check_output(target, RESULT_SUFFIXES)
-        targets[path] = target
-    return targets
+def _verifying(predictor: Predictor) -> Predictor:
+    from afmgraph.verify import verify
 
-
-def _predict_each(
-    predictor: Predictor, targets: dict[Path, Path], picture_options: dict[str, Any]
-) -> None:
-    failures = 0
-    for path, target in targets.items():
-        try:
-            scan = read_scan(path, **({} if path.suffix.lower() == ".npz" else picture_options))
-            with naming(path):
-                graph = predictor(scan)
-        except InputError as error:
-            typer.echo(f"error: {error}", err=True)
-            failures += 1
-            continue
-        graph.save(target)
-        typer.echo(f"{path}: {summarise(graph, scan)}")
-        for warning in graph.warnings:
-            typer.echo(f"warning: {path}: {warning}", err=True)
-    if failures:
-        raise InputError(f"{failures} of {len(targets)} scans could not be predicted; see above.")
+    return lambda scan: verify(predictor(scan), scan)

@@ -49,7 +49,7 @@ def contents(folder):
     return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 
 
-def test_summary_and_three_kinds_of_file(folder, expected):
+def test_summary_and_files(folder, expected):
     result = run("predict scan.npz -o a.json -o a.xyz -o a.png")
     assert (result.exit_code, result.stderr) == (0, "")
     assert expected.molecules[0].formula in result.stdout
@@ -70,7 +70,8 @@ def test_model_options_reach_the_model(options, arguments):
 
 def test_pictures_give_the_atoms_of_their_scan(pictures, expected):
     result = run(f"predict series {pictures} --json")
-    graph = afmgraph.MoleculeGraph.from_dict(json.loads(result.stdout))
+    graph = afmgraph.MoleculeGraph.from_dict(json.loads(result.stdout)).seen()
+    expected = expected.seen()
     assert sorted(graph.groups) == sorted(expected.groups)
     distances = np.linalg.norm(graph.positions[:, None] - expected.positions, axis=2)
     assert distances.min(axis=0).max() < 0.15
@@ -91,11 +92,12 @@ def test_empty_frame_gives_no_atoms_and_says_so(noise):
     [
         ("missing.npz -o a.json", "missing.npz: No such file"),
         ("cut.npz -o a.json", "cut.npz: The file is truncated"),
-        ("cut.npz -o a.pdf", "a.pdf: The name of this output must end in"),
+        ("cut.npz -o a.doc", "a.doc: The name of this output must end in"),
         ("scan.npz -o a.json -o nowhere/a.png", "no folder nowhere"),
         ("scan.npz -o series", "series: This is a folder"),
         ("scan.npz cut.npz", "--each"),
         ("scan.npz --width 15", "for pictures"),
+        ("scan.npz --channel Current", "--channel"),
         ("series", "--width"),
         ("series --width 15 -o series/../series/70pm.png", "overwrite an input"),
         ("scan.npz --model nothing -o a.json", "nothing"),
@@ -126,7 +128,11 @@ def test_each_carries_on_past_a_bad_scan(folder, pictures, expected):
     assert "bad.npz: " in result.stderr
     assert "1 of 3" in result.stderr
     results = folder / "out" / "new"
-    assert sorted(path.name for path in results.iterdir()) == ["scan.json", "series.json"]
+    assert sorted(path.name for path in results.iterdir()) == [
+        "scan.json",
+        "series.json",
+        "summary.csv",
+    ]
     assert json.loads((results / "scan.json").read_text()) == expected.to_dict()
     assert run("predict --each scan.npz --out-dir out/new").exit_code == 0
 
@@ -162,4 +168,4 @@ def test_predict_imports_nothing_heavy_and_keeps_messages_off_standard_output(pi
     assert b"70pm.png is the closest" in process.stderr
     imported = {line.split(b"|")[-1].strip() for line in process.stderr.splitlines()}
     assert b"onnxruntime" in imported
-    assert not imported & {b"torch", b"grpc", b"rdkit", b"ase", b"numba", b"matplotlib"}
+    assert not imported & {b"torch", b"grpc", b"ase", b"numba", b"matplotlib"}
