@@ -182,4 +182,6 @@ def hill_formula(elements: Iterable[str]) -> str:
 
 
 def _or_zeros(values: np.ndarray | tuple[str, ...], count: int, dtype: type) -> np.ndarray:
-    return np.asarray(values, dtype).reshape(count) if len(values) else np.zeros(count, dtype)
+    """Zeros fit any count, so that `replace` can resize a graph that has no chemistry."""
+    array: np.ndarray = np.asarray(values, dtype)
+    return array.reshape(count) if np.count_nonzero(array) else np.zeros(count, dtype)

@@ -94,7 +94,9 @@ def main() -> None:
     parser.add_argument("--count", type=int, help="molecules of each kind; by default all")
     parser.add_argument("--scans", type=int, help="instead, predict this many flat `paper` scans")
     options = parser.parse_args()
-    print("| Input | Molecules | Right | Wrong, with a marked guess | Wrong, without | None | Median ms |")
+    print(
+        "| Input | Molecules | Right | Wrong, guess marked | Wrong, unmarked | None | Median ms |"
+    )
     print("| --- |" + " ---: |" * 6)
     if options.scans:
         from_scans(options.split, options.scans)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from afmgraph.chemistry.evidence import Evidence
-from afmgraph.chemistry.solve import solve
+from afmgraph.chemistry.solver import solve
 from afmgraph.elements import ELEMENTS, GROUP_OF_ELEMENT
 from afmgraph.errors import InputError
 from afmgraph.graph import MoleculeGraph

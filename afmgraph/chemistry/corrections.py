@@ -7,12 +7,13 @@ from typing import NamedTuple
 from afmgraph.chemistry.evidence import VIOLATION, Sketch
 from afmgraph.chemistry.reading import Reader, Reading
 
-# Valence counts as evidence of at most 9 to 1, so a call with a probability of 0.9 always stands.
-STRONGEST_ODDS = 9.0
-DOUBT = 1 / (1 + STRONGEST_ODDS)
+# Valence counts as evidence of 4 to 1, so a call with a probability of 0.8 always stands.
+_ODDS = 4.0
+CONFIDENT = _ODDS / (1 + _ODDS)
 
-_LEAST_GAIN = 1.0  # a smaller one is only geometry, which the network has weighed already
-_MOST_CHANGES = 4
+# A smaller gain comes from geometry or a missing hydrogen, which the network has weighed already.
+_LEAST_GAIN = VIOLATION / 2
+_MOST_CHANGES = 3
 _MOST_TRIALS = 6  # for each change
 _HOPELESS = 8  # atoms that break a rule
 
@@ -46,10 +47,10 @@ def doubtful_calls(
         *p_groups, p_none = p_calls[atom]
         p_old = p_groups[group]
         for other, p_new in (*enumerate(p_groups), (None, p_none)):
-            if other != group and p_new * STRONGEST_ODDS > p_old and p_old < 1 - DOUBT:
+            if other != group and p_old < min(p_new * _ODDS, CONFIDENT):
                 yield Change((atom,), other, p_old, p_new)
     for pair, p in pairs.items():
-        if DOUBT < p < 1 - DOUBT:
+        if max(p, 1 - p) < CONFIDENT:
             yield Change(pair, None, max(p, 1 - p), min(p, 1 - p))
 
 
@@ -61,7 +62,7 @@ def correct(
     if sum(state.cost >= VIOLATION for state in reading.states.values()) > _HOPELESS:
         return reading, corrections
     while changes and len(corrections) < _MOST_CHANGES:
-        if max((state.cost for state in reading.states.values()), default=0) < _LEAST_GAIN:
+        if max((state.cost for state in reading.states.values()), default=0) < VIOLATION:
             break
         changes = sorted(changes, key=lambda change: change.price - _trouble(change, reading))
         trials = []
@@ -69,12 +70,13 @@ def correct(
             sketch, touched = _changed(reading.sketch, change)
             trial = reader.reread(reading, sketch, touched)
             gain = reading.cost - trial.cost
-            if gain > max(change.price, _LEAST_GAIN):
-                trials.append((gain - change.price, gain, change, touched, trial))
+            if touched and gain > _LEAST_GAIN:
+                trials.append((gain - change.price, change, touched, trial))
         if not trials:
             break
-        _, gain, change, touched, reading = max(trials, key=lambda trial: trial[0])
-        weight = change.p_new * math.exp(min(gain, math.log(STRONGEST_ODDS)))
+        best, change, touched, reading = max(trials, key=lambda trial: trial[0])
+        # Changes that would have helped as well share the evidence.
+        weight = change.p_new * _ODDS / sum(math.exp(trial[0] - best) for trial in trials)
         corrections.append(Correction(change, touched, weight / (weight + 1 - change.p_new)))
         changes = [
             other

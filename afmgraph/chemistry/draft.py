@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from afmgraph.chemistry.corrections import Correction
+from afmgraph.chemistry.crowd import Hydrogen
 from afmgraph.chemistry.evidence import Evidence
 from afmgraph.chemistry.reading import Reading
 from afmgraph.chemistry.valence import valence
-from afmgraph.chemistry.verdict import BAD_VALENCE, TOO_DEEP, Hydrogen
+from afmgraph.chemistry.verdict import BAD_VALENCE, TOO_DEEP
 from afmgraph.graph import MoleculeGraph
 
 _SURE = 0.9  # an element less likely than this within its group is a guess
@@ -43,8 +44,6 @@ class Draft:
         pairs: Mapping[tuple[int, int], float],
     ) -> str:
         """Add a part that the judge has passed, or return a problem that still rules it out."""
-        if all(self.deep[atom] for atom in part):
-            return TOO_DEEP
         around = reading.around
         bonds = [(a, b) for a in part for b in around.neighbours[a] if a < b]
         orders = {bond: 1 + reading.pi_bonds.get(bond, 0) for bond in bonds}
@@ -76,7 +75,10 @@ class Draft:
         pairs: Mapping[tuple[int, int], float],
     ) -> None:
         """Those of `atoms` that are not too deep, and their bonds without orders."""
-        kept, neighbours = {atom for atom in atoms if not self.deep[atom]}, reading.around.neighbours
+        kept, neighbours = (
+            {atom for atom in atoms if not self.deep[atom]},
+            reading.around.neighbours,
+        )
         for atom in kept:
             element, p = reading.around.choices[atom]
             cut = any(self.deep[other] for other in reading.around.heavy_neighbours(atom))

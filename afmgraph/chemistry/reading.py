@@ -10,6 +10,7 @@ from afmgraph.chemistry.evidence import Sketch
 from afmgraph.chemistry.geometry import Vector
 from afmgraph.chemistry.lengths import choose_elements
 from afmgraph.chemistry.pairing import pair_up
+from afmgraph.chemistry.parts import Neighbours
 from afmgraph.chemistry.valence import State, Surroundings, states_of
 
 
@@ -29,13 +30,14 @@ class Reader(NamedTuple):
 
     points: Sequence[Vector]
     p_elements: Sequence[Sequence[float]]
+    plausible: Neighbours
     floor: float
 
     def read(self, sketch: Sketch) -> Reading:
         choices = choose_elements(sketch.groups, sketch, self.points, self.p_elements, {})
         # Where no hydrogen at all was seen, the lack of one is no evidence.
         floor = self.floor if 0 in sketch.groups.values() else math.inf
-        around = Surroundings(self.points, sketch.neighbours, choices, floor)
+        around = Surroundings(self.points, sketch.neighbours, self.plausible, choices, floor)
         return _paired(sketch, around, {atom: states_of(atom, around) for atom in sketch.groups})
 
     def reread(self, before: Reading, sketch: Sketch, touched: Collection[int]) -> Reading:

@@ -13,6 +13,7 @@ _VALENCES = {"C": 4, "Si": 4, "N": 3, "P": 3, "O": 2, "S": 2}  # 1 for the other
 _HIDDEN_HYDROGEN = 0.3  # the cost of one that could not be seen
 _MISSED_HYDROGEN = 2.5  # and of one in plain view
 _FADE = 0.4  # Å above the floor, over which the one turns into the other
+_UPRIGHT = 0.5  # the sine of a bond whose hydrogen would be the brightest spot, never missed
 _LONGEST_STRETCH = 0.45  # Å; a bond that is further off its usual length is none
 _STRAIGHT = 150  # degrees
 # Å: how much the shortest bond of an atom with 0, 1 and 2 π bonds differs from the usual.
@@ -41,6 +42,7 @@ class Surroundings(NamedTuple):
 
     points: Sequence[Vector]
     neighbours: Neighbours
+    plausible: Neighbours  # those that the network could believe to be bonded
     choices: Mapping[int, Choice]
     floor: float  # Å; a hydrogen below this z could not be seen
 
@@ -57,6 +59,14 @@ class Surroundings(NamedTuple):
 
     def heavy_neighbours(self, atom: int) -> list[int]:
         return [other for other in self.neighbours[atom] if self.choices[other][0] != "H"]
+
+    def lacks_a_bond(self, atom: int) -> bool:
+        """Whether a plausible neighbour lies a bond's length away, and is not bonded."""
+        unbonded = (other for other in self.plausible[atom] if other not in self.neighbours[atom])
+        return any(
+            other in self.neighbours and self.stretch(atom, other) < _LONGEST_STRETCH
+            for other in unbonded
+        )
 
     def bare_ends(self, atom: int) -> list[int]:
         """The heavy neighbours that have no other bond."""
@@ -114,7 +124,7 @@ def _state(atom: int, pi: int, hydrogens: int, bonds: list[Vector], around: Surr
     if not pi and heavy and symbol in ("N", "O", "S"):
         shape = Shape.TRIGONAL  # the lone pair joins the π system, as in pyrrole or phenol
     cost = _shape_misfit(symbol, bonds, shape, hydrogens)
-    if cost >= VIOLATION:
+    if cost >= VIOLATION or (hydrogens and around.lacks_a_bond(atom)):
         return BROKEN
     if heavy and symbol in _SHORTEST_BOND:
         shortest = min(around.stretch(atom, other) for other in heavy)
@@ -126,6 +136,8 @@ def _state(atom: int, pi: int, hydrogens: int, bonds: list[Vector], around: Surr
     for site in sites[:hydrogens]:
         height = around.points[atom][2] + site[2] * (RADII[symbol] + RADII["H"])
         visible = min(max((height - around.floor) / _FADE, 0.0), 1.0)
+        if visible == 1 and site[2] > _UPRIGHT:
+            return BROKEN
         cost += _HIDDEN_HYDROGEN + visible * (_MISSED_HYDROGEN - _HIDDEN_HYDROGEN)
     return State(min(cost, VIOLATION - 1), hydrogens, shape, sites)
 

@@ -1,4 +1,4 @@
-"""Results as files: JSON, XYZ and a picture."""
+"""Results as files, in the format of their suffix."""
 
 import json
 from collections.abc import Iterable
@@ -10,7 +10,8 @@ from afmgraph.formats.files import PathLike, check_output
 from afmgraph.graph import MoleculeGraph
 from afmgraph.scan import Scan
 
-RESULT_SUFFIXES = (".json", ".xyz", ".png")
+_FIGURE_SUFFIXES = (".png", ".svg", ".pdf")
+RESULT_SUFFIXES = (".json", ".xyz", ".sdf", ".smi", *_FIGURE_SUFFIXES, ".html")
 
 
 def write_results(paths: Iterable[PathLike], graph: MoleculeGraph, scan: Scan | None) -> None:
@@ -18,16 +19,13 @@ def write_results(paths: Iterable[PathLike], graph: MoleculeGraph, scan: Scan | 
     with ExitStack() as pending:
         for path in map(Path, paths):
             check_output(path, RESULT_SUFFIXES)
-            temporary = pending.enter_context(atomic_path(path))
-            match path.suffix.lower():
-                case ".json":
-                    temporary.write_text(json_text(graph), encoding="utf-8")
-                case ".xyz":
-                    temporary.write_text(_xyz_text(graph), encoding="utf-8")
-                case ".png":
-                    from afmgraph.report.overlay import draw_graph
+            temporary, suffix = pending.enter_context(atomic_path(path)), path.suffix.lower()
+            if suffix in _FIGURE_SUFFIXES:
+                from afmgraph.report.figure import save_figure
 
-                    draw_graph(graph, scan).savefig(temporary, format="png")
+                save_figure(temporary, graph, scan)
+            else:
+                temporary.write_text(_text(suffix, graph, scan), encoding="utf-8")
 
 
 def json_text(graph: MoleculeGraph) -> str:
@@ -35,10 +33,13 @@ def json_text(graph: MoleculeGraph) -> str:
     return json.dumps(graph.to_dict(), indent=2, allow_nan=False) + "\n"
 
 
-def _xyz_text(graph: MoleculeGraph) -> str:
-    # Four plain columns: ppafm would take a fifth for charges.
-    atoms = [
-        f"{symbol:<2} {x:10.4f} {y:10.4f} {z:10.4f}\n"
-        for symbol, (x, y, z) in zip(graph.elements, graph.positions, strict=True)
-    ]
-    return f"{len(atoms)}\nafmgraph\n{''.join(atoms)}"
+def _text(suffix: str, graph: MoleculeGraph, scan: Scan | None) -> str:
+    if suffix == ".json":
+        return json_text(graph)
+    if suffix == ".html":
+        from afmgraph.report.page import html_page
+
+        return html_page(graph, scan)
+    from afmgraph.formats.chemical_files import sdf_text, smiles_text, xyz_text
+
+    return {".xyz": xyz_text, ".sdf": sdf_text, ".smi": smiles_text}[suffix](graph)

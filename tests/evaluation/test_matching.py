@@ -6,7 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from afmgraph import MoleculeGraph, Scan
 from afmgraph_training.evaluation.matching import match_atoms, same_graph, skeleton
+from afmgraph_training.evaluation.truth import in_view
 from evaluation.molecules import chain, graph
 
 
@@ -87,3 +89,11 @@ def test_a_skeleton_keeps_the_bonds_between_heavy_atoms():
     heavy = skeleton(chain("HCHNO"))
     assert heavy.elements == ("C", "N", "O")
     assert heavy.bonds.tolist() == [[1, 2]]
+
+
+def test_inferred_hydrogens_are_not_scored():
+    truth = MoleculeGraph([[1, 1, 0]], ("O",), [1], [], [])
+    positions = [[1, 1, 0], [2, 1, 0]]
+    completed = MoleculeGraph(positions, ("O", "H"), [1, 1], [[0, 1]], [1], inferred=[False, True])
+    assert same_graph(truth, completed)
+    assert in_view(completed, Scan(np.zeros((32, 32)), 0.125, [0])).elements == ("O",)

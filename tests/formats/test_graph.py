@@ -7,26 +7,31 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.colors import to_hex
-from PIL import Image
+from rdkit import Chem
 
 from afmgraph import InputError, MoleculeGraph, Scan
 from afmgraph.elements import ELEMENTS
 from afmgraph.formats.results import write_results
-from afmgraph.graph import hill_formula
-from afmgraph.report.overlay import COLOURS, draw_graph
+from afmgraph.graph import Match, hill_formula
 from afmgraph.report.summary import summarise
+from afmgraph.scan import Placement
 
 VERSION_1 = Path(__file__).parent / "data" / "result-1.json"
 EMPTY = MoleculeGraph([], (), [], [], [], "random", ("No atoms were found.",))
 GRAPH = MoleculeGraph(
-    positions=[[8, 2, 0], [2, 5, 0], [3.2, 5, -0.1], [1, 5, 0]],
-    elements=("Br", "C", "N", "H"),
-    confidences=[0.5, 0.99, 0.9, 0.95],
-    bonds=[[1, 2], [1, 3]],
-    bond_confidences=[0.97, 0.8],
+    positions=[[8, 2, 0], [2, 5, 0], [3.2, 5, -0.1], [4.4, 5, 0], [6.1, 2, 0], [1, 5, 0]],
+    elements=("Br", "C", "N", "O", "C", "H"),
+    confidences=[0.5, 0.99, 0.9, 0.95, 0.6, 0.99],
+    bonds=[[0, 4], [1, 2], [2, 3], [1, 5]],
+    bond_confidences=[0.7, 0.97, 0.8, 0.99],
     model="random",
+    placement=Placement((100.0, -20.0), 90.0),
+    match=Match(score=0.9, height=8.1, stiffness=0.25),
+    bond_orders=[0, 3, 1, 1],
+    inferred=[0, 0, 0, 0, 0, 1],
+    guessed=[0, 0, 0, 1, 0, 0],
+    charges=[0, 0, 1, -1, 0, 0],
+    problems=("too deep", "", "", "", "too deep", ""),
 )
 
 
@@ -48,8 +53,8 @@ def test_version_1_is_what_is_written_and_still_opens():
 
 def test_molecules_are_connected_parts_as_sure_as_their_weakest_member():
     parts = [(part.atoms, part.formula, part.confidence) for part in GRAPH.molecules]
-    assert parts == [((1, 2, 3), "CHN", 0.8), ((0,), "Br", 0.5)]
-    assert GRAPH.groups == ("halogen", "C/Si", "N/P", "H")
+    assert parts == [((1, 2, 3, 5), "CHNO", 0.8), ((0, 4), "CBr", 0.5)]
+    assert GRAPH.groups == ("halogen", "C/Si", "N/P", "O/S", "C/Si", "H")
 
 
 @pytest.mark.parametrize(
@@ -82,7 +87,10 @@ def test_any_graph_survives_json_and_conversion(graph):
         ({"format_version": 2}, "Upgrade"),
         ({"atoms": [{}]}, "'position' is missing"),
         ({"atoms": [{"position": [0, 0, 0], "element": "Cu", "confidence": 1}]}, "Cu"),
-        ({"bonds": [{"atoms": [0, 4], "confidence": 1}]}, "two different atoms"),
+        ({"bonds": [{"atoms": [0, 6], "confidence": 1}]}, "two different atoms"),
+        ({"bonds": 2 * [{"atoms": [0, 4], "confidence": 1}]}, "listed twice"),
+        ({"bonds": [{"atoms": [0, 4], "confidence": 1, "order": 1.5}]}, "whole numbers"),
+        ({"bonds": [{"atoms": [0, 4], "confidence": None}]}, "missing or out of range"),
         ({"bonds": None}, "not an afmgraph result"),
     ],
 )
@@ -94,46 +102,106 @@ def test_bad_result_is_refused(change, cause):
 @pytest.mark.filterwarnings("error::UserWarning")
 @pytest.mark.parametrize("graph", [GRAPH, EMPTY], ids=["atoms", "empty"])
 def test_saved_files_are_valid(tmp_path, graph):
-    for name in ("a.json", "a.XYZ", "a.png"):
+    for name in ("a.json", "a.XYZ", "a.smi"):
         graph.save(tmp_path / name)
     assert json.loads((tmp_path / "a.json").read_text()) == graph.to_dict()
     atoms = ase.io.read(tmp_path / "a.XYZ")
     assert tuple(atoms.symbols) == graph.elements
     np.testing.assert_allclose(atoms.positions, graph.positions)
-    with Image.open(tmp_path / "a.png") as picture:
-        assert picture.format == "PNG"
+    assert (tmp_path / "a.smi").read_text() == ("C#[N+][O-] CHNO\n" if graph.elements else "")
+    assert MoleculeGraph.load(tmp_path / "a.json").to_dict() == graph.to_dict()
+
+
+@pytest.mark.parametrize(
+    ("suffix", "mark"), [("png", b"PNG"), ("svg", b"<svg"), ("pdf", b"%PDF"), ("html", b"<html")]
+)
+def test_reports_go_by_their_suffix(tmp_path, suffix, mark):
+    replace(GRAPH, match=None).save(tmp_path / f"a.{suffix}")
+    assert mark in (tmp_path / f"a.{suffix}").read_bytes()[:500]
+
+
+def test_a_notebook_shows_the_smiles():
+    assert "C#[N+][O-]" in GRAPH._repr_html_()
+
+
+def test_positions_are_also_given_in_the_instrument():
+    assert GRAPH.to_dict()["atoms"][0]["instrument_position"] == [98, -12]
+    assert "instrument_position" not in replace(GRAPH, placement=None).to_dict()["atoms"][0]
+
+
+def test_the_seen_part_of_a_molecule_has_no_smiles():
+    assert {each.formula: each.smiles for each in GRAPH.seen().molecules} == {
+        "CNO": None,
+        "CBr": None,
+    }
+
+
+def test_sdf_has_a_record_for_each_part_and_marks_what_was_not_seen(tmp_path):
+    GRAPH.save(tmp_path / "a.sdf")
+    molecule, fragment = Chem.SDMolSupplier(tmp_path / "a.sdf", removeHs=False)
+    assert Chem.MolToSmiles(Chem.RemoveHs(molecule)) == molecule.GetProp("smiles") == "C#[N+][O-]"
+    assert [atom.GetIntProp("inferred") for atom in molecule.GetAtoms()] == [0, 0, 0, 1]
+    np.testing.assert_allclose(fragment.GetConformer().GetPositions(), GRAPH.positions[[0, 4]])
+    assert fragment.GetProp("problem") == "too deep"
+    assert not any(atom.GetTotalNumHs() for atom in fragment.GetAtoms())
+
+
+def test_a_large_sdf_record_is_v3000(tmp_path):
+    chain = np.column_stack([np.arange(1200), np.arange(1, 1201)])
+    positions = np.outer(np.arange(1201), [0.2, 0, 0])
+    MoleculeGraph(positions, "C" * 1201, np.ones(1201), chain, np.ones(1200)).save(
+        tmp_path / "a.sdf"
+    )
+    [record] = Chem.SDMolSupplier(tmp_path / "a.sdf", sanitize=False)
+    record.UpdatePropertyCache()
+    assert (record.GetProp("_Name"), record.GetNumBonds()) == ("C1201", 1200)
+    assert not any(atom.GetTotalNumHs() for atom in record.GetAtoms())
+    np.testing.assert_allclose(record.GetConformer().GetPositions(), positions)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_result_that_an_editor_saved_loads(tmp_path, encoding):
+    (tmp_path / "a.json").write_text(VERSION_1.read_text(), encoding, newline="\r\n")
+    assert MoleculeGraph.load(tmp_path / "a.json").to_dict() == GRAPH.to_dict()
+
+
+@pytest.mark.parametrize("content", [None, "", '{"atoms": [', "[1]", "[" * 100_000], ids=range(5))
+def test_a_bad_file_is_refused_by_name(tmp_path, content):
+    if content is not None:
+        (tmp_path / "a.json").write_text(content)
+    with pytest.raises(InputError, match=r"a\.json"):
+        MoleculeGraph.load(tmp_path / "a.json")
+
+
+@given(st.data())
+def test_a_result_with_any_value_changed_loads_or_is_refused(data):
+    node = result = GRAPH.to_dict()
+    while True:
+        key = data.draw(st.sampled_from(list(node) if isinstance(node, dict) else range(len(node))))
+        if not (isinstance(node[key], dict | list) and node[key] and data.draw(st.integers(0, 3))):
+            break
+        node = node[key]
+    junk = st.none() | st.integers() | st.floats() | st.text(max_size=2)
+    node[key] = data.draw(junk | st.lists(junk, max_size=3))
+    try:
+        graph = MoleculeGraph.from_dict(result)
+    except InputError:
+        return
+    assert MoleculeGraph.from_dict(graph.to_dict()).to_dict() == graph.to_dict()
 
 
 def test_failure_leaves_every_output_as_it_was(tmp_path):
     (tmp_path / "a.xyz").write_text("earlier")
-    broken = replace(GRAPH, positions=np.full((4, 3), np.nan))
+    broken = replace(GRAPH, positions=np.full((6, 3), np.nan))
     with pytest.raises(ValueError, match="JSON"):
         write_results([tmp_path / "a.xyz", tmp_path / "a.json"], broken, None)
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("a.xyz", "earlier")]
 
 
-def test_picture_puts_atoms_and_the_closest_image_in_one_frame():
-    df = np.zeros((2, 56, 80))
-    df[1, 12:21, 60:69] = 1  # a bright spot under the bromine
-    figure = draw_graph(GRAPH, Scan(df, 0.125, [0.1, 0]))
-    canvas = FigureCanvasAgg(figure)
-    canvas.draw()
-    pixels = np.asarray(canvas.buffer_rgba())[::-1] / 255
-
-    def colour(axes, x, y):
-        column, row = axes.transData.transform((x, y)).astype(int)
-        return to_hex(pixels[row, column])
-
-    image, overlay = figure.axes
-    assert (colour(image, 8, 2), colour(image, 8, 5)) == ("#ffffff", "#000000")
-    assert (colour(overlay, 8, 2), colour(overlay, 3.2, 5)) == (COLOURS["Br"], COLOURS["N"])
-    labels = [text.get_text() for text in figure.legends[0].get_texts()]
-    assert labels == ["H", "C", "N", "Br", "confidence < 0.7"]
-
-
 def test_summary():
     assert summarise(GRAPH, Scan(np.zeros((56, 80)), 0.125, [0])).splitlines() == [
-        "4 atoms and 2 bonds from 1 height of 10.0 × 7.0 Å (model random)",
-        "  CHN              confidence 0.80",
-        "  Br               confidence 0.50",
+        "5 atoms and 3 bonds from 1 height of 10.0 × 7.0 Å (model random)",
+        "  CHNO             confidence 0.80  C#[N+][O-]  (1 O guessed; 1 H inferred)",
+        "  CBr              confidence 0.50  no SMILES: too deep",
+        "Match with a simulation: 0.90",
     ]

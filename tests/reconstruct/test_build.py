@@ -1,4 +1,4 @@
-import itertools
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit, softmax
 
+from afmgraph.chemistry.solver import solve
 from afmgraph.elements import ELEMENTS, GROUP_OF_ELEMENT
 from afmgraph.reconstruct.build import MAX_STEP_BATCH, NO_ATOMS, build
 from afmgraph.reconstruct.bundle import Manifest, Neighbours
@@ -16,6 +17,10 @@ from reconstruct.drawing import ring_molecule
 
 NEAREST = Neighbours(count=12, radius=3.2)
 WEIGHTS = np.random.default_rng(0).normal(size=(7, 12))
+
+
+def detected(points, features):
+    return Detection(points, features, np.zeros(len(points), bool))
 
 
 def manifest(rule=NEAREST):
@@ -40,19 +45,19 @@ def told_step(inputs):
 
 def told(points, *probabilities):
     table = [[p.get(name, 1e-12) for name in (*ELEMENTS, "none")] for p in probabilities]
-    return Detection(np.float32(points), np.log(table).astype(np.float32))
+    return detected(np.float32(points), np.log(table).astype(np.float32))
 
 
 def scattered(count, seed, side=7):
     rng = np.random.default_rng(seed)
     points = rng.uniform([0, 0, -1], [side, side, 0], (count, 3))
     features = rng.normal(size=(count, 12)) + np.eye(12)[-1] * 2
-    return Detection(points.astype(np.float32), features.astype(np.float32))
+    return detected(points.astype(np.float32), features.astype(np.float32))
 
 
 def one_at_a_time(detection, rule, turns):
     """The loop as the paper has it: p(element) of each point and p(bond) of each pair."""
-    points, features = detection
+    points, features = detection.points, detection.features
     states, bonds = np.full(len(points), WAITING), np.zeros((len(points),) * 2)
     p_elements, p_bonds = np.zeros((len(points), 12)), np.full(bonds.shape, np.nan)
     for point in turns.argsort():
@@ -87,32 +92,37 @@ def one_at_a_time(detection, rule, turns):
 def test_stepping_together_equals_one_atom_at_a_time(counts, rule, setting, seed):
     order, average = setting
     detections = [scattered(count, seed + index) for index, count in enumerate(counts)]
-    graphs = build(detections, touchy_step, manifest(rule), order, average=average)
+    with mock.patch("afmgraph.reconstruct.build.solve", wraps=solve) as chemistry:
+        build(detections, touchy_step, manifest(rule), order, average=average)
 
-    for detection, graph in zip(detections, graphs, strict=True):
+    for detection, call in zip(detections, chemistry.call_args_list, strict=True):
         all_turns = find_turns(detection.points, rule, order, average)
         runs = [one_at_a_time(detection, rule, turns) for turns in all_turns]
         p = np.mean([run[0] for run in runs], axis=0)
         p_bonds = np.ma.masked_invalid([run[1] for run in runs]).mean(axis=0).filled(0)
-        kept = np.flatnonzero((p[:, 11] <= 0.5) & (detection.points[:, 2] >= -0.8))
-        bonds = [(a, b) for a, b in itertools.combinations(kept, 2) if p_bonds[a, b] > 0.5]
+        evidence, found = call.args[0], np.zeros(p_bonds.shape)
+        found[tuple(evidence.pairs.T)] = evidence.p_pairs
+        np.testing.assert_array_equal(evidence.points, detection.points)
+        np.testing.assert_allclose(evidence.p_elements, p, atol=1e-4)
+        np.testing.assert_allclose(found + found.T, p_bonds, atol=1e-4)
 
-        np.testing.assert_array_equal(graph.positions, detection.points[kept])
-        assert list(map(tuple, kept[graph.bonds])) == bonds
-        confidences = [np.bincount(GROUP_OF_ELEMENT, p[atom, :11]).max() for atom in kept]
-        np.testing.assert_allclose(graph.confidences, confidences, atol=1e-4)
-        confidences = [p_bonds[a, b] * (1 - p[a, 11]) * (1 - p[b, 11]) for a, b in bonds]
-        np.testing.assert_allclose(graph.bond_confidences, confidences, atol=1e-4)
+
+def test_a_whole_molecule_gets_its_smiles_unless_it_is_open_at_the_edge():
+    ring = told(ring_molecule()[:11], *6 * [{"C": 1}], *5 * [{"H": 1}])
+    lacks_hydrogen = ring._replace(at_edge=np.arange(11) == 5)
+    complete = ring._replace(at_edge=np.isin(np.arange(11), [0, 6]))
+    graphs = build([ring, lacks_hydrogen, complete], told_step, manifest(), "y")
+    assert [graph.molecules[0].smiles for graph in graphs] == ["c1ccccc1", None, "c1ccccc1"]
 
 
 def test_the_likeliest_group_wins_over_the_likeliest_element():
     detection = told(
         [(0, 0, 0), (1.4, 0, 0)],
-        {"C": 0.35, "Cl": 0.25, "Br": 0.3, "none": 0.1},
+        {"C": 0.35, "F": 0.25, "Br": 0.3, "none": 0.1},
         {"N": 0.3, "H": 0.25, "none": 0.45},
     )
     [graph] = build([detection], told_step, manifest(), "y", name="mine")
-    assert graph.elements == ("Br", "N")
+    assert graph.elements == ("F", "N")  # the bond is too short for bromine
     assert graph.confidences == pytest.approx([0.55, 0.3])
     assert graph.bond_confidences == pytest.approx([0.9 * 0.9 * 0.55])
     assert (graph.model, graph.warnings) == ("mine", ())
@@ -151,7 +161,7 @@ def test_random_orders_are_seeded_and_differ_from_each_other():
 @given(shift=st.tuples(st.floats(0, 60), st.floats(0, 60)), seed=st.integers(0, 2**16))
 def test_the_random_order_ignores_place_company_and_the_listing_of_points(shift, seed):
     points, features = ring_molecule(), scattered(12, seed).features
-    [alone] = build([Detection(points, features)], touchy_step, manifest(), "random")
+    [alone] = build([detected(points, features)], touchy_step, manifest(), "random")
 
     company = scattered(15, seed + 1)
     points = np.concatenate(
@@ -159,7 +169,7 @@ def test_the_random_order_ignores_place_company_and_the_listing_of_points(shift,
     )
     features = np.concatenate([features, company.features])
     listing = np.random.default_rng(seed).permutation(len(points))
-    detection = Detection(points[listing], features[listing])
+    detection = detected(points[listing], features[listing])
     [together] = build([detection], touchy_step, manifest(), "random")
     own = together.confidences[together.positions[:, 1] > -5]
     np.testing.assert_allclose(np.sort(own), np.sort(alone.confidences), atol=1e-6)

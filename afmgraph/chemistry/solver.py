@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from afmgraph.chemistry.corrections import DOUBT, Correction, correct, doubtful_calls
+from afmgraph.chemistry.corrections import CONFIDENT, Correction, correct, doubtful_calls
+from afmgraph.chemistry.crowd import Crowd
 from afmgraph.chemistry.draft import Draft
 from afmgraph.chemistry.evidence import NO_ATOM, Evidence, Sketch, p_groups
 from afmgraph.chemistry.parts import MAX_ATOMS, connected_parts, neighbours_of
@@ -20,15 +21,16 @@ def solve(evidence: Evidence, depth: float) -> MoleculeGraph:
     """The graph. Points below the z `depth` appear only in a molecule that they make whole."""
     p_calls = np.column_stack([p_groups(evidence.p_elements), evidence.p_elements[:, NO_ATOM]])
     points = list(map(tuple, evidence.points.tolist()))
-    reader = Reader(points, evidence.p_elements.tolist(), evidence.floor)
-    calls = p_calls.tolist()
+    p_elements, calls = evidence.p_elements.tolist(), p_calls.tolist()
     clusters = []
     for sketch, pairs in _clusters(evidence, p_calls):
+        reader = Reader(points, p_elements, neighbours_of(sketch.groups, pairs), evidence.floor)
         first = reader.read(sketch)
         changes = [] if len(sketch.groups) > MAX_ATOMS else doubtful_calls(sketch, calls, pairs)
         clusters.append((first, *correct(first, list(changes), reader), pairs))
 
-    judge = Judge(evidence, [last for _, last, _, _ in clusters])
+    crowd = Crowd(evidence.points, [last for _, last, _, _ in clusters])
+    judge = Judge(evidence, p_calls, depth, crowd)
     draft = Draft(evidence, p_calls, depth)
     for first, last, corrections, pairs in clusters:
         _write(draft, judge, first, last, corrections, pairs)
@@ -38,7 +40,7 @@ def solve(evidence: Evidence, depth: float) -> MoleculeGraph:
 def _clusters(evidence: Evidence, p_calls: np.ndarray) -> Iterator[tuple[Sketch, Pairs]]:
     """The network's own calls for each set of atoms that plausible bonds join."""
     is_atom = (p_calls[:, -1] <= 0.5) & (evidence.points[:, 2] >= evidence.floor)
-    plausible = (evidence.p_pairs > DOUBT) & is_atom[evidence.pairs].all(axis=1)
+    plausible = (evidence.p_pairs > 1 - CONFIDENT) & is_atom[evidence.pairs].all(axis=1)
     atoms, pairs = np.flatnonzero(is_atom).tolist(), evidence.pairs[plausible].tolist()
     members = connected_parts(neighbours_of(atoms, pairs))
     cluster_of = {atom: index for index, cluster in enumerate(members) for atom in cluster}
@@ -63,7 +65,7 @@ def _write(
     """Corrections stand where they led to a molecule. Elsewhere the network's calls do."""
     whole, problems = set(), {}
     for part in connected_parts(last.sketch.neighbours):
-        added = judge.hydrogens(part, last)
+        added = judge.crowd.hydrogens(part, last)
         too_large = len(part) + len(added) > MAX_ATOMS
         problem = TOO_LARGE if too_large else judge.problem(part, last, added)
         problem = problem or draft.add_molecule(part, last, added, pairs)
@@ -76,4 +78,6 @@ def _write(
             draft.revise(correction)
             if len(correction.change.atoms) == 1:
                 whole.update(correction.change.atoms)
-    draft.add_fragments([atom for atom in first.states if atom not in whole], first, problems, pairs)
+    draft.add_fragments(
+        [atom for atom in first.states if atom not in whole], first, problems, pairs
+    )

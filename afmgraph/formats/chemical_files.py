@@ -1,0 +1,69 @@
+"""A result as XYZ, SDF or SMILES."""
+
+from dataclasses import replace
+
+import numpy as np
+from rdkit import Chem
+
+from afmgraph.chemistry.molecules import split, with_positions
+from afmgraph.graph import MoleculeGraph
+
+_V2000_LIMIT = 999  # atoms, and bonds
+
+
+def xyz_text(graph: MoleculeGraph) -> str:
+    """All atoms. The comment line lists the inferred ones, counted from 1."""
+    # Four plain columns: ppafm would take a fifth for charges.
+    atoms = [
+        f"{symbol:<2} {x:10.4f} {y:10.4f} {z:10.4f}\n"
+        for symbol, (x, y, z) in zip(graph.elements, graph.positions, strict=True)
+    ]
+    inferred = ",".join(str(index + 1) for index in graph.inferred.nonzero()[0])
+    comment = f"afmgraph inferred_atoms={inferred}" if inferred else "afmgraph"
+    return f"{len(atoms)}\n{comment}\n{''.join(atoms)}"
+
+
+def smiles_text(graph: MoleculeGraph) -> str:
+    """A line for each molecule that has a SMILES, with its formula as its name."""
+    return "".join(f"{each.smiles} {each.formula}\n" for each in graph.molecules if each.smiles)
+
+
+def sdf_text(graph: MoleculeGraph) -> str:
+    """A record for each molecule or fragment."""
+    # The format has no bond without an order. Its valence field stops readers adding hydrogens.
+    connected = replace(graph, bond_orders=graph.bond_orders.clip(min=1))
+    records = []
+    for molecule, (atoms, bonds) in zip(graph.molecules, split(graph), strict=True):
+        if max(len(atoms), len(bonds)) > _V2000_LIMIT:
+            block = _v3000_block(connected, atoms, bonds)
+        else:
+            record = with_positions(connected, atoms, bonds)
+            block = Chem.MolToMolBlock(record, includeStereo=False, kekulize=False)
+        fields = {
+            "smiles": molecule.smiles,
+            "problem": molecule.problem and " ".join(molecule.problem.split()),
+            "confidence": f"{molecule.confidence:.4f}",
+            # RDKit reads fields with these names back as properties of the atoms.
+            "atom.dprop.confidence": " ".join(f"{p:.4f}" for p in graph.confidences[atoms]),
+            "atom.iprop.inferred": " ".join(f"{flag:d}" for flag in graph.inferred[atoms].tolist()),
+            "atom.iprop.guessed": " ".join(f"{flag:d}" for flag in graph.guessed[atoms].tolist()),
+        }
+        data = "".join(f">  <{name}>\n{value}\n\n" for name, value in fields.items() if value)
+        records.append(f"{molecule.formula}{block}{data}$$$$\n")
+    return "".join(records)
+
+
+def _v3000_block(graph: MoleculeGraph, atoms: list[int], bonds: list[int]) -> str:
+    """RDKit's writer first looks for all rings, which takes minutes on a large sheet."""
+    ends, orders = np.searchsorted(atoms, graph.bonds[bonds]), graph.bond_orders[bonds]
+    valences = np.bincount(ends.ravel(), orders.repeat(2)).astype(int)
+    lines = ["BEGIN CTAB", f"COUNTS {len(atoms)} {len(bonds)} 0 0 0", "BEGIN ATOM"]
+    for index, atom in enumerate(atoms):
+        place = " ".join(f"{coordinate:.4f}" for coordinate in graph.positions[atom])
+        state = f"CHG={graph.charges[atom]} VAL={valences[index]}"
+        lines.append(f"{index + 1} {graph.elements[atom]} {place} 0 {state}")
+    lines += ["END ATOM", "BEGIN BOND"]
+    lines += [f"{i + 1} {orders[i]} {a + 1} {b + 1}" for i, (a, b) in enumerate(ends)]
+    lines += ["END BOND", "END CTAB"]
+    header = "\n  afmgraph          3D\n\n  0  0  0  0  0  0  0  0  0  0999 V3000\n"
+    return header + "".join(f"M  V30 {line}\n" for line in lines) + "M  END\n"

@@ -1,0 +1,60 @@
+"""True graphs of molecules lying flat, and a network's view of them."""
+
+from functools import cache
+
+import numpy as np
+from rdkit import Chem
+from rdkit.Chem import rdDepictor, rdForceFieldHelpers
+
+from afmgraph import MoleculeGraph
+from afmgraph.chemistry.evidence import Evidence
+from afmgraph.elements import ELEMENTS, GROUP_OF_ELEMENT
+
+STAND_INS = dict(zip(ELEMENTS, np.array(["H", "C", "N", "O", "F"])[GROUP_OF_ELEMENT], strict=True))
+
+
+@cache
+def drawn(smiles):
+    """With groups only. Atoms are numbered as in the SMILES, and hydrogens follow."""
+    molecule = Chem.AddHs(Chem.MolFromSmiles(smiles))
+    rdDepictor.Compute2DCoords(molecule)
+    conformer = molecule.GetConformer()
+    positions = conformer.GetPositions()
+    for atom in molecule.GetAtoms():
+        if atom.GetDegree() == 4:  # one of its outer atoms goes up, and one down
+            ends = [other.GetIdx() for other in atom.GetNeighbors() if other.GetDegree() == 1]
+            middle = (positions[ends[-2:]].mean(axis=0) + positions[atom.GetIdx()]) / 2
+            positions[ends[-2:]] = middle + np.array([[0, 0, 0.9], [0, 0, -0.9]])
+    conformer.SetPositions(positions)
+    rdForceFieldHelpers.MMFFOptimizeMolecule(molecule, "MMFF94s")
+    positions = conformer.GetPositions()
+    skeleton = positions[: molecule.GetNumHeavyAtoms()]
+    positions = positions @ np.linalg.svd(skeleton - skeleton.mean(axis=0))[2].T
+    positions[:, 2] -= positions[:, 2].max()
+    bonds = [(bond.GetBeginAtomIdx(), bond.GetEndAtomIdx()) for bond in molecule.GetBonds()]
+    elements = [STAND_INS[atom.GetSymbol()] for atom in molecule.GetAtoms()]
+    return MoleculeGraph(positions, elements, np.ones(len(elements)), bonds, np.ones(len(bonds)))
+
+
+def without(graph, *atoms):
+    return graph.subgraph(~np.isin(np.arange(len(graph.elements)), atoms))
+
+
+def above(graph, depth):
+    return graph.subgraph(graph.positions[:, 2] >= -depth)
+
+
+def smiles_of(graph):
+    return [molecule.smiles for molecule in graph.molecules]
+
+
+def evidence(graph, atoms=None, bonds=None, floor=-1.25):
+    """Certain of everything but `atoms` {index: {element: p}} and `bonds` {pair: p}."""
+    calls = [(atoms or {}).get(i, {symbol: 1}) for i, symbol in enumerate(graph.elements)]
+    p_elements = np.array([[call.get(name, 0.0) for name in (*ELEMENTS, "none")] for call in calls])
+    p_pairs = dict.fromkeys(map(tuple, graph.bonds.tolist()), 1.0) | (bonds or {})
+    pairs = np.array(list(p_pairs), int).reshape(-1, 2)
+    at_edge = np.zeros(len(calls), bool)
+    return Evidence(
+        graph.positions, p_elements, pairs, np.array(list(p_pairs.values())), at_edge, floor
+    )
