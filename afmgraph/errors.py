@@ -19,3 +19,23 @@ class ExportError(AfmgraphError):
 
 class ServerError(AfmgraphError):
     """The server could not be started or reached, or failed a request."""
+
+
+class DeadlineError(ServerError):
+    """A request was not answered in the time that the client gave it."""
+
+
+class TlsError(ServerError):
+    """The client and the server do not accept each other's certificates."""
+
+
+class UnavailableError(ServerError):
+    """The server cannot take a request now, as during a restart. It may be sent again."""
+
+
+class OverloadedError(UnavailableError):
+    """The server's queue is full."""
+
+
+class UnreachableError(UnavailableError):
+    """Nothing accepts a connection at the address."""

@@ -8,7 +8,17 @@ from typing import NoReturn
 
 import typer
 
-from afmgraph.cli import demo, evaluate, export, library, predict, serve, simulate, train
+from afmgraph.cli import (
+    certificates,
+    demo,
+    evaluate,
+    export,
+    library,
+    predict,
+    serve,
+    simulate,
+    train,
+)
 from afmgraph.errors import AfmgraphError, InputError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -64,5 +74,6 @@ for _command, _extra in (
     (evaluate.evaluate, "train"),
     (export.export, "export"),
     (serve.serve, "serve"),
+    (certificates.certificates, "client"),
 ):
     app.command()(_error_boundary(_extra)(_command))

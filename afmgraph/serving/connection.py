@@ -1,84 +1,138 @@
 """Inference calls over gRPC, in NumPy arrays and afmgraph's own errors."""
 
 import json
+import re
 from collections.abc import Mapping
-from concurrent.futures import Future
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
+from pathlib import Path
 
+import grpc
 import numpy as np
 from tritonclient import grpc as triton
+from tritonclient.grpc import service_pb2, service_pb2_grpc
+from tritonclient.utils import serialize_byte_tensor
 
-from afmgraph.errors import AfmgraphError, InputError, ServerError
+from afmgraph import errors
+from afmgraph.formats.files import PathLike, decoding, naming
 from afmgraph.graph import MoleculeGraph
 from afmgraph.scan import Scan
 
 ROUTER = "afmgraph"  # the server's public model
+CLIENT_FILES = ("ca.pem", "client.key", "client.pem")
 
-_CHANNEL_OPTIONS = [
-    ("grpc.max_send_message_length", triton.MAX_GRPC_MESSAGE_SIZE),
-    ("grpc.max_receive_message_length", triton.MAX_GRPC_MESSAGE_SIZE),
+_CHANNEL_OPTIONS = {
+    "grpc.max_send_message_length": triton.MAX_GRPC_MESSAGE_SIZE,
+    "grpc.max_receive_message_length": triton.MAX_GRPC_MESSAGE_SIZE,
     # Scans go to the named server only, never through a web proxy set in the environment.
-    ("grpc.enable_http_proxy", 0),
+    "grpc.enable_http_proxy": 0,
     # After a failed attempt gRPC refuses calls until its next one, by default for up to 2 minutes,
     # and shares that state between all channels to one address.
-    ("grpc.use_local_subchannel_pool", 1),
-    ("grpc.max_reconnect_backoff_ms", 1000),
-]
+    "grpc.use_local_subchannel_pool": 1,
+    "grpc.max_reconnect_backoff_ms": 1000,
+}
 
 
 class Connection:
-    """A channel to one server, on which every call has `timeout` seconds."""
+    """A channel to one server, on which a call has `timeout` seconds.
 
-    def __init__(self, address: str, timeout: float) -> None:
+    `tls` is a client's folder from `afmgraph certificates`. The server's certificate must hold
+    `tls_name`, by default the host of `address`.
+    """
+
+    def __init__(
+        self, address: str, timeout: float, tls: PathLike | None = None, tls_name: str | None = None
+    ) -> None:
         self.address = address
         self.timeout = timeout
-        self._triton = triton.InferenceServerClient(address, channel_args=_CHANNEL_OPTIONS)
+        options: list[tuple[str, int | str]] = list(_CHANNEL_OPTIONS.items())
+        if tls_name:
+            options.append(("grpc.ssl_target_name_override", tls_name))
+        # Without the scheme, gRPC would read a host called "unix" or "dns" as one.
+        target = f"dns:///{address}"
+        if tls is None:
+            self._channel = grpc.insecure_channel(target, options)
+        else:
+            self._channel = grpc.secure_channel(target, _credentials(Path(tls)), options)
+        # Not tritonclient's async_infer, which keeps its call in an attribute: of two threads,
+        # one can get the other's reply.
+        self._stub = service_pb2_grpc.GRPCInferenceServiceStub(self._channel)
 
     def close(self) -> None:
-        self._triton.close()
+        self._channel.close()
 
     def server_name(self) -> str | None:
         """The name that the server was started with, or None if nothing answers."""
         try:
-            return self._triton.get_server_metadata(client_timeout=1).name
-        except triton.InferenceServerException:
+            return self._stub.ServerMetadata(service_pb2.ServerMetadataRequest(), timeout=1).name
+        except grpc.RpcError:
             return None
 
-    def submit(self, model: str, tensors: Mapping[str, np.ndarray]) -> Future[triton.InferResult]:
+    def submit(
+        self,
+        model: str,
+        tensors: Mapping[str, np.ndarray],
+        request_id: str = "",
+        timeout: float | None = None,
+    ) -> Future[triton.InferResult]:
         """Start a call with a batch of one. The future raises `InputError` or `ServerError`."""
-        inputs = []
-        for name, array in tensors.items():
-            batch = array[np.newaxis]
-            tensor = triton.InferInput(name, batch.shape, triton.np_to_triton_dtype(batch.dtype))
-            inputs.append(tensor.set_data_from_numpy(batch))
-
+        timeout = self.timeout if timeout is None else timeout
+        call = self._stub.ModelInfer.future(_request(model, tensors, request_id), timeout)
         reply: Future[triton.InferResult] = Future()
 
-        def finish(result: triton.InferResult, error: triton.InferenceServerException) -> None:
-            if error is None:
-                reply.set_result(result)
-            else:
-                reply.set_exception(self._explain(error))
+        def finish(call: grpc.Future) -> None:
+            with suppress(InvalidStateError):  # the caller has cancelled
+                if call.code() == grpc.StatusCode.OK:
+                    reply.set_result(triton.InferResult(call.result()))
+                else:
+                    reply.set_exception(self._explain(call.code(), call.details() or "", timeout))
 
-        self._triton.async_infer(model, inputs, finish, client_timeout=self.timeout)
+        call.add_done_callback(finish)
         return reply
 
-    def _explain(self, error: triton.InferenceServerException) -> AfmgraphError:
-        server, cause = f"The server at {self.address}", error.message()
-        match error.status():
-            case "StatusCode.INVALID_ARGUMENT":
-                return InputError(cause)
-            case "StatusCode.DEADLINE_EXCEEDED":
-                return ServerError(f"{server} did not answer within {self.timeout:g} s.")
-            case "StatusCode.UNAVAILABLE":
-                return ServerError(
+    def _explain(self, code: grpc.StatusCode, cause: str, timeout: float) -> errors.AfmgraphError:
+        server = f"The server at {self.address}"
+        match code.name:
+            case "INVALID_ARGUMENT":
+                return errors.InputError(cause)
+            case "DEADLINE_EXCEEDED":
+                return errors.DeadlineError(f"{server} did not answer within {timeout:g} s.")
+            case "UNAVAILABLE" if "overloaded" in cause:
+                return errors.OverloadedError(f"{server} refused the scan: {cause}")
+            case "UNAVAILABLE" if re.search("failed to connect|resol(ving|ution)", cause):
+                return errors.UnreachableError(
                     f"{server} cannot be reached. Is `afmgraph serve` running there? ({cause})"
                 )
-            case "StatusCode.NOT_FOUND" | "StatusCode.UNIMPLEMENTED":
-                return ServerError(f"{server} does not serve afmgraph: {cause}")
-        return ServerError(f"{server} failed: {cause}")
+            case "UNAVAILABLE" | "CANCELLED":
+                return errors.UnavailableError(f"{server} is not available: {cause}")
+            case "NOT_FOUND" | "UNIMPLEMENTED":
+                return errors.ServerError(f"{server} does not serve afmgraph: {cause}")
+        return errors.ServerError(f"{server} failed: {cause}")
 
 
-def request_tensors(scan: Scan, model: str | None = None) -> dict[str, np.ndarray]:
+def _credentials(folder: Path) -> grpc.ChannelCredentials:
+    contents = []
+    for name in CLIENT_FILES:
+        with naming(folder / name), decoding("a PEM file"):
+            contents.append((folder / name).read_bytes())
+    return grpc.ssl_channel_credentials(*contents)
+
+
+def _request(
+    model: str, tensors: Mapping[str, np.ndarray], request_id: str
+) -> service_pb2.ModelInferRequest:
+    request = service_pb2.ModelInferRequest(model_name=model, id=request_id)
+    for name, array in tensors.items():
+        datatype = triton.np_to_triton_dtype(array.dtype)
+        request.inputs.add(name=name, datatype=datatype, shape=(1, *array.shape))
+        content = serialize_byte_tensor(array).item() if datatype == "BYTES" else array.tobytes()
+        request.raw_input_contents.append(content)
+    return request
+
+
+def request_tensors(
+    scan: Scan, model: str | None = None, key: str | None = None, truth: str | None = None
+) -> dict[str, np.ndarray]:
     """The router's inputs, without their batch axis."""
     tensors: dict[str, np.ndarray] = {
         "df": np.asarray(scan.df, np.float32),
@@ -87,8 +141,10 @@ def request_tensors(scan: Scan, model: str | None = None) -> dict[str, np.ndarra
     }
     if scan.amplitude is not None:
         tensors["amplitude"] = np.array([scan.amplitude], np.float64)
-    if model is not None:
-        tensors["model"] = np.array([model], object)
+    for name, text in ("model", model), ("key", key), ("truth", truth):
+        if text is not None:
+            # A key may be a file's name, which need not be valid Unicode.
+            tensors[name] = np.array([text.encode(errors="backslashreplace")], object)
     return tensors
 
 
