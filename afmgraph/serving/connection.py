@@ -68,6 +68,13 @@ class Connection:
         except grpc.RpcError:
             return None
 
+    def model_ready(self, name: str) -> bool:
+        """Whether the server has loaded this model."""
+        try:
+            return self._stub.ModelReady(service_pb2.ModelReadyRequest(name=name), timeout=5).ready
+        except grpc.RpcError:
+            return False
+
     def submit(
         self,
         model: str,
