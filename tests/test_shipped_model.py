@@ -1,11 +1,15 @@
 """What the shipped weights must do, on scans that another simulator made and on empty ones."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter
 
 import afmgraph
+from afmgraph.formats.structures import read_structure
 from afmgraph.reconstruct.bundle import SHIPPED_BUNDLE, read_bundle
+from afmgraph.simulate import simulate
 from afmgraph_training.checkpoint import SHIPPED_WEIGHTS, load_checkpoint
 from afmgraph_training.evaluation.folder import read_labelled
 from afmgraph_training.evaluation.matching import match_atoms, same_graph
@@ -27,7 +31,7 @@ def test_the_atoms_of_flat_molecules_are_found(model, shared_data):
     true = predicted = matched = 0
     for path in (shared_data / "reference").glob("flat_*.npz"):
         labelled = read_labelled(path)
-        truth, graph = true_graph(labelled).positions, model.predict(labelled.scan).positions
+        truth, graph = true_graph(labelled).positions, model.predict(labelled.scan).seen().positions
         true, predicted = true + len(truth), predicted + len(graph)
         matched += len(match_atoms(truth, graph)[0])
     assert matched / true >= 0.93
@@ -47,3 +51,22 @@ def test_the_bundle_comes_from_the_trainable_weights():
     manifest, checkpoint = read_bundle(SHIPPED_BUNDLE).manifest, load_checkpoint(SHIPPED_WEIGHTS)
     assert manifest.samples_seen == checkpoint.samples_seen
     assert manifest.orders == tuple(checkpoint.networks.steps)
+
+
+def test_a_frame_of_100_angstroms_gives_the_graphs_of_its_20_parts(model):
+    parts = []
+    for smiles in ("c1ccc2ccccc2c1", "Clc1ccc(Cl)cc1", "c1ccc2cc3ccccc3cc2c1", "Brc1ccccc1"):
+        positions, numbers, charges = read_structure(smiles)
+        positions = positions - positions.mean(axis=0) + [10.3, 9.6, 0]
+        scan = simulate(positions, numbers, charges, shape=(160, 160))
+        parts += [np.rot90(scan.df, turns, (1, 2)) for turns in range(4)] + [scan.df[:, ::-1]]
+    heights = 0.1 * scan.heights.argsort().argsort()
+    frame = np.block([parts[row : row + 5] for row in range(0, 20, 5)])
+    whole = model.predict(afmgraph.Scan(frame, 0.125, heights)).seen()
+
+    assert len(whole.molecules) == 20
+    cells = (whole.positions[:, :2] // 20) @ [1, 5]
+    for cell, df in enumerate(parts):
+        found = whole.subgraph(cells == cell)
+        found = replace(found, positions=found.positions - [20 * (cell % 5), 20 * (cell // 5), 0])
+        assert same_graph(found, model.predict(afmgraph.Scan(df, 0.125, heights)).seen())
