@@ -12,7 +12,7 @@ from rdkit import Chem, rdBase
 import afmgraph
 from afmgraph.chemistry import interpret
 from afmgraph.elements import GROUP_OF_ELEMENT, element_indices
-from afmgraph.reconstruct.build import DEEPEST
+from afmgraph.reconstruct.grid import DEEPEST
 from afmgraph_training.data import placement
 from afmgraph_training.evaluation.truth import DEPTH
 from afmgraph_training.library.store import Library, Molecule

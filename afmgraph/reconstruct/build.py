@@ -11,7 +11,7 @@ from afmgraph.chemistry.solver import solve
 from afmgraph.graph import MoleculeGraph
 from afmgraph.reconstruct.bundle import Manifest
 from afmgraph.reconstruct.detect import Detection
-from afmgraph.reconstruct.grid import EMPTY, WAITING
+from afmgraph.reconstruct.grid import DEEPEST, EMPTY, WAITING
 from afmgraph.reconstruct.schedule import find_neighbours, find_turns, find_waves
 
 STEP_INPUTS = (
@@ -25,7 +25,6 @@ STEP_INPUTS = (
 # STEP_INPUTS by name → element_logits (B, len(ELEMENTS) + 1), bond_logits (B, K)
 RunStep = Callable[[dict[str, np.ndarray]], tuple[np.ndarray, np.ndarray]]
 MAX_STEP_BATCH = 64  # the largest B
-DEEPEST = -1.25  # Å; training demands atoms down to this z, well below the graph's cut-off
 
 NO_ATOMS = "No atoms were found. The frame may be empty, too noisy or too far from the molecule."
 

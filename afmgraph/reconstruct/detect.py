@@ -16,7 +16,7 @@ from afmgraph.scan import Placement
 # images (B, 10, Y, X) → grid (B, LEVELS, Y, X), feature maps (B, F, y', x')
 RunDetector = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 
-_EDGE = 12  # pixels: a bond's length, so an atom this near the edge may have a partner beyond it
+_EDGE = 18  # pixels: the longest bond, so an atom this near the edge may have a partner beyond it
 _SEAM = 0.25  # Å; two tiles place one point far closer together than this
 
 
@@ -25,7 +25,7 @@ class Detection(NamedTuple):
 
     points: np.ndarray  # (n, 3) float32, Å
     features: np.ndarray  # (n, F) float32
-    at_edge: np.ndarray  # (n,) bool: within 1.5 Å of where nothing was measured
+    at_edge: np.ndarray  # (n,) bool: within 2.25 Å of where nothing was measured
     warnings: tuple[str, ...] = ()
     placement: Placement | None = None
 

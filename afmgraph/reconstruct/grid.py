@@ -6,6 +6,7 @@ PIXEL_SIZE = 0.125  # Å
 LEVELS = 20
 LEVEL_STEP = 0.1  # Å
 LOWEST_LEVEL = -1.5  # Å; the highest atom is at 0
+DEEPEST = -1.25  # Å; training demands atoms down to this z, well below a result's cut-off
 SIGMA = 0.25  # Å; each atom is a Gaussian peak of height 1
 
 # The sides of the CNN's input are multiples of this many pixels.

@@ -46,7 +46,7 @@ def test_nothing_is_found_where_nothing_was_measured_but_a_lost_line_costs_no_at
 
 
 def test_points_near_the_frames_edge_or_unscanned_rows_are_marked():
-    grid, images = draw_grid([(1, 3, 0), (4, 3, 0), (6, 5, 0)], (64, 64)), np.ones((10, 64, 64))
+    grid, images = draw_grid([(2, 3, 0), (4, 3, 0), (5.5, 4.5, 0)], (64, 64)), np.ones((10, 64, 64))
     images[:, 48:] = 0
     found = detect(Prepared(images, (64, 64), ()), lambda _: (grid[None], NO_FEATURES), MANIFEST)
     assert found.at_edge[found.points[:, 0].argsort()].tolist() == [True, False, True]

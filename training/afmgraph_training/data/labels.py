@@ -6,13 +6,10 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from afmgraph.elements import element_indices
-from afmgraph.reconstruct.grid import LOWEST_LEVEL, SIGMA
+from afmgraph.reconstruct.grid import DEEPEST, LOWEST_LEVEL, SIGMA
 from afmgraph_training.data.imaging import Tensors, stacked
 from afmgraph_training.data.scenes import Scene
 
-# Training draws atoms well below the paper's cut-off of -0.8 Å, so that an atom near the cut-off
-# is never punished for being found. Atoms deeper than this are neither demanded nor punished.
-DEEPEST_DRAWN = -1.25  # Å
 _MOST_PARTNERS = 6
 _PADDING = {"elements": -1, "partners": -1}
 
@@ -42,5 +39,6 @@ def _labels(scene: Scene, width: float) -> dict[str, np.ndarray]:
         "partners": partners[kept],
         "hydrogens": np.bincount(atoms[scene.numbers[others] == 1], minlength=len(kept))[kept],
         "degrees": np.bincount(atoms, minlength=len(kept))[kept],
-        "hidden": (z < DEEPEST_DRAWN) | covered.any(axis=1),
+        # Neither demanded nor punished
+        "hidden": (z < DEEPEST) | covered.any(axis=1),
     }
