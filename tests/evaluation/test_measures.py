@@ -24,6 +24,12 @@ def values_of(*pairs):
     return {key: found and found.value for key, found in result_of(*pairs).measures.items()}
 
 
+def test_a_skeleton_that_the_cut_made_easy_is_not_among_the_whole_ones():
+    top, ring = chain(["C"]), chain(["C", "N", "C"])
+    values = values_of((top, top, 7), (ring, chain(["C", "C", "C"]), 3))
+    assert (values["exact_skeletons"], values["exact_whole_skeletons"]) == (0.5, 0)
+
+
 def test_every_measure_on_one_scan_worked_by_hand():
     truth = chain(["H", "C", "N", "C", "Br"])
     # H is missing, N is taken for C and Br for Cl, and there is an extra O on the first C.
@@ -36,6 +42,7 @@ def test_every_measure_on_one_scan_worked_by_hand():
     assert values_of((truth, prediction)) == pytest.approx(
         {
             "atoms_found": 4 / 5,
+            "exact_whole_skeletons": 0,
             "heavy_atoms_found": 1,
             "atoms_extra": 1 / 5,
             "extra_per_scan": 1,

@@ -38,6 +38,8 @@ COUNTS = np.dtype(
         ("predicted_bonds", float),
         ("skeletons", float),  # 1 when the true graph has a heavy atom
         ("exact_skeletons", float),
+        ("whole_skeletons", float),  # 1 when, further, the cut took no heavy atom
+        ("exact_whole_skeletons", float),
         ("exact_graphs", float),
         ("atom_calibration", _CALIBRATION),
         ("bond_calibration", _CALIBRATION),
@@ -45,8 +47,10 @@ COUNTS = np.dtype(
 )
 
 
-def count_outcome(truth: MoleculeGraph, prediction: MoleculeGraph) -> np.ndarray:
-    """Compare two graphs that have had the same cut. Returns one row of `COUNTS`."""
+def count_outcome(
+    truth: MoleculeGraph, prediction: MoleculeGraph, heavy_atoms: int = 0
+) -> np.ndarray:
+    """A row of `COUNTS` for two graphs after the same cut. `heavy_atoms` were there before it."""
     matches = match_atoms(truth.positions, prediction.positions)
     row = np.zeros((), COUNTS)
     _count_atoms(row, truth, prediction, matches)
@@ -54,6 +58,8 @@ def count_outcome(truth: MoleculeGraph, prediction: MoleculeGraph) -> np.ndarray
     if row["heavy_true"]:
         row["skeletons"] = 1
         row["exact_skeletons"] = same_graph(skeleton(truth), skeleton(prediction))
+        row["whole_skeletons"] = row["heavy_true"] >= heavy_atoms
+        row["exact_whole_skeletons"] = row["whole_skeletons"] * row["exact_skeletons"]
     row["exact_graphs"] = same_graph(truth, prediction)
     return row
 

@@ -25,6 +25,9 @@ def measures(sums: np.ndarray) -> dict[str, Ratio]:
         **_groups(sums),
         **_bonds(sums),
         "exact_skeletons": Ratio("Exact skeletons", sums["exact_skeletons"], sums["skeletons"]),
+        "exact_whole_skeletons": Ratio(
+            "Exact skeletons, uncut", sums["exact_whole_skeletons"], sums["whole_skeletons"]
+        ),
         "exact_graphs": Ratio("Exact graphs", sums["exact_graphs"], sums["atoms"]["scans"]),
         "atom_calibration_error": _calibration_error("atoms", sums["atom_calibration"]),
         "bond_calibration_error": _calibration_error("bonds", sums["bond_calibration"]),

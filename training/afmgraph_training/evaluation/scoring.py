@@ -54,8 +54,8 @@ def score(models: Sequence[Model], chunk: Sequence[LabelledScan]) -> list[Outcom
     predictions = _predict(models, [labelled.scan for labelled in chunk])
     outcomes = []
     for labelled, *graphs in zip(chunk, *predictions, strict=True):
-        truth = true_graph(labelled)
-        rows = [count_outcome(truth, in_view(graph, labelled.scan)) for graph in graphs]
+        truth, heavy = true_graph(labelled), int((labelled.numbers > 1).sum())
+        rows = [count_outcome(truth, in_view(graph, labelled.scan), heavy) for graph in graphs]
         outcomes.append((labelled.kind, np.stack(rows)))
     return outcomes
 
