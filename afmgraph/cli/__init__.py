@@ -9,8 +9,10 @@ from typing import NoReturn
 import typer
 
 from afmgraph.cli import (
+    ab,
     certificates,
     demo,
+    doctor,
     evaluate,
     export,
     library,
@@ -75,5 +77,10 @@ for _command, _extra in (
     (export.export, "export"),
     (serve.serve, "serve"),
     (certificates.certificates, "client"),
+    (doctor.doctor, "client"),
 ):
     app.command()(_error_boundary(_extra)(_command))
+
+_ab = typer.Typer(no_args_is_help=True, help="Compare the variants of a server.")
+_ab.command()(_error_boundary(None)(ab.report))
+app.add_typer(_ab, name="ab")

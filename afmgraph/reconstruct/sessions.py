@@ -11,7 +11,7 @@ class Detector:
     """The CNN, on `threads` threads or one for each core."""
 
     def __init__(self, bundle: Bundle, threads: int | None = None) -> None:
-        self._session = _open(bundle, DETECT_FILE, threads)
+        self._session = open_network(bundle, DETECT_FILE, threads)
 
     def __call__(self, images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         grid, features = self._session.run(["grid", "features"], {"images": images})
@@ -22,7 +22,7 @@ class StepNetwork:
     """The step network of one order. A step is too short to gain from a second thread."""
 
     def __init__(self, bundle: Bundle, order: str) -> None:
-        self._session = _open(bundle, step_file(order), threads=1)
+        self._session = open_network(bundle, step_file(order), threads=1)
         self.input_names = [argument.name for argument in self._session.get_inputs()]
 
     def __call__(self, inputs: dict[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
@@ -31,7 +31,7 @@ class StepNetwork:
         return element_logits, bond_logits
 
 
-def _open(bundle: Bundle, name: str, threads: int | None) -> onnxruntime.InferenceSession:
+def open_network(bundle: Bundle, name: str, threads: int | None) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads or 0
     options.log_severity_level = 3  # errors only

@@ -1,14 +1,17 @@
 """What the adapters in model_repository share. It can be imported only inside Triton."""
 
 import json
+import re
 import traceback
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import Any, TypeAlias
 
 import numpy as np
 import triton_python_backend_utils as triton
 
-from afmgraph.errors import InputError, ServerError
+from afmgraph.errors import InputError, OverloadedError, ServerError, UnavailableError
 
 Arrays = dict[str, np.ndarray]
 # Triton defines its classes only after a model's imports.
@@ -17,6 +20,7 @@ Response: TypeAlias = Any
 
 # A call between models keeps an error's text but loses its code, so this marks bad input.
 _BAD_INPUT = "bad input: "
+_GOING_DOWN = re.compile("is not healthy|is stopping")
 
 
 def parameter(args: dict[str, str], name: str) -> str:
@@ -24,22 +28,40 @@ def parameter(args: dict[str, str], name: str) -> str:
     return json.loads(args["model_config"])["parameters"][name]["string_value"]
 
 
-def answer_each(requests: list[Request], stage: Callable[..., Arrays]) -> list[Response]:
-    """Respond with `stage(**inputs)` to each request. Arrays have no batch axis."""
-    return answer_together(requests, lambda jobs: [stage(**job) for job in jobs])
+class Stage:
+    """Answers batches with `run`, which maps a list of inputs to a list of outputs.
 
+    Large frames are taken out of their batch and run one by one on a second thread, so that the
+    model stays free for the next batch. Arrays have no batch axis.
+    """
 
-def answer_together(
-    requests: list[Request], stage: Callable[[list[Arrays]], list[Arrays]]
-) -> list[Response]:
-    """Respond to all requests with one call of `stage`. A request that breaks it fails alone."""
-    try:
-        results = stage([only_item(request) for request in requests])
-    except Exception as error:
-        if len(requests) == 1:
-            return [failure(error)]
-        return [answer_together([request], stage)[0] for request in requests]
-    return [response(batch_of_one(result)) for result in results]
+    def __init__(self, run: Callable[[list[Arrays]], list[Arrays]]) -> None:
+        self._run = run
+        self._large = ThreadPoolExecutor(1)
+
+    def answer(self, requests: list[Request]) -> None:
+        small = []
+        for request in requests:
+            if triton.get_input_tensor_by_name(request, "large").as_numpy().any():
+                self._large.submit(self._answer_together, [request])
+            else:
+                small.append(request)
+        if small:
+            self._answer_together(small)
+
+    def _answer_together(self, requests: list[Request]) -> None:
+        for request, reply in zip(requests, self._responses(requests), strict=True):
+            send(request.get_response_sender(), reply)
+
+    def _responses(self, requests: list[Request]) -> list[Response]:
+        """A request that breaks its batch fails alone."""
+        try:
+            results = self._run([only_item(request) for request in requests])
+            return [response(batch_of_one(result)) for result in results]
+        except Exception as error:
+            if len(requests) == 1:
+                return [failure(error)]
+        return [self._responses([request])[0] for request in requests]
 
 
 def only_item(request: Request) -> Arrays:
@@ -60,28 +82,29 @@ def arrays(tensors: Iterable[Any]) -> Arrays:
 
 def text(array: np.ndarray) -> str:
     """The one string of a string tensor."""
-    return array.item().decode(errors="replace")
+    return array.item().decode(errors="backslashreplace")
 
 
-def request(model: str, inputs: Arrays, output_names: list[str]) -> Request:
-    """A call to another model of this server."""
-    return triton.InferenceRequest(
+def call(model: str, inputs: Arrays, output_names: list[str]) -> Arrays:
+    """The outputs of another model of this server, or its error as an exception."""
+    reply = triton.InferenceRequest(
         model_name=model,
         model_version=1,
         inputs=_tensors(inputs),
         requested_output_names=output_names,
         preferred_memory=triton.PreferredMemory(triton.TRITONSERVER_MEMORY_CPU, 0),
-    )
-
-
-def outputs(reply: Response) -> Arrays:
-    """The arrays that another model replied with, or its error as an exception."""
-    if reply.has_error():
-        message = reply.error().message()
-        _, marked, cause = message.partition(_BAD_INPUT)
-        raise InputError(cause) if marked else ServerError(message)
-    # The reply's shared memory is released with it.
-    return {name: array.copy() for name, array in arrays(reply.output_tensors()).items()}
+    ).exec()
+    if not reply.has_error():
+        # The reply's shared memory is released with it.
+        return {name: array.copy() for name, array in arrays(reply.output_tensors()).items()}
+    message = reply.error().message()
+    if _BAD_INPUT in message:
+        raise InputError(message.partition(_BAD_INPUT)[2])
+    if "maximum queue size" in message:
+        raise OverloadedError(f"The server is overloaded: {message}")
+    if _GOING_DOWN.search(message):
+        raise UnavailableError(f"The server is restarting: {message}")
+    raise ServerError(message)
 
 
 def response(results: Arrays) -> Response:
@@ -92,12 +115,33 @@ def failure(error: Exception, public: bool = False) -> Response:
     """The response for `error`. It goes to a client if `public`, and otherwise to a model."""
     if isinstance(error, InputError):
         message, code = ("" if public else _BAD_INPUT) + str(error), triton.TritonError.INVALID_ARG
+    elif isinstance(error, UnavailableError):
+        message, code = str(error), triton.TritonError.UNAVAILABLE
     elif isinstance(error, ServerError):
         message, code = str(error), triton.TritonError.INTERNAL
     else:
-        triton.Logger.log_error("".join(traceback.format_exception(error)))
+        log_error("".join(traceback.format_exception(error)))
         message, code = f"{type(error).__name__}: {error}", triton.TritonError.INTERNAL
     return triton.InferenceResponse(error=triton.TritonError(message, code))
+
+
+def send(sender: Any, reply: Response) -> None:
+    """Answer a request, from any thread and at any time after `execute` got it."""
+    with logging_errors():
+        sender.send(reply, triton.TRITONSERVER_RESPONSE_COMPLETE_FINAL)
+
+
+def log_error(message: str) -> None:
+    triton.Logger.log_error(message)
+
+
+@contextmanager
+def logging_errors() -> Iterator[None]:
+    """For work whose failure concerns no client, and would vanish in a thread."""
+    try:
+        yield
+    except Exception:
+        log_error(traceback.format_exc())
 
 
 def _tensors(named: Arrays) -> list[Any]:

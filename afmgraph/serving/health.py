@@ -1,13 +1,17 @@
 """Checks that a server works. Triton's own readiness says only that its models were loaded."""
 
 from collections.abc import Iterable
+from functools import cache
 
 import numpy as np
 
 from afmgraph.errors import ServerError
 from afmgraph.formats import read_scan
 from afmgraph.reconstruct.bundle import SHIPPED_BUNDLE
+from afmgraph.scan import Scan
 from afmgraph.serving.connection import ROUTER, Connection, reply_graph, request_tensors
+from afmgraph.serving.pipeline import pipeline_name, pipeline_tensors
+from afmgraph.serving.routing import HEALTH_KEY, Variant
 
 
 def check_round_trip(connection: Connection) -> None:
@@ -22,8 +26,20 @@ def check_round_trip(connection: Connection) -> None:
         )
 
 
-def check_predictions(connection: Connection, orders: Iterable[str]) -> None:
-    """Have each order answer a scan of a molecule: without atoms, no step network would run."""
-    scan = read_scan(SHIPPED_BUNDLE.with_name("demo.npz"))
-    for order in orders:
-        reply_graph(connection.submit(ROUTER, request_tensors(scan, order)).result())
+@cache
+def probe_scan() -> Scan:
+    """A scan of a molecule: without atoms, no step network would run."""
+    return read_scan(SHIPPED_BUNDLE.with_name("demo.npz"))
+
+
+def check_predictions(connection: Connection, variants: Iterable[str]) -> None:
+    """Have each variant answer a scan, as it would for a client."""
+    for variant in variants:
+        tensors = request_tensors(probe_scan(), variant, key=HEALTH_KEY)
+        reply_graph(connection.submit(ROUTER, tensors).result())
+
+
+def check_pipeline(connection: Connection, variant: Variant) -> None:
+    """Have a variant answer a scan, whether or not the router offers it yet."""
+    tensors = pipeline_tensors(probe_scan(), variant.order)
+    reply_graph(connection.submit(pipeline_name(variant.version), tensors).result())

@@ -14,10 +14,21 @@ PYTHONS = ("3.11", "3.12")  # those that both afmgraph and NumPy 1 support
 # The scratch folder as the server sees it. Its real path may hold spaces, which Triton hands to a
 # shell unquoted, or accents, which crash a model's process when they appear in a traceback.
 SCRATCH = "/proc/self/cwd"
+NVIDIA_IMAGE = Path("/opt/tritonserver")
 
 
-def find_triton() -> Path:
-    """The wheel's `tritonserver` folder. Raises `ServerError` where the server cannot run."""
+def find_triton(gpu: bool = False) -> Path:
+    """The `tritonserver` folder of the wheel or, for `gpu`, of NVIDIA's image.
+
+    Raises `ServerError` where the server cannot run.
+    """
+    if gpu:
+        if not (NVIDIA_IMAGE / "backends" / "onnxruntime").is_dir():
+            raise ServerError(
+                f"--gpu needs NVIDIA's Triton image, with its ONNX Runtime backend in "
+                f"{NVIDIA_IMAGE}. Use the gpu profile of docker-compose.yml."
+            )
+        return NVIDIA_IMAGE
     system, machine, python = platform.system(), platform.machine(), sysconfig.get_python_version()
     if (system, machine) != ("Linux", "x86_64") or python not in PYTHONS:
         raise ServerError(
@@ -33,7 +44,33 @@ def find_triton() -> Path:
     return Path(package.origin).with_name("tritonserver")
 
 
-def set_up_backend(triton: Path, scratch: Path) -> dict[str, str]:
+def triton_command(scratch: Path, gpu: bool) -> tuple[list[str], dict[str, str]]:
+    """The command and environment of a server that runs in `scratch`, but for its addresses."""
+    triton = find_triton(gpu)
+    command = [
+        str(triton / "bin" / "tritonserver"),
+        f"--id={scratch.name}",
+        f"--model-repository={SCRATCH}/models",
+        f"--backend-config=python,shm-region-prefix-name={scratch.name}-",
+        "--disable-auto-complete-config",
+        "--model-control-mode=poll",
+        "--repository-poll-secs=1",
+        "--strict-readiness=false",  # or one rejected bundle would leave it not ready for good
+        "--log-info=false",
+    ]
+    # Every model is a process, and the idle BLAS threads of one would spin against the next.
+    threads = {"OPENBLAS_NUM_THREADS": "1"}
+    if gpu:
+        return command, os.environ | threads
+    command += [
+        f"--backend-directory={SCRATCH}/backends",
+        "--allow-gpu-metrics=false",
+        "--pinned-memory-pool-byte-size=0",
+    ]
+    return command, _set_up_backend(triton, scratch) | threads
+
+
+def _set_up_backend(triton: Path, scratch: Path) -> dict[str, str]:
     """Fill `scratch` with a backend, and return the environment for a server that runs there.
 
     Its Python models then run this Python and import what this process imports.
@@ -44,8 +81,6 @@ def set_up_backend(triton: Path, scratch: Path) -> dict[str, str]:
         # The stub, which runs each model, takes the first python3 on the path for its own.
         "PATH": _prepend("PATH", f"{SCRATCH}/python"),
         "LD_LIBRARY_PATH": _prepend("LD_LIBRARY_PATH", *libraries),
-        # Every model is a process, and the idle BLAS threads of one would spin against the next.
-        "OPENBLAS_NUM_THREADS": "1",
     }
     backend = scratch / "backends" / "python"
     backend.mkdir(parents=True)

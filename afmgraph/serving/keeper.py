@@ -2,6 +2,8 @@
 
     python keeper.py SCRATCH_FOLDER COMMAND...
 
+SIGUSR1 kills the server at once.
+
 This is a process of its own because a launcher that is killed cannot clean up, while the kernel
 closes its end of the pipe however it ends.
 """
@@ -38,6 +40,7 @@ def keep(scratch: Path, command: list[str]) -> int:
     )
     # A service manager signals every process at once, and this one must be the last to go.
     signal.signal(signal.SIGTERM, lambda *_: server.terminate())
+    signal.signal(signal.SIGUSR1, lambda *_: server.kill())
     while server.poll() is None and not select.select([sys.stdin], [], [], 0.2)[0]:
         pass
 

@@ -1,42 +1,132 @@
-"""Assembling the Triton model repository of one bundle from the templates in model_repository."""
+"""A Triton model repository, assembled from the templates in model_repository.
+
+The server polls the folder. So adding and removing models takes no call that a client could make.
+"""
 
 import shutil
 from pathlib import Path
 
 from google.protobuf import text_format
-from tritonclient.grpc.model_config_pb2 import ModelConfig
+from tritonclient.grpc.model_config_pb2 import DataType, ModelConfig
 
-from afmgraph.reconstruct.bundle import Bundle
+from afmgraph.reconstruct.bundle import DETECT_FILE, MANIFEST_FILE, Bundle, step_file
 from afmgraph.serving.connection import ROUTER
+from afmgraph.serving.pipeline import pipeline_name
+from afmgraph.serving.routing_file import version_of
+from afmgraph.serving.table import TABLE_FILE
 
 _PACKED = Path(__file__).with_name("model_repository")  # in a wheel
 TEMPLATES = _PACKED if _PACKED.is_dir() else Path(__file__).parents[2] / "model_repository"
 
+_TYPES = {"tensor(float)": DataType.TYPE_FP32, "tensor(int32)": DataType.TYPE_INT32}
 
-def assemble_repository(scratch: Path, bundle: Bundle, default_order: str) -> None:
-    """Write the repository `scratch`/models, for a server that runs in `scratch`."""
-    # Python inside Triton ignores the locale, so the bundle gets an ASCII path.
-    link = "bundle"
-    (scratch / link).symlink_to(bundle.folder.resolve())
-    orders = bundle.manifest.orders
 
-    def add(name: str, template: str | None = None, **parameters: str) -> None:
-        source, target = TEMPLATES / (template or name), scratch / "models" / name
+class Repository:
+    """`folder`/models, for a server that runs in `folder`. With `gpu`, networks run natively."""
+
+    def __init__(self, folder: Path, gpu: bool = False) -> None:
+        self._folder = folder
+        self._gpu = gpu
+        self._configs: dict[str, list[ModelConfig]] = {}  # by version
+        (folder / "models").mkdir()
+
+    @property
+    def versions(self) -> set[str]:
+        return set(self._configs)
+
+    def models(self, version: str) -> list[str]:
+        return [config.name for config in self._configs[version]]
+
+    def python_models(self, version: str) -> list[str]:
+        return [config.name for config in self._configs[version] if config.backend == "python"]
+
+    def add_router(self, state: Path, max_requests: int) -> None:
+        # Python inside Triton ignores the locale, so the folder gets an ASCII path.
+        (self._folder / "state").symlink_to(state.absolute())
+        limit = str(max_requests)
+        self._add(_config(ROUTER, ROUTER, table=TABLE_FILE, state="state", max_requests=limit))
+        self._add(_config("echo", "echo"))
+
+    def add_bundle(self, bundle: Bundle) -> None:
+        """Add its models, each named STAGE-VERSION, unless they are there."""
+        version = version_of(bundle)
+        if version in self._configs:
+            return
+        # A copy, since the user may export to the bundle's own folder again.
+        copy = f"bundles/{version}"
+        (self._folder / copy).mkdir(parents=True, exist_ok=True)
+        manifest = bundle.manifest.model_dump_json().encode()
+        for name, content in (bundle.files | {MANIFEST_FILE: manifest}).items():
+            (self._folder / copy / name).write_bytes(content)
+
+        models: list[tuple[ModelConfig, bytes | None]] = []
+        steps = {}
+        for order in bundle.manifest.orders:
+            name, file = f"step-{order}-{version}", step_file(order)
+            if self._gpu:
+                models.append((_native("gpu/step", name, bundle, file), bundle.files[file]))
+            else:
+                models.append((_config("step", name, bundle=copy, order=order), None))
+            steps[f"step-{order}"] = name
+            steps[f"inputs-{order}"] = ",".join(each.name for each in models[-1][0].input)
+        cnn = f"cnn-{version}" if self._gpu else ""
+        if cnn:
+            models.append((_native("gpu/cnn", cnn, bundle, DETECT_FILE), bundle.files[DETECT_FILE]))
+        for stage, parameters in ("prepare", {}), ("detect", {"cnn": cnn}), ("build", steps):
+            models.append((_config(stage, f"{stage}-{version}", bundle=copy, **parameters), None))
+        pipeline = _config("pipeline", pipeline_name(version))
+        for step in pipeline.ensemble_scheduling.step:
+            step.model_name += f"-{version}"
+
+        self._configs[version] = []
+        for config, network in [*models, (pipeline, None)]:
+            self._add(config, network)
+            self._configs[version].append(config)
+
+    def remove_bundle(self, version: str) -> list[str]:
+        """Return the names of the models that went."""
+        names = self.models(version)
+        for name in reversed(names):
+            shutil.rmtree((self._folder / "models" / name).rename(self._folder / name))
+        shutil.rmtree(self._folder / "bundles" / version)
+        del self._configs[version]
+        return names
+
+    def _add(self, config: ModelConfig, network: bytes | None = None) -> None:
+        """The model is written beside the repository, so that no poll finds half of it."""
+        staged = self._folder / config.name
         # Triton wants a version's folder even of an ensemble, which has no files.
-        (target / "1").mkdir(parents=True)
-        for adapter in source.glob("1/model.py"):
-            shutil.copyfile(adapter, target / "1" / "model.py")
-        config = text_format.Parse((source / "config.pbtxt").read_text("utf-8"), ModelConfig())
-        config.name = name
-        for key, value in parameters.items():
-            config.parameters[key].string_value = value
-        (target / "config.pbtxt").write_text(text_format.MessageToString(config), "utf-8")
+        (staged / "1").mkdir(parents=True)
+        (staged / "config.pbtxt").write_text(text_format.MessageToString(config), "utf-8")
+        if network is not None:
+            (staged / "1" / "model.onnx").write_bytes(network)
+        elif config.backend == "python":
+            stage = config.name.partition("-")[0]
+            shutil.copyfile(TEMPLATES / stage / "1" / "model.py", staged / "1" / "model.py")
+            # A file in the way of Python's cache, which a poll would take for a changed model.
+            (staged / "1" / "__pycache__").touch()
+        staged.rename(self._folder / "models" / config.name)
 
-    add(ROUTER, bundle=link, order=default_order)
-    add("pipeline")
-    add("prepare", bundle=link)
-    add("detect", bundle=link)
-    add("build", bundle=link, **{f"name-{order}": bundle.model_name(order) for order in orders})
-    for order in orders:
-        add(f"step-{order}", "step", bundle=link, order=order)
-    add("echo")
+
+def _config(template: str, name: str, **parameters: str) -> ModelConfig:
+    text = (TEMPLATES / template / "config.pbtxt").read_text("utf-8")
+    config = text_format.Parse(text, ModelConfig())
+    config.name = name
+    for key, value in parameters.items():
+        config.parameters[key].string_value = value
+    return config
+
+
+def _native(template: str, name: str, bundle: Bundle, file: str) -> ModelConfig:
+    """A native backend wants exactly the tensors of its file, which differ between bundles."""
+    from afmgraph.reconstruct.sessions import open_network
+
+    config, network = _config(template, name), open_network(bundle, file, threads=1)
+    for tensors, own in (
+        (config.input, network.get_inputs()),
+        (config.output, network.get_outputs()),
+    ):
+        for tensor in own:
+            dims = [size if isinstance(size, int) else -1 for size in tensor.shape[1:]]
+            tensors.add(name=tensor.name, data_type=_TYPES[tensor.type], dims=dims)
+    return config

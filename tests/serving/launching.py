@@ -1,11 +1,14 @@
 """Running `afmgraph serve` as a user does, and watching what it leaves behind."""
 
+import http.client
 import os
+import queue
 import socket
 import subprocess
 import sys
+import threading
 import time
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 
@@ -28,42 +31,72 @@ def free_port():
         return first.getsockname()[1]
 
 
-class Launch:
-    """The command, outside an activated environment, with its scratch folder inside `folder`."""
+def eventually(condition, timeout=120):
+    """The first true value of `condition()`."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.05)
+    return value
 
-    def __init__(self, folder, *options):
-        self.port = free_port()
+
+class Launch:
+    """The command, outside an activated environment, with all its files inside `folder`.
+
+    `prelude` is Python code that runs first, in the same process.
+    """
+
+    def __init__(self, folder, *options, port=None, prelude=""):
+        self.port = port or free_port()
         self.address = f"127.0.0.1:{self.port}"
         self.temporary = folder / "Zoë's temporary files"
-        self.temporary.mkdir()
+        self.temporary.mkdir(exist_ok=True)
+        self.state = folder / "Zoë's state" / "afmgraph"
+        self.scratches = []  # one for each start of Triton
+        places = {"TMPDIR": str(self.temporary), "XDG_STATE_HOME": str(self.state.parent)}
+        main = f"{prelude}\nfrom afmgraph.cli import main\nmain()"
         self.process = subprocess.Popen(
-            [sys.executable, "-m", "afmgraph", "serve", "--port", str(self.port), *options],
-            env=os.environ | {"PATH": os.defpath, "TMPDIR": str(self.temporary)},
+            [sys.executable, "-c", main, "serve", "--port", str(self.port), *options],
+            env=os.environ | {"PATH": os.defpath} | places,
             cwd=folder,
             stderr=subprocess.PIPE,
             text=True,
             start_new_session=True,
         )
+        self._lines = queue.Queue()
+        threading.Thread(target=self._read, daemon=True).start()
 
     def __enter__(self):
         return self
 
     def __exit__(self, *_):
         self.process.terminate()
-        self.process.stderr.close()
         self.process.wait(60)
 
-    def wait_until_ready(self):
+    def _read(self):
+        with self.process.stderr as lines:
+            for line in lines:
+                self._lines.put(line)
+        self._lines.put("")
+
+    def wait_for(self, words):
+        """What it says, up to the next line with `words`."""
         said = ""
-        while "Ready at" not in said:
-            line = self.process.stderr.readline()
+        while words not in said:
+            line = self._lines.get(timeout=180)
             assert line, said
             said += line
+        return said
+
+    def wait_until_ready(self):
+        said = self.wait_for("Ready at")
         (self.scratch,) = self.temporary.glob("afmgraph-serve-*")
+        self.scratches.append(self.scratch)
+        return said
 
     def finish(self):
-        """The exit status, and what was said since it was ready."""
-        return self.process.wait(60), self.process.stderr.read()
+        """The exit status, and what was said since the last wait."""
+        return self.process.wait(60), "".join(iter(self._lines.get, ""))
 
     def processes(self):
         """The command line of each process of this server, by its id."""
@@ -71,7 +104,7 @@ class Launch:
         for folder in Path("/proc").glob("[0-9]*"):
             with suppress(OSError):
                 command = (folder / "cmdline").read_text(errors="replace")
-                if self.scratch.name in command:
+                if any(scratch.name in command for scratch in self.scratches):
                     found[int(folder.name)] = command.split("\0")
         return found
 
@@ -80,7 +113,18 @@ class Launch:
         return pid
 
     def shared_memory(self):
-        return list(Path("/dev/shm").glob(f"{self.scratch.name}*"))
+        return [file for each in self.scratches for file in Path("/dev/shm").glob(f"{each.name}*")]
+
+    def stub_id(self, model):
+        """The process of the Python model whose name starts with `model`."""
+        processes = self.processes().items()
+        (pid,) = (pid for pid, args in processes if f"/models/{model}" in " ".join(args))
+        return pid
+
+    def metrics(self):
+        with closing(http.client.HTTPConnection("127.0.0.1", self.port + 1, timeout=60)) as web:
+            web.request("GET", "/metrics")
+            return web.getresponse().read().decode()
 
     def leftovers(self):
         """What still exists once the server has had time to go."""

@@ -7,18 +7,24 @@ from afmgraph.reconstruct.build import build
 from afmgraph.reconstruct.bundle import read_manifest
 from afmgraph.reconstruct.detect import Detection
 from afmgraph.serving import backend
-from afmgraph.serving.backend import Arrays, Request, Response
+from afmgraph.serving.backend import Arrays, Request
 
 
 class TritonPythonModel:
     def initialize(self, args: dict[str, str]) -> None:
         self.manifest = read_manifest(backend.parameter(args, "bundle"))
-        self.names: dict[str, str] = {
-            order: backend.parameter(args, f"name-{order}") for order in self.manifest.orders
+        self.steps = {
+            order: partial(
+                run_step,
+                backend.parameter(args, f"step-{order}"),
+                backend.parameter(args, f"inputs-{order}").split(","),
+            )
+            for order in self.manifest.orders
         }
+        self.stage = backend.Stage(self.build)
 
-    def execute(self, requests: list[Request]) -> list[Response]:
-        return backend.answer_together(requests, self.build)
+    def execute(self, requests: list[Request]) -> None:
+        self.stage.answer(requests)
 
     def build(self, jobs: list[Arrays]) -> list[Arrays]:
         orders = [backend.text(job["order"]) for job in jobs]
@@ -29,8 +35,7 @@ class TritonPythonModel:
                 for job, its_order in zip(jobs, orders, strict=True)
                 if its_order == order
             ]
-            name, step = self.names[order], partial(run_step, order)
-            graphs[order] = iter(build(detections, step, self.manifest, order, name=name))
+            graphs[order] = iter(build(detections, self.steps[order], self.manifest, order))
         results = (json.dumps(next(graphs[order]).to_dict()) for order in orders)
         return [{"graph": np.array([result], object)} for result in results]
 
@@ -40,7 +45,8 @@ def as_detection(job: Arrays) -> Detection:
     return Detection(job["points"], job["features"], job["at_edge"], warnings)
 
 
-def run_step(order: str, inputs: Arrays) -> tuple[np.ndarray, np.ndarray]:
-    call = backend.request(f"step-{order}", inputs, ["element_logits", "bond_logits"])
-    outputs = backend.outputs(call.exec())
+def run_step(model: str, names: list[str], inputs: Arrays) -> tuple[np.ndarray, np.ndarray]:
+    """A native model refuses inputs that its network does not use, so only `names` are sent."""
+    used = {name: inputs[name] for name in names}
+    outputs = backend.call(model, used, ["element_logits", "bond_logits"])
     return outputs["element_logits"], outputs["bond_logits"]

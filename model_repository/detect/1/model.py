@@ -1,22 +1,34 @@
+from functools import partial
+
 import numpy as np
 
 from afmgraph.prepare import Prepared
 from afmgraph.reconstruct.bundle import read_bundle
-from afmgraph.reconstruct.detect import detect
+from afmgraph.reconstruct.detect import detect_many
 from afmgraph.reconstruct.sessions import Detector
 from afmgraph.serving import backend
-from afmgraph.serving.backend import Arrays, Request, Response
+from afmgraph.serving.backend import Arrays, Request
 
 
 class TritonPythonModel:
     def initialize(self, args: dict[str, str]) -> None:
         bundle = read_bundle(backend.parameter(args, "bundle"))
-        self.detector = Detector(bundle)
+        cnn = backend.parameter(args, "cnn")  # a native model, if the CNN does not run in here
+        self.detector = partial(run_cnn, cnn) if cnn else Detector(bundle)
         self.manifest = bundle.manifest
+        self.stage = backend.Stage(self.detect)
 
-    def execute(self, requests: list[Request]) -> list[Response]:
-        return backend.answer_each(requests, self.detect)
+    def execute(self, requests: list[Request]) -> None:
+        self.stage.answer(requests)
 
-    def detect(self, images: np.ndarray, frame: np.ndarray) -> Arrays:
-        found = detect(Prepared(images, tuple(frame), ()), self.detector, self.manifest)
-        return {"points": found.points, "features": found.features, "at_edge": found.at_edge}
+    def detect(self, jobs: list[Arrays]) -> list[Arrays]:
+        scans = [Prepared(job["images"], tuple(job["frame"]), ()) for job in jobs]
+        return [
+            {"points": found.points, "features": found.features, "at_edge": found.at_edge}
+            for found in detect_many(scans, self.detector, self.manifest)
+        ]
+
+
+def run_cnn(model: str, images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    outputs = backend.call(model, {"images": images}, ["grid", "features"])
+    return outputs["grid"], outputs["features"]

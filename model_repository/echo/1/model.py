@@ -4,4 +4,5 @@ from afmgraph.serving.backend import Request, Response
 
 class TritonPythonModel:
     def execute(self, requests: list[Request]) -> list[Response]:
-        return backend.answer_each(requests, lambda sent: {"returned": sent})
+        inputs = (backend.arrays(request.inputs()) for request in requests)
+        return [backend.response({"returned": each["sent"]}) for each in inputs]

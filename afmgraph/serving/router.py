@@ -1,0 +1,135 @@
+"""The public model: admit a request, pick its variant, answer, then record and shadow it.
+
+It can be imported only inside Triton.
+"""
+
+import json
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from afmgraph.errors import OverloadedError, UnavailableError
+from afmgraph.scan import Scan
+from afmgraph.serving import backend, routing, structure
+from afmgraph.serving.job import Job, Result, request_id
+from afmgraph.serving.lanes import Lane
+from afmgraph.serving.metrics import Metrics
+from afmgraph.serving.pipeline import is_large, pipeline_name, pipeline_tensors
+from afmgraph.serving.request_log import RequestLog
+from afmgraph.serving.routing import Variant
+from afmgraph.serving.table import current_variants
+
+_LONG_WAIT = 1  # s; after this it pays to ask Triton whether the client still waits
+
+
+class Router:
+    def __init__(self, table: Path, state: Path, max_requests: int) -> None:
+        self._table = table
+        self._log = RequestLog(state)
+        self._metrics = Metrics()
+        # Each thread ties up one of the 32 that Triton has for this model, which also send replies.
+        self._ordinary = Lane("ordinary", max_requests, threads=16)
+        self._large = Lane("large", min(max_requests, 8), threads=2)
+        self._health = Lane("health", 8, threads=2)
+        self._shadow = Lane("shadow", 8, threads=1)
+
+    def accept(self, request: backend.Request) -> None:
+        """Queue or refuse it, without waiting for its answer."""
+        job = Job(request_id(request.request_id()))
+        sender, held = request.get_response_sender(), ExitStack()
+        try:
+            variants = held.enter_context(current_variants(self._table))
+            scan = _read(request, job, variants)
+            lane = self._health if job.key == routing.HEALTH_KEY else self._ordinary
+            (self._large if is_large(scan) else lane).submit(
+                scan.df.nbytes,
+                partial(_predict, job, scan, sender),
+                partial(self._finish, job, scan, variants, sender, held),
+            )
+        except Exception as error:
+            with held:
+                self._reply(job, sender, error)
+
+    def _finish(
+        self,
+        job: Job,
+        scan: Scan,
+        variants: list[Variant],
+        sender: Any,
+        held: ExitStack,
+        outcome: Result | Exception,
+    ) -> None:
+        with held, backend.logging_errors():
+            self._reply(job, sender, outcome)
+            if isinstance(outcome, Exception) or job.key == routing.HEALTH_KEY or is_large(scan):
+                return
+            assert job.variant
+            for variant in routing.shadows(variants, job.variant):
+                reply = structure.from_result(outcome)
+                self._queue_shadow(replace(job, role="shadow", variant=variant, reply=reply), scan)
+
+    def _reply(self, job: Job, sender: Any, outcome: Result | Exception) -> None:
+        if isinstance(outcome, Exception):
+            backend.send(sender, backend.failure(outcome, public=True))
+        else:
+            backend.send(
+                sender, backend.response({"graph": np.array([[json.dumps(outcome)]], "O")})
+            )
+        if job.key != routing.HEALTH_KEY:
+            self._record(job, outcome)
+
+    def _queue_shadow(self, job: Job, scan: Scan) -> None:
+        def run() -> None:
+            with current_variants(self._table) as variants:
+                if job.variant in variants:  # it may have been withdrawn in the meantime
+                    job.restart_clock()
+                    self._record(job, _predict(job, scan))
+
+        try:
+            self._shadow.submit(scan.df.nbytes, run, lambda _: None)
+        except OverloadedError as error:
+            self._record(job, error)
+
+    def _record(self, job: Job, outcome: Result | Exception) -> None:
+        # A full disk must not fail a request.
+        with backend.logging_errors():
+            record = job.record(outcome)
+            if record.status == "error":
+                backend.log_error(f"request {job.request_id} to {record.variant}: {outcome}")
+            self._metrics.count(record)
+            self._log.append(record)
+
+
+def _read(request: backend.Request, job: Job, variants: list[Variant]) -> Scan:
+    """Fill in `job`. The variant comes first, so that a refusal is counted for it."""
+    inputs = backend.only_item(request)
+    name, job.key, truth = (
+        backend.text(inputs[tensor]) if tensor in inputs else ""
+        for tensor in ("model", "key", "truth")
+    )
+    if not variants:
+        raise UnavailableError("The server is starting or stopping. Try again shortly.")
+    job.role = "named" if name else "split"
+    job.variant = routing.named(variants, name) if name else routing.split(variants, job.key)
+    job.truth = structure.from_smiles(truth) if truth else None
+    amplitude = inputs["amplitude"].item() if "amplitude" in inputs else None
+    return Scan(inputs["df"], inputs["pixel_size"], inputs["heights"], amplitude=amplitude)
+
+
+def _predict(job: Job, scan: Scan, sender: Any = None) -> Result | Exception:
+    assert job.variant
+    name, version, order, model, *_ = job.variant
+    try:
+        if sender is not None and job.seconds > _LONG_WAIT and sender.is_cancelled():
+            return UnavailableError("The client gave up while the request was waiting.")
+        inputs = backend.batch_of_one(pipeline_tensors(scan, order))
+        graph = backend.call(pipeline_name(version), inputs, ["graph"])["graph"]
+        served = {"variant": name, "version": version, "request_id": job.request_id}
+        return json.loads(graph.item()) | {"model": model, "served": served}
+    except Exception as error:
+        # Its traceback would keep the scan in a cycle until the next garbage collection.
+        return error.with_traceback(None)
