@@ -13,7 +13,7 @@ from afmgraph.formats.files import decoding, naming
 
 Key = ec.EllipticCurvePrivateKey
 
-_PEM = serialization.Encoding.PEM
+PEM = serialization.Encoding.PEM
 _CLOCK_ERROR = timedelta(days=2)  # an instrument PC's clock may be behind
 # Clients keep their copy of ca.pem, which must outlast every renewal of the server's certificate.
 _AUTHORITY_MARGIN = timedelta(days=20 * 365)
@@ -75,16 +75,18 @@ class Authority:
             *extensions,
         ):
             builder = builder.add_extension(extension, critical=False)
-        return builder.sign(self._key, hashes.SHA256()).public_bytes(_PEM)
+        return builder.sign(self._key, hashes.SHA256()).public_bytes(PEM)
 
 
 def private_key(path: Path) -> Key:
     """The key in this file, which is made if there is none."""
     if not path.exists():
-        new = ec.generate_private_key(ec.SECP256R1())
-        form, encryption = serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
-        _write(path, new.private_bytes(_PEM, form, encryption))
+        _write(path, key_text(ec.generate_private_key(ec.SECP256R1())))
     return read_key(path)
+
+
+def key_text(key: Key) -> bytes:
+    return key.private_bytes(PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
 
 
 def read_key(path: Path) -> Key:

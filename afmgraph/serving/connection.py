@@ -1,7 +1,6 @@
 """Inference calls over gRPC, in NumPy arrays and afmgraph's own errors."""
 
 import json
-import re
 from collections.abc import Mapping
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
@@ -13,13 +12,13 @@ from tritonclient import grpc as triton
 from tritonclient.grpc import service_pb2, service_pb2_grpc
 from tritonclient.utils import serialize_byte_tensor
 
-from afmgraph import errors
-from afmgraph.formats.files import PathLike, decoding, naming
+from afmgraph.formats.files import PathLike
 from afmgraph.graph import MoleculeGraph
 from afmgraph.scan import Scan
+from afmgraph.serving.credentials import client_credentials
+from afmgraph.serving.statuses import explain
 
 ROUTER = "afmgraph"  # the server's public model
-CLIENT_FILES = ("ca.pem", "client.key", "client.pem")
 
 _CHANNEL_OPTIONS = {
     "grpc.max_send_message_length": triton.MAX_GRPC_MESSAGE_SIZE,
@@ -29,7 +28,15 @@ _CHANNEL_OPTIONS = {
     # After a failed attempt gRPC refuses calls until its next one, by default for up to 2 minutes,
     # and shares that state between all channels to one address.
     "grpc.use_local_subchannel_pool": 1,
+    "grpc.initial_reconnect_backoff_ms": 100,
     "grpc.max_reconnect_backoff_ms": 1000,
+    # A machine that has frozen or lost its power closes no connection. Pings during a call find
+    # that out, and so does the limit on connecting, which is what gRPC makes of the last option.
+    "grpc.keepalive_time_ms": 10_000,
+    "grpc.keepalive_timeout_ms": 10_000,
+    "grpc.http2.ping_timeout_ms": 10_000,
+    "grpc.http2.max_pings_without_data": 0,
+    "grpc.min_reconnect_backoff_ms": 10_000,
 }
 
 
@@ -53,7 +60,7 @@ class Connection:
         if tls is None:
             self._channel = grpc.insecure_channel(target, options)
         else:
-            self._channel = grpc.secure_channel(target, _credentials(Path(tls)), options)
+            self._channel = grpc.secure_channel(target, client_credentials(Path(tls)), options)
         # Not tritonclient's async_infer, which keeps its call in an attribute: of two threads,
         # one can get the other's reply.
         self._stub = service_pb2_grpc.GRPCInferenceServiceStub(self._channel)
@@ -92,37 +99,11 @@ class Connection:
                 if call.code() == grpc.StatusCode.OK:
                     reply.set_result(triton.InferResult(call.result()))
                 else:
-                    reply.set_exception(self._explain(call.code(), call.details() or "", timeout))
+                    status, cause = call.code().name, call.details() or ""
+                    reply.set_exception(explain(self.address, status, cause, timeout))
 
         call.add_done_callback(finish)
         return reply
-
-    def _explain(self, code: grpc.StatusCode, cause: str, timeout: float) -> errors.AfmgraphError:
-        server = f"The server at {self.address}"
-        match code.name:
-            case "INVALID_ARGUMENT":
-                return errors.InputError(cause)
-            case "DEADLINE_EXCEEDED":
-                return errors.DeadlineError(f"{server} did not answer within {timeout:g} s.")
-            case "UNAVAILABLE" if "overloaded" in cause:
-                return errors.OverloadedError(f"{server} refused the scan: {cause}")
-            case "UNAVAILABLE" if re.search("failed to connect|resol(ving|ution)", cause):
-                return errors.UnreachableError(
-                    f"{server} cannot be reached. Is `afmgraph serve` running there? ({cause})"
-                )
-            case "UNAVAILABLE" | "CANCELLED":
-                return errors.UnavailableError(f"{server} is not available: {cause}")
-            case "NOT_FOUND" | "UNIMPLEMENTED":
-                return errors.ServerError(f"{server} does not serve afmgraph: {cause}")
-        return errors.ServerError(f"{server} failed: {cause}")
-
-
-def _credentials(folder: Path) -> grpc.ChannelCredentials:
-    contents = []
-    for name in CLIENT_FILES:
-        with naming(folder / name), decoding("a PEM file"):
-            contents.append((folder / name).read_bytes())
-    return grpc.ssl_channel_credentials(*contents)
 
 
 def _request(

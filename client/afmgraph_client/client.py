@@ -1,44 +1,52 @@
-"""The gRPC client, with the same `predict` and `predict_many` as a local model."""
+"""The blocking client, with the same `predict` and `predict_many` as a local model."""
 
-import re
-from collections import deque
+import asyncio
+import threading
+import weakref
 from collections.abc import Iterable
 from concurrent.futures import Future
-from dataclasses import replace
 from typing import Self
 
-from afmgraph.errors import InputError, ServerError
+from afmgraph.errors import ServerError
+from afmgraph.formats.files import PathLike
 from afmgraph.graph import MoleculeGraph
 from afmgraph.scan import Scan
-from afmgraph.serving.connection import ROUTER, Connection, reply_graph, request_tensors
-
-MAX_IN_FLIGHT = 8  # scans sent and not yet answered, in one `predict_many`
-MAX_BYTES_IN_FLIGHT = 2**28  # of images; a larger scan travels alone
-MAX_TIMEOUT = 86_400  # s
-
-_ADDRESS = re.compile(r"(?:[\w.-]+|\[[0-9a-fA-F:.]+\]):([0-9]{1,5})")
+from afmgraph_client.async_client import CLOSED, AsyncClient
+from afmgraph_client.request import Request, Window, as_request
 
 
 class Client:
-    """A connection to `afmgraph serve`, which threads may share.
+    """A connection to one or several servers, which threads may share.
 
-    `address` is HOST:PORT. `model` names a construction order; without it the server uses its
-    default. `timeout` is the deadline of each scan, in seconds.
+    `address` is HOST:PORT, or several in a list or with commas. `model` names a variant; without
+    it the server chooses. `timeout` is the deadline of each scan in seconds, retries included.
+    `tls` is this client's folder from `afmgraph certificates`. `retries` limits how often a scan
+    is sent again to each server, and `in_flight` how many scans one `predict_many` has under way.
 
-    A scan or a name that the server refuses raises `InputError`, any other failure `ServerError`.
+    A request that the server refuses raises `InputError`, any other failure a `ServerError`.
     """
 
     def __init__(
-        self, address: str = "localhost:8001", model: str | None = None, timeout: float = 120
+        self,
+        address: str | Iterable[str] = "localhost:8001",
+        model: str | None = None,
+        timeout: float = 120,
+        *,
+        tls: PathLike | None = None,
+        retries: int | None = None,
+        in_flight: int = 8,
     ) -> None:
-        match = _ADDRESS.fullmatch(address)
-        if not match or not 0 < int(match[1]) < 2**16:
-            raise InputError(f"{address!r} is not a server address. Give HOST:PORT.")
-        if timeout is None or not 0 < timeout <= MAX_TIMEOUT:
-            raise InputError(f"timeout is {timeout}. Give more than 0 and up to {MAX_TIMEOUT} s.")
-        self.model = model
-        self._connection = Connection(address, timeout)
-        self._closed = False
+        self._core = AsyncClient(
+            address, model, timeout, tls=tls, retries=retries, in_flight=in_flight
+        )
+        self._in_flight = in_flight
+        # A loop of its own, since the caller's thread may be running one, as in a notebook.
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=_run, args=(self._loop, self._core), daemon=True)
+        self._thread.start()
+        self._lock = threading.Lock()  # no request may slip in behind the stop
+        self._stop = weakref.finalize(self, self._loop.call_soon_threadsafe, self._loop.stop)
+        self._stop.atexit = False
 
     def __enter__(self) -> Self:
         return self
@@ -47,32 +55,55 @@ class Client:
         self.close()
 
     def close(self) -> None:
-        self._closed = True
-        self._connection.close()
+        """Requests under way raise `ServerError`."""
+        with self._lock:
+            self._stop()
+        self._thread.join()
 
-    def predict(self, scan: Scan) -> MoleculeGraph:
-        """The graph of one scan."""
-        return self.predict_many([scan])[0]
+    def predict(
+        self, scan: Scan, *, key: str | None = None, truth: str | None = None
+    ) -> MoleculeGraph:
+        """The graph of one scan. `key` and `truth` are those of a `Request`."""
+        reply = self.submit(Request(scan, key, truth))
+        try:
+            return reply.result()
+        finally:
+            reply.cancel()  # after Ctrl-C
 
-    def predict_many(self, scans: Iterable[Scan]) -> list[MoleculeGraph]:
+    def predict_many(self, scans: Iterable[Scan | Request]) -> list[MoleculeGraph]:
         """The graphs in the order of `scans`, which is read only as replies make room."""
-        if self._closed:
-            raise ServerError("The client is closed.")
         graphs = []
-        in_flight: deque[tuple[Future, Scan]] = deque()
-        for scan in scans:
-            while in_flight and (
-                len(in_flight) == MAX_IN_FLIGHT
-                or scan.df.nbytes + sum(sent.df.nbytes for _, sent in in_flight)
-                > MAX_BYTES_IN_FLIGHT
-            ):
-                graphs.append(_graph(*in_flight.popleft()))
-            reply = self._connection.submit(ROUTER, request_tensors(scan, self.model))
-            in_flight.append((reply, scan))
-        return graphs + [_graph(*sent) for sent in in_flight]
+        window: Window[Future[MoleculeGraph]] = Window(self._in_flight)
+        try:
+            for request in map(as_request, scans):
+                while not window.has_room(request):
+                    graphs.append(window.pop().result())
+                window.add(request, self.submit(request))
+            while window:
+                graphs.append(window.pop().result())
+        finally:
+            while window:
+                window.pop().cancel()
+        return graphs
+
+    def submit(self, scan: Scan | Request) -> Future[MoleculeGraph]:
+        """Start a prediction, and return at once."""
+        with self._lock:
+            if not self._stop.alive:
+                raise ServerError(CLOSED)
+            return asyncio.run_coroutine_threadsafe(self._send(as_request(scan)), self._loop)
+
+    async def _send(self, request: Request) -> MoleculeGraph:
+        """A method, so that a request under way keeps its client from being collected."""
+        return await self._core.send(request)
 
 
-def _graph(reply: Future, scan: Scan) -> MoleculeGraph:
-    """The server's graph, with what only this side knows of the scan."""
-    graph = reply_graph(reply.result())
-    return replace(graph, warnings=graph.warnings + scan.warnings, placement=scan.placement)
+def _run(loop: asyncio.AbstractEventLoop, core: AsyncClient) -> None:
+    loop.run_forever()
+    loop.run_until_complete(_finish(core))
+    loop.close()
+
+
+async def _finish(core: AsyncClient) -> None:
+    await core.close()
+    await asyncio.gather(*asyncio.all_tasks() - {asyncio.current_task()}, return_exceptions=True)

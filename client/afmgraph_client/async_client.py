@@ -1,0 +1,113 @@
+"""The client for asyncio programs, which also does the work of the blocking one."""
+
+import asyncio
+import uuid
+from collections.abc import AsyncIterable, AsyncIterator, Iterable
+from typing import Self
+
+from afmgraph.errors import DeadlineError, InputError, ServerError, TlsError, UnreachableError
+from afmgraph.formats.files import PathLike
+from afmgraph.graph import MoleculeGraph
+from afmgraph.scan import Scan
+from afmgraph.serving.connection import Connection, request_tensors
+from afmgraph_client.request import Request, Window, as_request
+from afmgraph_client.retries import Attempts
+from afmgraph_client.servers import Server, parse_addresses
+
+MAX_TIMEOUT = 86_400  # s
+CLOSED = "The client is closed."
+
+Items = Iterable[Scan | Request] | AsyncIterable[Scan | Request]
+
+
+class AsyncClient:
+    """`Client` with coroutines. It takes the same arguments, and serves one event loop."""
+
+    def __init__(
+        self,
+        address: str | Iterable[str] = "localhost:8001",
+        model: str | None = None,
+        timeout: float = 120,
+        *,
+        tls: PathLike | None = None,
+        retries: int | None = None,
+        in_flight: int = 8,
+    ) -> None:
+        if timeout is None or not 0 < timeout <= MAX_TIMEOUT:
+            raise InputError(f"timeout is {timeout}. Give more than 0 and up to {MAX_TIMEOUT} s.")
+        if retries is not None and retries < 0:
+            raise InputError(f"retries is {retries}. Give 0 or more.")
+        if in_flight < 1:
+            raise InputError(f"in_flight is {in_flight}. Give 1 or more.")
+        self._model = model
+        self._timeout = timeout
+        self._retries = retries
+        self._in_flight = in_flight
+        self._servers = [Server(Connection(one, timeout, tls)) for one in parse_addresses(address)]
+        self._known = False  # whether any of them has ever been found
+        self._closed = False
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        """Requests under way raise `ServerError`."""
+        self._closed = True
+        for server in self._servers:
+            server.connection.close()
+
+    async def predict(
+        self, scan: Scan, *, key: str | None = None, truth: str | None = None
+    ) -> MoleculeGraph:
+        """The graph of one scan. `key` and `truth` are those of a `Request`."""
+        return await self.send(Request(scan, key, truth))
+
+    async def predict_many(self, scans: Items) -> list[MoleculeGraph]:
+        """The graphs in the order of `scans`, which is read only as replies make room."""
+        graphs = []
+        window: Window[asyncio.Task[MoleculeGraph]] = Window(self._in_flight)
+        try:
+            async for request in _requests(scans):
+                while not window.has_room(request):
+                    graphs.append(await window.pop())
+                window.add(request, asyncio.create_task(self.send(request)))
+            while window:
+                graphs.append(await window.pop())
+        finally:
+            while window:
+                window.pop().cancel()
+        return graphs
+
+    async def send(self, request: Request) -> MoleculeGraph:
+        """The graph for one request, from the first server that gives it."""
+        tensors = request_tensors(request.scan, self._model, request.key, request.truth)
+        request_id = uuid.uuid4().hex
+        attempts = Attempts(self._timeout, self._retries)
+        while True:
+            for server in sorted(self._servers, key=Server.rank):
+                if self._closed:
+                    raise ServerError(CLOSED)
+                time_left = attempts.time_left()
+                try:
+                    graph = await server.ask(tensors, request_id, time_left)
+                except ServerError as error:
+                    self._known |= not isinstance(
+                        error, UnreachableError | TlsError | DeadlineError
+                    )
+                    attempts.record(server.connection.address, error)
+                else:
+                    self._known = True
+                    return request.complete(graph)
+            await attempts.end_round(self._known)
+
+
+async def _requests(scans: Items) -> AsyncIterator[Request]:
+    if isinstance(scans, AsyncIterable):
+        async for item in scans:
+            yield as_request(item)
+    else:
+        for item in scans:
+            yield as_request(item)
