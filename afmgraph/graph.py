@@ -40,6 +40,15 @@ class Match:
     stiffness: float  # N/m
 
 
+@dataclass(frozen=True)
+class Served:
+    """What made a graph on a server."""
+
+    variant: str
+    version: str  # of the variant's bundle
+    request_id: str  # as in the server's log
+
+
 def _unset() -> np.ndarray:
     return np.zeros(0)
 
@@ -57,6 +66,7 @@ class MoleculeGraph:
     warnings: tuple[str, ...] = ()
     placement: Placement | None = None  # the scan's
     match: Match | None = None  # set by `verify`
+    served: Served | None = None  # set by a server
     bond_orders: np.ndarray = field(default_factory=_unset)  # (m,) Kekulé; 0 is not assigned
     inferred: np.ndarray = field(default_factory=_unset)  # (n,) hydrogens added rather than seen
     guessed: np.ndarray = field(default_factory=_unset)  # (n,) the element in its group is a guess

@@ -10,7 +10,7 @@ import numpy as np
 
 from afmgraph.errors import InputError
 from afmgraph.formats.files import PathLike, decoding, naming
-from afmgraph.graph import Match, MoleculeGraph
+from afmgraph.graph import Match, MoleculeGraph, Served
 from afmgraph.scan import Placement
 
 FORMAT_VERSION = 1
@@ -57,6 +57,7 @@ def to_dict(graph: MoleculeGraph) -> dict[str, Any]:
         ],
         "placement": placement,
         "match": graph.match and {key: float(x) for key, x in asdict(graph.match).items()},
+        **({"served": asdict(graph.served)} if graph.served else {}),
         "warnings": list(graph.warnings),
     }
 
@@ -96,6 +97,8 @@ def _graph(result: Mapping[str, Any]) -> MoleculeGraph:
         placement = Placement((x, y), _numbers(placement["angle"]).item())
     if match:
         match = Match(**{key: _numbers(match[key]).item() for key in Match.__annotations__})
+    if served := result.get("served"):
+        served = Served(**{key: str(served[key]) for key in Served.__annotations__})
     return MoleculeGraph(
         positions=_numbers([atom["position"] for atom in atoms]),
         elements=tuple(atom["element"] for atom in atoms),
@@ -106,6 +109,7 @@ def _graph(result: Mapping[str, Any]) -> MoleculeGraph:
         warnings=tuple(map(str, result["warnings"])),
         placement=placement or None,
         match=match or None,
+        served=served or None,
         bond_orders=_integers([bond.get("order") or 0 for bond in bonds]),
         inferred=_integers([atom.get("inferred", False) for atom in atoms]),
         guessed=_integers([atom.get("guessed", False) for atom in atoms]),
