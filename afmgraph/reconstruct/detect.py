@@ -1,6 +1,6 @@
 """The first half of the model: images → CNN → points, each with its image features."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ from afmgraph.scan import Placement
 RunDetector = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 _EDGE = 18  # pixels: the longest bond, so an atom this near the edge may have a partner beyond it
-_BATCH_PIXELS = 8 * 128**2  # in one call of the CNN, unless a single tile has more
+_BATCH_PIXELS = 8 * 128**2  # in one call of the CNN, unless a single frame has more
 _SEAM = 0.25  # Å; two tiles place one point far closer together than this
 
 
@@ -31,12 +31,6 @@ class Detection(NamedTuple):
     placement: Placement | None = None
 
 
-class _Tile(NamedTuple):
-    scan: int  # its place among the scans that are detected together
-    y: Span
-    x: Span
-
-
 def detect(prepared: Prepared, run_detector: RunDetector, manifest: Manifest) -> Detection:
     """The points in a prepared scan. A large frame is taken tile by tile."""
     return detect_many([prepared], run_detector, manifest)[0]
@@ -45,34 +39,22 @@ def detect(prepared: Prepared, run_detector: RunDetector, manifest: Manifest) ->
 def detect_many(
     scans: Sequence[Prepared], run_detector: RunDetector, manifest: Manifest
 ) -> list[Detection]:
-    """The points in each scan. Frames and tiles of one size go through the CNN together.
+    """The points in each scan. Frames of one padded size go through the CNN together.
 
     None is padded to another's size, which would make its answer depend on its companions.
     """
-    parts = [
-        _Tile(number, *spans)
-        for number, scan in enumerate(scans)
-        for spans in _cut(scan.images, manifest.tileable)
-    ]
-    found: list[dict[int, tuple[np.ndarray, np.ndarray]]] = [{} for _ in scans]
-    views = [scans[scan].images[:, y.seen, x.seen] for scan, y, x in parts]
-    threshold = manifest.thresholds.peak_score
-    for batch in _batches([view.shape for view in views]):
-        maps = zip(*run_detector(np.stack([views[index] for index in batch])), strict=True)
-        for index in batch:
-            scan, y, x = parts[index]
-            found[scan][index] = _in_tile(*next(maps), scans[scan].frame, y, x, threshold)
-        del maps  # before the next batch takes its memory
-    return [
-        _merged(scan, [own[index] for index in sorted(own)])
-        for scan, own in zip(scans, found, strict=True)
-    ]
-
-
-def _cut(images: np.ndarray, tileable: bool) -> Iterable[tuple[Span, Span]]:
-    _, rows, columns = images.shape
-    whole = Span(slice(0, rows), slice(0, rows)), Span(slice(0, columns), slice(0, columns))
-    return tiles(rows, columns) if tileable else [whole]
+    detections = {}
+    for batch in _batches([scan.images.shape for scan in scans]):
+        alike = [scans[index] for index in batch]
+        _, rows, columns = alike[0].images.shape
+        whole = Span(slice(0, rows), slice(0, rows)), Span(slice(0, columns), slice(0, columns))
+        by_tile = [
+            _in_tiles(alike, y, x, run_detector, manifest.thresholds.peak_score)
+            for y, x in (tiles(rows, columns) if manifest.tileable else [whole])
+        ]
+        for index, *found in zip(batch, *by_tile, strict=True):
+            detections[index] = _merged(scans[index], found)
+    return [detections[index] for index in range(len(scans))]
 
 
 def _batches(shapes: list[tuple[int, ...]]) -> Iterator[list[int]]:
@@ -99,23 +81,22 @@ def _merged(prepared: Prepared, found: list[tuple[np.ndarray, np.ndarray]]) -> D
     return Detection(points, features, at_edge, warnings)
 
 
-def _in_tile(
-    grid: np.ndarray,
-    feature_map: np.ndarray,
-    frame: tuple[int, int],
-    y: Span,
-    x: Span,
-    threshold: float,
-) -> tuple[np.ndarray, np.ndarray]:
-    """The points in a tile's core or on its seams, in the frame's coordinates; and features."""
-    unpadded = grid[:, : frame[0] - y.seen.start, : frame[1] - x.seen.start]
-    points = find_peaks(unpadded, threshold)
-    features = sample_features(feature_map, points, grid.shape[1:])
-    points[:, :2] += PIXEL_SIZE * np.array([x.seen.start, y.seen.start])
+def _in_tiles(
+    scans: list[Prepared], y: Span, x: Span, run_detector: RunDetector, threshold: float
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Each scan's points in a tile's core or on its seams, in its frame; and their features."""
+    batch = np.stack([scan.images[:, y.seen, x.seen] for scan in scans])
     low = PIXEL_SIZE * np.array([x.core.start, y.core.start]) - _SEAM
     high = PIXEL_SIZE * np.array([x.core.stop, y.core.stop]) + _SEAM
-    own = ((low <= points[:, :2]) & (points[:, :2] <= high)).all(axis=1)
-    return points[own], features[own]
+    found = []
+    for scan, grid, feature_map in zip(scans, *run_detector(batch), strict=True):
+        unpadded = grid[:, : scan.frame[0] - y.seen.start, : scan.frame[1] - x.seen.start]
+        points = find_peaks(unpadded, threshold)
+        features = sample_features(feature_map, points, batch.shape[2:])
+        points[:, :2] += PIXEL_SIZE * np.array([x.seen.start, y.seen.start])
+        own = ((low <= points[:, :2]) & (points[:, :2] <= high)).all(axis=1)
+        found.append((points[own], features[own]))
+    return found
 
 
 def _around(measured: np.ndarray, points: np.ndarray, reach: int) -> np.ndarray:

@@ -61,6 +61,9 @@ class Listening:
             f"--grpc-address={_literal(self.host)}",
             f"--grpc-port={self.port}",
             "--reuse-grpc-port=false",
+            # Clients ping during a call, to notice a frozen server. Triton would hang up on that.
+            "--grpc-http2-max-ping-strikes=0",
+            "--grpc-http2-min-recv-ping-interval-without-data=1000",
             # These calls need a header that no client has. Other users can read it from the
             # command line, but HTTP/2 cannot carry a name with capitals.
             "--grpc-restricted-protocol=model-repository,shared-memory,trace,logging:"
