@@ -10,12 +10,14 @@ import typer
 
 from afmgraph.cli import (
     ab,
+    acquire,
     certificates,
     demo,
     doctor,
     evaluate,
     export,
     library,
+    microscope,
     predict,
     serve,
     simulate,
@@ -70,6 +72,8 @@ def _fail(message: str, status: int) -> NoReturn:
 for _command, _extra in (
     (demo.demo, None),
     (predict.predict, "client"),
+    (acquire.acquire, "client"),
+    (microscope.microscope, None),
     (simulate.simulate, None),
     (library.library, "library"),
     (train.train, "train"),

@@ -1,0 +1,127 @@
+"""One frame: from the feedback on at the reference spot, and back to that."""
+
+import logging
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from threading import Event
+
+from afmgraph_client.instruments.guard import BIAS_TOLERANCE, XY_TOLERANCE, Guard
+from afmgraph_client.instruments.instrument import Instrument, InstrumentError
+from afmgraph_client.instruments.plan import Plan, Timing
+from afmgraph_client.instruments.preflight import Home
+from afmgraph_client.instruments.sxm import Recorded
+
+_log = logging.getLogger(__name__)
+_CURRENT_NOISE = 1e-12  # A
+_RETRY = 1.0  # s
+
+
+class Pilot:
+    """While the feedback is off it touches neither the disk nor the console: both can block."""
+
+    def __init__(
+        self, instrument: Instrument, plan: Plan, home: Home, timing: Timing, stop: Event
+    ) -> None:
+        self._instrument, self._plan, self._home = instrument, plan, home
+        self._timing, self._stop = timing, stop
+        self._guard = Guard(instrument, plan, home, timing)
+
+    @contextmanager
+    def aloft(self) -> Iterator[None]:
+        """Leave the recorded state and restore it. After any failure, withdraw instead.
+
+        A command that got no answer may yet be carried out, and a late change of bias would crash
+        a tip under feedback. So a failure is never followed by switching the feedback on.
+        """
+        try:
+            self._take_off()
+            yield
+            self._land()
+        except BaseException as error:
+            state = self._withdraw()
+            if not isinstance(error, Exception):
+                _log.warning(state)
+                raise
+            cause = str(error) if isinstance(error, InstrumentError) else f"{error!r}."
+            raise InstrumentError(f"{cause} {state}") from error
+
+    def scan(self, height: float) -> Recorded | None:
+        """Descend and scan. None, if told to stop meanwhile."""
+        guard, instrument, setup = self._guard, self._instrument, self._home.setup
+        for lower in guard.steps_to(height):
+            if self._stop.is_set():
+                return None
+            guard.move(lower)
+        started = datetime.now()
+        instrument.start_scan()
+        for _ in guard.polls(self._timing.respond, "the scan to start"):
+            if instrument.scanning():
+                break
+            guard.hold()
+        for _ in guard.polls(1.5 * setup.seconds + self._timing.travel, "the scan to end"):
+            guard.hold()
+            if self._stop.is_set():
+                return None
+            if not instrument.scanning():
+                break
+        image = instrument.image()
+        if image.shape != setup.frame.shape or instrument.setup().frame != setup.frame:
+            raise InstrumentError("The frame was changed during the scan.")
+        if not abs(instrument.bias() - self._plan.bias) <= BIAS_TOLERANCE:
+            raise InstrumentError("The bias was changed during the scan.")
+        return Recorded(image, setup, height, guard.reference, self._plan.bias, started)
+
+    def _take_off(self) -> None:
+        guard, instrument, home = self._guard, self._instrument, self._home
+        if not (
+            instrument.setup() == home.setup
+            and abs(instrument.bias() - home.bias) <= BIAS_TOLERANCE
+            and math.dist(instrument.position(), home.spot) <= XY_TOLERANCE
+            and not instrument.scanning()
+        ):
+            raise InstrumentError("The controller's settings were changed during the run.")
+        guard.open_feedback()
+        for higher in guard.steps_to(self._plan.travel_height):
+            if not abs(guard.move(higher).current) <= 1.5 * home.setup.set_point + _CURRENT_NOISE:
+                raise InstrumentError("The current rose with z. A larger z must be farther.")
+        guard.ramp_bias(self._plan.bias)
+
+    def _land(self) -> None:
+        guard = self._guard
+        self._instrument.stop()
+        for _ in guard.polls(self._timing.respond, "the scan to stop"):
+            guard.hold()
+            if not self._instrument.scanning():
+                break
+        for higher in guard.steps_to(self._plan.travel_height):
+            guard.move(higher)
+        guard.return_to_spot()
+        guard.ramp_bias(self._home.bias)
+        self._instrument.set_feedback(True)
+        guard.settle()
+
+    def _withdraw(self) -> str:
+        """Keep trying, and say in what state the tip is left."""
+        instrument, bias = self._instrument, self._home.bias
+        deadline = self._timing.now() + self._timing.rescue
+        withdrawn, attempts = False, 0
+        while True:
+            try:
+                try:
+                    instrument.withdraw()
+                    withdrawn = True
+                finally:
+                    instrument.stop()
+                # So that the operator does not switch the feedback on at 0 V.
+                instrument.set_bias(bias)
+                if abs(instrument.bias() - bias) <= BIAS_TOLERANCE:
+                    return f"The tip is withdrawn. Check that the bias is {bias:.4g} V, as before."
+            except Exception as error:
+                if (attempts := attempts + 1) == 3 and not withdrawn:
+                    _log.error("Withdraw the tip by hand now! Still trying: %s", error)
+            if self._timing.now() > deadline:
+                state = "The tip is withdrawn" if withdrawn else "WITHDRAW THE TIP BY HAND NOW"
+                return f"{state}. Set the bias to {bias:.4g} V before switching the feedback on."
+            self._timing.sleep(_RETRY)

@@ -1,0 +1,144 @@
+"""The tip over the specimen, as time passes. Lengths are in Å."""
+
+import logging
+import math
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+from afmgraph.scan import Placement
+from afmgraph_client.instruments.instrument import ScanFrame
+from afmgraph_client.instruments.simulated.specimen import Specimen
+
+_log = logging.getLogger(__name__)
+
+Z_RANGE = 1000.0  # either way
+SET_POINT, FIRST_BIAS = 10e-12, 0.1  # A, V
+AMPLITUDE = 1.0  # peak to peak
+SAFE_TIP_BELOW = 0.5  # of the amplitude
+_CENTRE, _ANGLE, _FIRST_Z = (120.0, -80.0), -20.0, -150.0
+_DECAY = 2.3  # per Å, of the current
+_DAMPED_WITHIN = 0.4  # of touching, the oscillation loses amplitude
+_FEEDBACK_TIME, _SWITCH_OFF_TIME = 0.02, 0.05  # s
+_TRAVEL_SPEED = 100.0  # per second
+
+
+class Microscope:
+    """Starts ready for a run: feedback on, over bare surface in a corner of the frame.
+
+    `drift` is the sample's x, y and z in the time of one frame; a positive z brings it closer.
+    `noise` is in Hz. `clock` gives seconds.
+    """
+
+    def __init__(
+        self,
+        specimen: Specimen,
+        *,
+        pixels: int = 128,
+        frame_seconds: float = 10.0,
+        drift: tuple[float, float, float] = (0.05, -0.03, 0.03),
+        noise: float = 0.02,
+        seed: int = 0,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self.specimen, self.frame_seconds, self.noise = specimen, frame_seconds, noise
+        self.frame = ScanFrame(_CENTRE, (specimen.side, specimen.side), _ANGLE, (pixels, pixels))
+        self.velocity = np.divide(drift, frame_seconds)
+        self.sample = np.array([*_CENTRE, _FIRST_Z])  # the molecule's centre, and the z of height 0
+        self.position = self.destination = self._line(pixels // 16)[pixels // 16]
+        self.z, self.bias, self.feedback = _FIRST_Z, FIRST_BIAS, True
+        self.switching_off: float | None = None  # when the feedback will be off
+        self.safe_tip_armed, self.safe_tip_fired, self.crashed = True, False, False
+        self.image = np.full(self.frame.shape, np.nan, np.float32)  # y up
+        self.row: int | None = None  # being scanned
+        self._clock, self._random = clock, np.random.default_rng(seed)
+        self._time = self._row_ends = clock()
+        self._feel(self.position[None])
+
+    @property
+    def height(self) -> float:
+        """The tip's, as the specimen counts it."""
+        return self.z - self.sample[2]
+
+    @property
+    def current(self) -> float:
+        """In A."""
+        gap = max(self.height - self._apparent, -5.0)
+        return SET_POINT * self.bias / FIRST_BIAS * math.exp(-_DECAY * gap)
+
+    @property
+    def amplitude(self) -> float:
+        """Peak to peak."""
+        return AMPLITUDE * min(max((self.height - self._touches) / _DAMPED_WITHIN, 0), 1)
+
+    def start_scan(self) -> None:
+        """From the bottom row up."""
+        self.image[:] = np.nan
+        self.row, self._row_ends = 0, self._time + self.frame_seconds / len(self.image)
+
+    def switch_feedback(self, on: bool) -> None:
+        """Switching off takes a moment."""
+        self.switching_off = self._time + _SWITCH_OFF_TIME if self.feedback and not on else None
+        if on:
+            self.feedback, self.safe_tip_fired = True, False
+
+    def withdraw(self) -> None:
+        """To the top of the range."""
+        self.z, self.feedback, self.switching_off = Z_RANGE, False, None
+
+    def advance(self) -> None:
+        """Catch up with the clock."""
+        now = self._clock()
+        while self.row is not None and self._row_ends <= now:
+            line = self._line(self.row)
+            self._pass(self._row_ends, line)
+            shifts = self.specimen.frequency_shift(line - self.sample[:2], self.height)
+            self.image[self.row] = shifts + self._random.normal(0, self.noise, len(line))
+            self.position = self.destination = line[0]
+            self._row_ends += self.frame_seconds / len(self.image)
+            self.row = self.row + 1 if self.row + 1 < len(self.image) else None
+        if now == self._time:
+            self._react()
+        elif self.row is not None:
+            self._pass(now, self._line(self.row))
+        else:
+            way = self.destination - self.position
+            share = min(1, _TRAVEL_SPEED * (now - self._time) / (math.hypot(*way) or 1))
+            path = self.position + np.linspace(0, share, 32)[:, None] * way
+            self.position = path[-1]
+            self._pass(now, path)
+
+    def _line(self, row: int) -> np.ndarray:
+        """(columns, 2): the pixels' centres in the instrument."""
+        rows, columns = self.frame.shape
+        pixels = np.column_stack([np.arange(columns), np.full(columns, row)])
+        offsets = ((pixels + 0.5) / (columns, rows) - 0.5) * self.frame.size
+        return Placement(self.frame.centre, self.frame.angle).to_instrument(offsets)
+
+    def _pass(self, until: float, path: np.ndarray) -> None:
+        """Let time pass, with the tip over the most exposed point of its path."""
+        seconds, self._time = until - self._time, until
+        if not self.feedback:  # or the molecule would leave the frame before a run starts
+            self.sample = self.sample + self.velocity * seconds
+        self._feel(path)
+        if self.feedback:
+            # Without a bias there is no current, and the feedback extends the tip until it hits.
+            reach = math.log(max(abs(self.bias), 1e-9) / FIRST_BIAS) / _DECAY
+            goal = self.sample[2] + self._apparent + reach
+            self.z = goal + (self.z - goal) * math.exp(-seconds / _FEEDBACK_TIME)
+        if self.switching_off is not None and until >= self.switching_off:
+            self.feedback, self.switching_off = False, None
+        self._react()
+
+    def _feel(self, path: np.ndarray) -> None:
+        self._apparent, self._touches = self.specimen.highest(path - self.sample[:2])
+
+    def _react(self) -> None:
+        if self.height <= self._touches and not self.crashed:
+            self.crashed = True
+            _log.error("The tip crashed, at a height of %+.2f Å and %g V.", self.height, self.bias)
+        if self.safe_tip_armed and self.amplitude < SAFE_TIP_BELOW * AMPLITUDE:
+            self.safe_tip_fired = True
+            self.withdraw()
+            _log.warning("SafeTip fired, and withdrew the tip.")
