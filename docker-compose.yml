@@ -36,7 +36,7 @@ services:
     build:
       context: .
       target: cpu
-      args: { UID: "${AFMGRAPH_UID:-1000}" }
+      args: { USER_ID: "${AFMGRAPH_UID:-1000}" }
     ports: ["127.0.0.1:${AFMGRAPH_PORT:-8001}:8001"]
     volumes: [*config, "state:/state"]
 
@@ -48,7 +48,7 @@ services:
     build:
       context: .
       target: gpu
-      args: { UID: "${AFMGRAPH_UID:-1000}" }
+      args: { USER_ID: "${AFMGRAPH_UID:-1000}" }
     ports: ["127.0.0.1:${AFMGRAPH_GPU_PORT:-8011}:8001"]
     volumes: [*config, "gpu-state:/state"]
     deploy:

@@ -20,8 +20,8 @@ SHARED_MEMORY = 2**30  # bytes; the images of a scan at the limits take half of 
 
 def check_installation() -> Iterator[Finding]:
     versions = (
-        f"{afmgraph.__version__}, Python {platform.python_version()}, NumPy {np.__version__}, "
-        f"{platform.system()} on {platform.machine()}"
+        f"{metadata.version('afmgraph')}, Python {platform.python_version()}, "
+        f"NumPy {np.__version__}, {platform.system()} on {platform.machine()}"
     )
     yield Finding(Level.OK, "afmgraph", versions)
     for subject, check in ("predict", _predicting), ("client", _client), ("serve", _serving):
@@ -55,17 +55,17 @@ def _client() -> tuple[Level, str]:
 
 
 def _serving() -> tuple[Level, str]:
-    from afmgraph.serving.installation import find_triton, set_up_backend
+    from afmgraph.serving.installation import find_triton, triton_command
 
     try:
-        triton = find_triton()
+        find_triton()
     except ServerError as error:
         return Level.NOTE, str(error)
     if not np.__version__.startswith("1."):
         return Level.FIX, 'Triton corrupts tensors under NumPy 2. Run: pip install "numpy<2"'
     try:
         with tempfile.TemporaryDirectory() as scratch:
-            set_up_backend(triton, Path(scratch))
+            triton_command(Path(scratch), gpu=False)  # which tries a model's process
     except ServerError as error:
         return Level.FIX, str(error)
     if (free := shutil.disk_usage("/dev/shm").free) < SHARED_MEMORY:

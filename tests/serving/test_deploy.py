@@ -15,6 +15,7 @@ import yaml
 
 from afmgraph.cli import app
 from afmgraph.serving.certificates import make_certificates
+from afmgraph.serving.routing_file import read_routing
 
 ROOT = Path(__file__).parents[2]
 PLAIN = ["docker-compose.yml"]
@@ -96,6 +97,11 @@ def test_images_are_pinned_and_built_from_all_that_the_wheel_needs():
     needed = [*wheel["packages"], *wheel["force-include"], project["project"]["readme"]]
     allowed = re.findall("^!(.*)", (ROOT / ".dockerignore").read_text(), re.MULTILINE)
     assert {Path(path).parts[0] for path in needed} <= set(allowed)
+
+
+def test_the_routing_file_serves_the_shipped_orders():
+    variants = read_routing(ROOT / "deploy/config/routing.toml").variants
+    assert [variant.order for variant in variants] == ["random", "y", "z"]
 
 
 def test_the_kubernetes_manifest_is_valid_and_uses_tls(tmp_path):

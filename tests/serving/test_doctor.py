@@ -1,3 +1,4 @@
+import subprocess
 import sys
 from importlib import metadata
 from types import SimpleNamespace
@@ -93,3 +94,12 @@ def test_a_busy_server_is_not_a_sick_one(server, monkeypatch):
     status, findings = doctor("--server", server.address)
     assert status == 0
     assert "add a server" in findings[server.address]
+
+
+def test_asking_a_server_needs_no_module_that_windows_lacks():
+    code = (
+        "import sys; sys.modules.update(fcntl=None, resource=None, termios=None)\n"
+        "import afmgraph.doctor.server, afmgraph.serving.certificates, afmgraph_client"
+    )
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
