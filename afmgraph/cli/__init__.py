@@ -20,8 +20,10 @@ from afmgraph.cli import (
     microscope,
     predict,
     serve,
+    session,
     simulate,
     train,
+    watch,
 )
 from afmgraph.errors import AfmgraphError, InputError
 
@@ -72,6 +74,8 @@ def _fail(message: str, status: int) -> NoReturn:
 for _command, _extra in (
     (demo.demo, None),
     (predict.predict, "client"),
+    (watch.watch, "client"),
+    (session.session, "client"),
     (acquire.acquire, "client"),
     (microscope.microscope, None),
     (simulate.simulate, None),

@@ -26,7 +26,7 @@ def series_among(pictures: list[Path]) -> list[Path]:
     folder = pictures[0].parent
     by_words = defaultdict(list)
     for picture in pictures:
-        by_words[_words(picture)].append(picture)
+        by_words[words(picture)].append(picture)
     candidates = [paths for paths in by_words.values() if len(paths) > 1] or [*by_words.values()]
     if len(candidates) > 1:
         raise InputError(
@@ -67,16 +67,17 @@ def is_numbered(paths: list[Path]) -> bool:
     """Whether the names differ only in their numbers, and one of these counts the files."""
     counters = zip(*_numbers(paths), strict=False)
     counted = any(len(set(counter)) == len(paths) for counter in counters)
-    return len(paths) == 1 or (counted and len(set(map(_words, paths))) == 1)
+    return len(paths) == 1 or (counted and len(set(map(words, paths))) == 1)
 
 
 def is_within(path: Path, series: list[Path]) -> bool:
     """Whether the path is named like a sorted series, and numbered between its ends."""
     low, number, high = _numbers([series[0], path, series[-1]])
-    return _words(path) == _words(series[0]) and low < number < high
+    return words(path) == words(series[0]) and low < number < high
 
 
-def _words(path: Path) -> str:
+def words(path: Path) -> str:
+    """What the names of one series have in common."""
     return re.sub(r"[\W_]", "", _NUMBER.sub("", _stem(path)))
 
 

@@ -34,7 +34,7 @@ def scan_warnings(scan: Scan, ranges: Ranges) -> Iterator[str]:
     image = (image - least) / span
     if _noise(image) > 1.5 * ranges.get("noise", (0, math.inf))[1]:
         yield "The closest image is noisier than any that the model has seen. Scan more slowly."
-    elif _shows_only_attraction(image, scan.pixel_size):
+    elif shows_only_attraction(image, scan.pixel_size):
         yield "The closest image is too far from the molecule to show bonds. Scan closer."
 
 
@@ -45,7 +45,7 @@ def _noise(image: np.ndarray) -> float:
     return float(np.median(curvatures)) / (0.6745 * math.sqrt(6)) if curvatures.size else 0.0
 
 
-def _shows_only_attraction(image: np.ndarray, pixel_size: float) -> bool:
+def shows_only_attraction(image: np.ndarray, pixel_size: float) -> bool:
     """From afar a molecule is a smooth hollow: it has little detail, and that is mostly dark."""
     binning = max(1, round(_CELL / pixel_size))
     cells = binned(np.nan_to_num(image, nan=np.nanmean(image)), binning)

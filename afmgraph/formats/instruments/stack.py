@@ -1,5 +1,6 @@
 """From the frames of one series to a scan."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,6 +19,15 @@ from afmgraph.scan import Scan, stack_shape
 
 def stack(found: Survey, step: float | None, first: str | None) -> Scan:
     """The scan in the files surveyed, which must hold one series."""
+    frames, warnings = signed_frames(found, step, first)
+    with naming(span([frame.path for frame in frames])):
+        return stack_frames(frames, warnings)
+
+
+def signed_frames(
+    found: Survey, step: float | None, first: str | None
+) -> tuple[list[Frame], list[str]]:
+    """The one series, with heights that grow away from the sample, and the warnings about it."""
     frames = _only_series(found)
     warnings = [f"Left out {reason}" for reason in found.reasons()]
     if frames[0].height is None:
@@ -27,26 +37,30 @@ def stack(found: Survey, step: float | None, first: str | None) -> Scan:
             f"{frames[0].path}: The file records its height. "
             f"Leave out {'--first' if step is None else '--step'}."
         )
-    with naming(span([frame.path for frame in frames])):
-        if not frames[0].signed:
+    if not frames[0].signed:
+        with naming(span([frame.path for frame in frames])):
             frames, guess = _directed(frames, first)
-            warnings += guess
-        warnings += dict.fromkeys(warning for frame in frames for warning in frame.warnings)
+        warnings += guess
+    return frames, warnings
 
-        closest = min(frames, key=lambda frame: (round(frame.height or 0, 2), -frame.scanned))
-        pixel_size, shape, placement = square_pixels(closest)
-        df = np.empty(stack_shape((len(frames), *shape)), np.float32)
-        for index, frame in enumerate(frames):
-            df[index] = regrid(frame, pixel_size, shape, placement)
-        scan = Scan(
-            df,
-            pixel_size,
-            np.array([frame.height for frame in frames]),
-            placement=None if closest.angle is None else placement,
-            amplitude=closest.amplitude,
-            warnings=tuple(warnings),
-        )
-        return merge_repeats(scan)
+
+def stack_frames(frames: list[Frame], warnings: Iterable[str] = ()) -> Scan:
+    """Frames with signed heights, on the pixels of the closest."""
+    own_warnings = dict.fromkeys(warning for frame in frames for warning in frame.warnings)
+    closest = min(frames, key=lambda frame: (round(frame.height or 0, 2), -frame.scanned))
+    pixel_size, shape, placement = square_pixels(closest)
+    df = np.empty(stack_shape((len(frames), *shape)), np.float32)
+    for index, frame in enumerate(frames):
+        df[index] = regrid(frame, pixel_size, shape, placement)
+    scan = Scan(
+        df,
+        pixel_size,
+        np.array([frame.height for frame in frames]),
+        placement=None if closest.angle is None else placement,
+        amplitude=closest.amplitude,
+        warnings=(*warnings, *own_warnings),
+    )
+    return merge_repeats(scan)
 
 
 def _only_series(found: Survey) -> list[Frame]:

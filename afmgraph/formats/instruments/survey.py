@@ -17,7 +17,7 @@ from afmgraph.formats.instruments.gwy import read_gwy
 from afmgraph.formats.instruments.sxm import read_sxm
 from afmgraph.scan import MAX_VALUES
 
-_READERS = {
+READERS = {
     ".sxm": (read_sxm, "a Nanonis scan"),
     ".3ds": (read_grid, "a Nanonis grid"),
     ".dat": (read_createc, "a Createc scan"),
@@ -47,7 +47,7 @@ class Survey:
 
 def is_instrument_file(path: Path) -> bool:
     """Whether a reader takes this file. Many programs write .dat files, so its start decides."""
-    if path.suffix.lower() not in _READERS or not path.is_file():
+    if path.suffix.lower() not in READERS or not path.is_file():
         return False
     if path.suffix.lower() != ".dat":
         return True
@@ -64,11 +64,8 @@ def survey(files: list[Path], channel: str | None) -> Survey:
     refused = {}
     values = 0
     for path in files:
-        reader, kind = _READERS[path.suffix.lower()]
         try:
-            # Damaged bytes make signalling NaNs and huge numbers; `Frame` refuses what matters.
-            with decoding(kind), np.errstate(all="ignore"):
-                frames = reader(path, channel)
+            frames = read_frames(path, channel)
         except InputError as error:
             refused[path] = str(error)
             continue
@@ -79,15 +76,30 @@ def survey(files: list[Path], channel: str | None) -> Survey:
                 f"{MAX_VALUES:,} values. Give fewer at a time."
             )
         for frame in frames:
-            series = _with_frame(series, frame)
+            series = with_frame(series, frame)
     for frames in series:
-        fullest = max(frame.scanned for frame in frames)
-        for frame in [frame for frame in frames if frame.scanned < _ABORTED * fullest]:
-            frames.remove(frame)
-            refused[frame.path] = f"The scan was stopped after {frame.scanned:.0%} of its frame."
+        refused |= remove_aborted(frames)
     order = {path: index for index, path in enumerate(files)}
     series = [sorted(frames, key=lambda frame: order[frame.path]) for frames in series]
     return Survey(sorted(series, key=lambda frames: order[frames[0].path]), refused)
+
+
+def read_frames(path: Path, channel: str | None) -> list[Frame]:
+    """The frames of one instrument file. An `InputError` does not name it."""
+    reader, kind = READERS[path.suffix.lower()]
+    # Damaged bytes make signalling NaNs and huge numbers; `Frame` refuses what matters.
+    with decoding(kind), np.errstate(all="ignore"):
+        return reader(path, channel)
+
+
+def remove_aborted(frames: list[Frame]) -> dict[Path, str]:
+    """Take the frames that were stopped early out of a series, and say so for each."""
+    fullest = max(frame.scanned for frame in frames)
+    refused = {}
+    for frame in [frame for frame in frames if frame.scanned < _ABORTED * fullest]:
+        frames.remove(frame)
+        refused[frame.path] = f"The scan was stopped after {frame.scanned:.0%} of its frame."
+    return refused
 
 
 def difference(one: Frame, other: Frame) -> str | None:
@@ -112,7 +124,7 @@ def difference(one: Frame, other: Frame) -> str | None:
     return None
 
 
-def _with_frame(series: list[list[Frame]], frame: Frame) -> list[list[Frame]]:
+def with_frame(series: list[list[Frame]], frame: Frame) -> list[list[Frame]]:
     """The frame joins every series in which it has a neighbour, which makes them one."""
     apart, joined = [], []
     for frames in series:

@@ -1,23 +1,25 @@
 """A series that grows by a frame at a time."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Protocol
+from typing import Any
 
 import numpy as np
 
+from afmgraph.errors import InputError
+from afmgraph.formats.files import listed
 from afmgraph.formats.instruments.frame import Frame
-from afmgraph.formats.instruments.stack import stack
-from afmgraph.formats.instruments.survey import Survey
+from afmgraph.formats.instruments.stack import stack_frames
 from afmgraph.graph import MoleculeGraph
 from afmgraph.scan import Placement, Scan
-from afmgraph_client.live.advice import Advice, advise
+from afmgraph_client.live.advice import Action, Advice, advise
+from afmgraph_client.live.frames import check_fit, frames_of
+from afmgraph_client.live.predictor import Predictor, Remembering
+from afmgraph_client.live.tip import Runs
 
-
-class Predictor(Protocol):
-    """A local model or a `Client`."""
-
-    def predict(self, scan: Scan) -> MoleculeGraph: ...
+# Over a smaller step any graph seems to have settled, so such steps are counted together.
+_LEAST_STEP = 0.075  # Å
 
 
 @dataclass(frozen=True)
@@ -28,14 +30,28 @@ class Update:
     advice: Advice
     scan: Scan  # the frames that the graph comes from
 
+    def to_dict(self) -> dict[str, Any]:
+        """The result in its JSON form, with the keys "advice" and "heights"."""
+        advice = {"action": self.advice.action.value, "reason": self.advice.reason}
+        heights = self.scan.heights.round(4).tolist()
+        return self.graph.to_dict() | {"advice": advice, "heights": heights}
+
+    def with_warnings(self, warnings: Iterable[str]) -> "Update":
+        return replace(self, graph=replace(self.graph, warnings=(*self.graph.warnings, *warnings)))
+
 
 class Session:
-    """The frames of one series, in the order in which they were recorded."""
+    """The frames of one series, in the order in which they were recorded.
 
-    def __init__(self, predictor: Predictor) -> None:
-        self._predictor = predictor
-        self._frames: list[Frame] = []
-        self._graphs: list[MoleculeGraph] = []
+    An update depends only on the frames, so a prediction that failed leaves no trace in it.
+    """
+
+    def __init__(self, predictor: Predictor, frames: Iterable[Frame] = ()) -> None:
+        self._predictor = Remembering(predictor)
+        self._frames = list(frames)
+        self._tip = Runs()
+        for frame in self._frames:
+            self._tip.add(frame)
 
     def add(
         self,
@@ -47,23 +63,46 @@ class Session:
     ) -> Update:
         """Add `image` (y, x), with y up. Lengths are in Å, and a larger height is farther.
 
-        If the prediction fails, its error is raised and the frame is kept.
+        A frame that cannot be used raises `InputError`, and is not kept. If the prediction fails,
+        its error is raised and the frame is kept.
         """
-        one = Scan(image, pixel_size, np.array([height]))
-        size = one.pixel_size * np.array(one.df.shape[:0:-1])
-        middle = (size - one.pixel_size) / 2
-        x, y = placement.to_instrument(middle[None])[0] if placement else (0.0, 0.0)
-        self._frames.append(
-            Frame(
-                Path(f"frame {len(self._frames) + 1}"),
-                one.df[0].copy(),
-                (size[0], size[1]),
-                (x, y),
-                placement.angle if placement else None,
-                float(height),
-                amplitude=amplitude,
+        scan = Scan(image, pixel_size, np.array([height]), placement, amplitude)
+        (frame,) = frames_of(scan, [Path(f"frame {len(self._frames) + 1}")])
+        check_fit(frame, self._frames)
+        self._frames.append(frame)
+        self._tip.add(frame)
+        return self.update()
+
+    def update(self) -> Update:
+        """The graph and the advice for the frames so far, as after a prediction that failed."""
+        if not self._frames:
+            raise InputError("The session has no frames. Add one first.")
+        # Images from different tips cannot be stacked. The run that shows the most is used.
+        runs = (run for run in reversed(self._tip.runs) if run)
+        run = max(runs, key=lambda run: self._graph(run).seen().confidences.sum())
+        graph, scan = self._graph(run), stack_frames(run)
+        if run is self._tip.runs[-1]:
+            advice = advise(graph, scan, self._farther_graphs(run))
+        else:
+            advice = Advice(
+                Action.tip_changed,
+                f"The contrast jumped in {self._tip.changes[-1].path.name}: "
+                "the tip has changed, or the molecule has moved.",
             )
-        )
-        scan = stack(Survey([self._frames], {}), None, None)
-        self._graphs.append(self._predictor.predict(scan))
-        return Update(self._graphs[-1], advise(self._graphs), scan)
+        return Update(graph, advice, scan).with_warnings(self._left_out(run))
+
+    def _graph(self, frames: list[Frame]) -> MoleculeGraph:
+        return self._predictor.predict(stack_frames(frames))
+
+    def _farther_graphs(self, frames: list[Frame]) -> Iterator[MoleculeGraph]:
+        """Without the closest step, then without the two closest, in any order of recording."""
+        while True:
+            floor = min(frame.height or 0 for frame in frames) + _LEAST_STEP
+            if not (frames := [frame for frame in frames if (frame.height or 0) >= floor]):
+                return
+            yield self._graph(frames)
+
+    def _left_out(self, run: list[Frame]) -> Iterator[str]:
+        if names := listed((frame.path.name for frame in self._frames if frame not in run), 8):
+            changes = listed(frame.path.name for frame in self._tip.changes)
+            yield f"Left out {names}: The tip seems to have changed in {changes}."

@@ -1,0 +1,55 @@
+"""Images from scripts and scan files, as the frames that the instrument readers give."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+
+from afmgraph.errors import InputError
+from afmgraph.formats.instruments.frame import Frame
+from afmgraph.formats.instruments.stack import stack_frames
+from afmgraph.formats.instruments.survey import difference
+from afmgraph.scan import Scan
+
+
+def frames_of(scan: Scan, paths: list[Path]) -> list[Frame]:
+    """Each image that has any contrast. `paths` names their files, or the one that holds all."""
+    width, depth = (scan.pixel_size * pixels for pixels in scan.df.shape[:0:-1])
+    centre, angle = (0.0, 0.0), None
+    if scan.placement is not None:
+        middle = (np.array([[width, depth]]) - scan.pixel_size) / 2
+        (x, y), angle = scan.placement.to_instrument(middle)[0], scan.placement.angle
+        if not math.isfinite(x + y + angle):
+            raise InputError("The placement is not finite. Give its origin in Å and its angle.")
+        centre = (float(x), float(y))
+    if scan.amplitude is not None and not 0 < scan.amplitude < math.inf:
+        raise InputError(f"The amplitude is {scan.amplitude:g}. Give it in Å, peak to peak.")
+    varied = np.fmax.reduce(scan.df, axis=(1, 2)) > np.fmin.reduce(scan.df, axis=(1, 2))
+    if not varied.any():
+        raise InputError("The frequency shift is constant. Check that the oscillation is on.")
+    return [
+        Frame(
+            paths[index % len(paths)],
+            scan.df[index].copy(),
+            (width, depth),
+            centre,
+            angle,
+            float(scan.heights[index]),
+            amplitude=scan.amplitude,
+        )
+        for index in np.flatnonzero(varied)
+    ]
+
+
+def check_fit(frame: Frame, series: list[Frame]) -> None:
+    """Refuse a frame that would spoil the series for good."""
+    if not series:
+        return
+    if (frame.angle is None) != (series[0].angle is None):
+        raise InputError("Give a placement with every frame of a series, or with none.")
+    if all(difference(frame, other) for other in series):
+        raise InputError(
+            f"This frame and the earlier ones differ in {difference(frame, series[-1])}. "
+            "Check that lengths are in Å, or start a new session."
+        )
+    stack_frames([*series, frame])  # the limits, and the unit of the heights

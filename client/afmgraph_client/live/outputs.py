@@ -1,0 +1,72 @@
+"""The results of a watched folder. They are also the record of what has been done."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from afmgraph.atomic import atomic_path
+from afmgraph.formats.results import write_results
+from afmgraph.graph import MoleculeGraph
+from afmgraph_client.live.advice import Action, Advice
+from afmgraph_client.live.session import Update
+from afmgraph_client.live.sources import Source
+
+Inputs = dict[str, str]  # each file's SHA-256, by its name
+
+
+@dataclass(frozen=True)
+class Result:
+    """What the page shows of a series."""
+
+    graph: MoleculeGraph
+    advice: Advice
+    heights: int
+
+
+def inputs_of(series: list[Source]) -> Inputs:
+    return {source.path.name: source.sha256 for source in series}
+
+
+class Outputs:
+    """NAME.json, NAME.html and NAME.svg for each series, where NAME is its first file's."""
+
+    def __init__(self, folder: Path, settings: dict[str, Any]) -> None:
+        self.folder = folder
+        self._settings = settings
+
+    def find(self, inputs: Inputs) -> Result | None:
+        """The result that was written for these very files and settings, if there is one."""
+        stored = self._stored(next(iter(inputs)))
+        if stored.get("inputs") != inputs or stored.get("settings") != self._settings:
+            return None
+        try:
+            advice = Advice(Action(stored["advice"]["action"]), stored["advice"]["reason"])
+            return Result(MoleculeGraph.from_dict(stored), advice, len(stored["heights"]))
+        except (KeyError, TypeError, ValueError):
+            return None
+
+    def write(self, inputs: Inputs, update: Update) -> Result:
+        """The JSON comes last, so a series that was cut short is done again."""
+        name, *others = inputs
+        self.folder.mkdir(parents=True, exist_ok=True)
+        result, *pictures = self._paths(name)
+        write_results(pictures, update.graph, update.scan)
+        for other in others:
+            # A file that came late may have joined two series, or gone before the first.
+            if (theirs := self._stored(other).get("inputs")) and theirs.items() <= inputs.items():
+                for path in reversed(self._paths(other)):
+                    path.unlink(missing_ok=True)
+        stored = update.to_dict() | {"inputs": inputs, "settings": self._settings}
+        with atomic_path(result) as temporary:
+            temporary.write_text(json.dumps(stored, indent=2) + "\n", encoding="utf-8")
+        return Result(update.graph, update.advice, len(update.scan.heights))
+
+    def _paths(self, name: str) -> list[Path]:
+        return [self.folder / f"{name}{suffix}" for suffix in (".json", ".html", ".svg")]
+
+    def _stored(self, name: str) -> dict[str, Any]:
+        try:
+            return dict(json.loads(self._paths(name)[0].read_bytes()))
+        except (FileNotFoundError, TypeError, ValueError):
+            return {}

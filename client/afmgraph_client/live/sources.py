@@ -1,0 +1,126 @@
+"""The files of a watched folder: which series each belongs to, and the frames of a series."""
+
+import hashlib
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+
+from afmgraph.errors import InputError
+from afmgraph.formats import read_scan
+from afmgraph.formats.files import naming
+from afmgraph.formats.instruments import survey
+from afmgraph.formats.instruments.frame import Frame
+from afmgraph.formats.instruments.stack import signed_frames
+from afmgraph.formats.selection import is_npz
+from afmgraph.formats.series import PICTURE_SUFFIXES, is_picture, is_within, sort_by_number, words
+from afmgraph.scan import stack_shape
+from afmgraph_client.live.frames import frames_of
+
+# A grid is written a point at a time, and nothing in it says that it was stopped.
+GRID_PATIENCE = 600  # s
+_NO_IMAGE = np.eye(2, dtype=np.float32)
+
+
+@dataclass(frozen=True)
+class Source:
+    """A finished file. Its images are not kept, since a folder may hold years of them."""
+
+    outline: Frame  # what decides its series
+    alone: bool  # it is a whole series
+    sha256: str
+    modified: float
+
+    @property
+    def path(self) -> Path:
+        return self.outline.path
+
+
+@dataclass(frozen=True)
+class Reader:
+    """The options are those of `read_scan`. Each applies only to the files that take it."""
+
+    channel: str | None = None
+    width: float | None = None
+    step: float | None = None
+    first: str | None = None
+
+    def __post_init__(self) -> None:
+        for name, length in (("width", self.width), ("step", self.step)):
+            if length is not None and not 0 < length < math.inf:
+                raise InputError(f"--{name} is {length:g}. Give a positive length in Å.")
+
+    def takes(self, path: Path) -> bool:
+        """By the name alone. Without a width, pictures are screenshots."""
+        suffixes = (*survey.READERS, ".npz", *(PICTURE_SUFFIXES if self.width else ()))
+        return path.suffix.lower() in suffixes and not path.name.startswith(".")
+
+    def source(self, path: Path, quiet: float) -> Source | None:
+        """None if the file, which has not changed for `quiet` seconds, is no scan."""
+        if path.suffix.lower() == ".dat" and not survey.is_instrument_file(path):
+            return None
+        frame, *others = self._frames_in(path)
+        if path.suffix.lower() == ".3ds" and frame.warnings and quiet < GRID_PATIENCE:
+            raise InputError(f"{path}: The grid is unfinished. It is read once it stops growing.")
+        with path.open("rb") as file:
+            sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+        alone = bool(others) or (is_npz(path) and frame.angle is None)
+        outline = replace(frame, image=_NO_IMAGE, height=None if is_picture(path) else frame.height)
+        return Source(outline, alone, sha256, path.stat().st_mtime)
+
+    def frames(self, series: list[Source], unread: Iterable[Path]) -> tuple[list[Frame], list[str]]:
+        """In the order of recording, and the warnings. `unread` are the folder's other files."""
+        paths = [source.path for source in series]
+        if series[0].outline.height is None:
+            paths = sort_by_number(paths)
+            for path in unread:
+                if path.suffix == paths[0].suffix and is_within(path, paths):
+                    raise InputError(f"{path}: Without it, the heights after it are unknown.")
+        if is_picture(paths[0]):
+            scan = read_scan(paths, self.width, self.step, self.first)
+            return frames_of(scan, paths), list(scan.warnings)
+        frames = []
+        for path in paths:
+            frames += self._frames_in(path)
+            stack_shape((len(frames), *frames[-1].image.shape))
+        aborted = survey.remove_aborted(frames)
+        step = self.step if frames[0].height is None else None
+        first = None if frames[0].signed and frames[0].height is not None else self.first
+        return signed_frames(survey.Survey([frames], aborted), step, first)
+
+    def _frames_in(self, path: Path) -> list[Frame]:
+        if is_npz(path) or is_picture(path):
+            scan = read_scan(path) if is_npz(path) else read_scan(path, self.width, first="closest")
+            with naming(path):
+                return frames_of(scan, [path])
+        with naming(path):
+            frames = survey.read_frames(path, self.channel)
+            # A copy may set a file's length first, and fill it later.
+            if path.suffix.lower() == ".sxm" and not frames[0].image.any(axis=1).all():
+                raise InputError("Rows of zeros show that it is not completely written.")
+        return frames
+
+
+def grouped(sources: Iterable[Source]) -> list[list[Source]]:
+    """The series, the latest first. Each is in the order of recording."""
+    by_path = {source.path: source for source in sorted(sources, key=_when)}
+    by_name: dict[object, list[Source]] = defaultdict(list)
+    by_place: list[list[Frame]] = []
+    for path, source in by_path.items():
+        if source.alone:
+            by_name[path].append(source)
+        elif is_picture(path):
+            by_name[words(path), path.suffix.lower()].append(source)
+        else:
+            by_place = survey.with_frame(by_place, source.outline)
+    placed = (sorted((by_path[frame.path] for frame in frames), key=_when) for frames in by_place)
+    return sorted([*by_name.values(), *placed], key=lambda series: -series[-1].modified)
+
+
+def _when(source: Source) -> tuple[datetime, float, str]:
+    """The header's time outlasts copying, so it comes first."""
+    return source.outline.time or datetime.min, source.modified, source.path.name

@@ -1,0 +1,118 @@
+"""Keeping the results of a folder up to date with its files."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import asdict
+from pathlib import Path
+
+from afmgraph.errors import InputError, ServerError, UnavailableError
+from afmgraph.formats.files import make_folder
+from afmgraph.formats.instruments.survey import Survey
+from afmgraph_client.live.arrivals import Arrivals
+from afmgraph_client.live.outputs import Outputs, inputs_of
+from afmgraph_client.live.page import Page, Status
+from afmgraph_client.live.predictor import Predictor, Remembering
+from afmgraph_client.live.session import Session, Update
+from afmgraph_client.live.sources import Reader, Source, grouped
+
+_FIRST_PAUSE, _LONGEST_PAUSE = 2.0, 60.0  # s between tries of a series that failed
+
+_log = logging.getLogger("afmgraph.watch")
+
+
+class Watcher:
+    """Only reads `folder`. `model` names the predictor, so that another one redoes the results."""
+
+    def __init__(
+        self,
+        folder: Path,
+        out_dir: Path,
+        predictor: Predictor,
+        reader: Reader,
+        *,
+        model: str | None = None,
+        settle: float = 3.0,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        if not folder.is_dir():
+            raise InputError(f"{folder}: There is no such folder. Check the path.")
+        if out_dir.exists() and out_dir.samefile(folder):
+            raise InputError(f"{out_dir}: This is the watched folder. Give results another one.")
+        make_folder(out_dir)
+        self._predictor, self._reader, self._clock = Remembering(predictor), reader, clock
+        self._arrivals = Arrivals(folder, reader, settle)
+        self._outputs = Outputs(out_dir, {"model": model, **asdict(reader)})
+        self._page = Page(out_dir, folder)
+        self._sources: list[Source] = []
+        self._series: list[list[Source]] = []
+        self._warned: set[object] = set()
+        self.statuses: dict[str, Status] = {}  # by the name of a series, the latest first
+
+    def step(self) -> Iterator[tuple[str, Update]]:
+        """Look at the folder once. Yields each new result, with its name, once it is on disk."""
+        trouble = None
+        try:
+            self._arrivals.look(self._clock())
+        except OSError as error:
+            trouble = f"The folder cannot be read, and is tried again: {error}"
+        self._regroup()
+        refused = self._arrivals.refused
+        fresh = {path: why for path, why in refused.items() if (path, why) not in self._warned}
+        self._warned.update(fresh.items())
+        for reason in Survey([], fresh).reasons():
+            _log.warning("Left out %s", reason)
+        for series, (name, status) in zip(self._series, self.statuses.items(), strict=True):
+            if trouble or self._clock() < status.due:
+                continue
+            if update := self._try(series, status):
+                self._show(trouble)
+                yield name, update
+            elif isinstance(status.error, UnavailableError):
+                break  # every other series would wait for the same server
+        self._show(trouble)
+
+    def _regroup(self) -> None:
+        if (sources := self._arrivals.finished) == self._sources:
+            return
+        self._sources, self._series = sources, grouped(sources)
+        earlier, self.statuses = self.statuses, {}
+        for series in self._series:
+            inputs, name = inputs_of(series), series[0].path.name
+            status = earlier.get(name)
+            if status is None or status.inputs != inputs:
+                status = Status(inputs, result=status.result if status else None)
+            self.statuses[name] = status
+
+    def _try(self, series: list[Source], status: Status) -> Update | None:
+        update = None
+        try:
+            if (result := self._outputs.find(status.inputs)) is None:
+                frames, warnings = self._reader.frames(series, self._arrivals.unread)
+                update = Session(self._predictor, frames).update().with_warnings(warnings)
+                result = self._outputs.write(status.inputs, update)
+        # Whatever is wrong with one series, the night's others must still be done.
+        except Exception as error:
+            if str(error) != str(status.error):
+                expected = isinstance(error, InputError | ServerError | OSError)
+                _log.warning("%s: %s", series[0].path.name, error, exc_info=not expected)
+            status.error = error.with_traceback(None)
+            status.pause = min(max(2 * status.pause, _FIRST_PAUSE), _LONGEST_PAUSE)
+            status.due = self._clock() + status.pause
+            return None
+        status.result, status.error, status.due = result, None, float("inf")
+        return update
+
+    def _show(self, trouble: str | None) -> None:
+        self._warn_once("folder", trouble)
+        try:
+            self._page.show(self.statuses, self._arrivals.refused, trouble)
+        except OSError as error:  # on Windows, while a browser is reading it
+            self._warn_once("page", f"The page cannot be written: {error.strerror}")
+
+    def _warn_once(self, subject: str, message: str | None) -> None:
+        if message is None:
+            self._warned.discard(subject)
+        elif subject not in self._warned:
+            self._warned.add(subject)
+            _log.warning("%s", message)
