@@ -69,18 +69,37 @@ def predict(
     ] = None,
     average: Annotated[int, _option("Model", "N", "Average over this many random orders.")] = 1,
     server: Annotated[
-        str | None, _option("Model", "HOST:PORT", "Ask a running `afmgraph serve`.")
+        str | None, _option("Server", "HOST:PORT", "Ask `afmgraph serve`. Commas part several.")
+    ] = None,
+    tls: Annotated[
+        Path | None, _option("Server", "DIR", "This client's folder from `afmgraph certificates`.")
+    ] = None,
+    timeout: Annotated[
+        float | None, _option("Server", "SECONDS", "For each scan; 120 by default.")
+    ] = None,
+    key: Annotated[
+        str | None, _option("Server", "TEXT", "Scans with one key get the same variant.")
+    ] = None,
+    truth: Annotated[
+        str | None, _option("Server", "SMILES", "The true structure, for the server's A/B report.")
     ] = None,
 ) -> None:
     """Find the molecules in a scan."""
     if server is not None and (order is not None or average != 1):
         raise InputError("--order and --average need a local model. With --server, use --model.")
+    if server is None and (tls, timeout, key, truth) != (None,) * 4:
+        raise InputError("--tls, --timeout, --key and --truth need --server.")
+    if each and truth is not None:
+        raise InputError("--truth describes one scan. Leave it out with --each.")
     if each != (out_dir is not None):
         raise InputError("--each and --out-dir go together. For one scan, use -o FILE.")
     if each and (outputs or as_json):
         raise InputError("--each writes its results to --out-dir. Leave out -o and --json.")
     options: dict[str, Any] = {"width": width, "step": step, "first": first, "channel": channel}
-    opened_predictor = _predictor(model, order, average, server)
+    if server is None:
+        opened_predictor = _local(model, order, average)
+    else:
+        opened_predictor = _remote(server, model, tls, timeout, key, truth)
 
     if out_dir is not None:
         jobs = plan(paths, out_dir, channel)
@@ -101,16 +120,23 @@ def predict(
 
 
 @contextmanager
-def _predictor(
-    model: str | None, order: str | None, average: int, server: str | None
-) -> Iterator[Predictor]:
-    if server is None:
-        yield afmgraph.load_model(model, order=order, average=average).predict
-    else:
-        from afmgraph_client import Client
+def _local(model: str | None, order: str | None, average: int) -> Iterator[Predictor]:
+    yield afmgraph.load_model(model, order=order, average=average).predict
 
-        with Client(server, model=model) as client:
-            yield client.predict
+
+@contextmanager
+def _remote(
+    server: str,
+    model: str | None,
+    tls: Path | None,
+    timeout: float | None,
+    key: str | None,
+    truth: str | None,
+) -> Iterator[Predictor]:
+    from afmgraph_client import Client
+
+    with Client(server, model, 120 if timeout is None else timeout, tls=tls) as client:
+        yield lambda scan: client.predict(scan, key=key, truth=truth)
 
 
 def _verifying(predictor: Predictor) -> Predictor:

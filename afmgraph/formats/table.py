@@ -17,7 +17,7 @@ def rows_of(scan: str, result: str, graph: MoleculeGraph) -> Iterator[Row]:
     shared = {
         "scan": scan,
         "result": result,
-        "match": graph.match and round(graph.match.score, 3),
+        "match": round(graph.match.score, 3) if graph.match else None,
         "warnings": " ".join(graph.warnings),
     }
     if not graph.molecules:

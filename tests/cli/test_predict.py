@@ -103,6 +103,8 @@ def test_empty_frame_gives_no_atoms_and_says_so(noise):
         ("scan.npz --model nothing -o a.json", "nothing"),
         ("scan.npz --average 0", "average"),
         ("scan.npz --server 127.0.0.1:1 --average 2", "local model"),
+        ("scan.npz --key sample", "need --server"),
+        ("scan.npz --each --server 127.0.0.1:1 --truth CC", "one scan"),
         ("scan.npz --each", "go together"),
         ("scan.npz --out-dir out", "go together"),
         ("scan.npz --each --out-dir out --json", "Leave out"),

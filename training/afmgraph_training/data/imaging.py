@@ -118,7 +118,7 @@ def _moved_and_blurred(pixels: Tensor, settings: Tensors, axis: int) -> Tensor:
     offsets = pixels[:, None] - pixels - settings["drift"][..., axis, None, None]
     exponents = offsets.square_() * (-0.5 / settings["blur"][:, axis, None, None, None] ** 2)
     # Cutting the far tails keeps denormal numbers, which are slow, out of the product.
-    return functional.threshold_(exponents.softmax(-1), 1e-8, 0)
+    return functional.threshold(exponents.softmax(-1), 1e-8, 0, inplace=True)
 
 
 def _covered(pixels: Tensor, windows: Tensor) -> Tensor:

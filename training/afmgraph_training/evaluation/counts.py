@@ -58,8 +58,8 @@ def count_outcome(
     if row["heavy_true"]:
         row["skeletons"] = 1
         row["exact_skeletons"] = same_graph(skeleton(truth), skeleton(prediction))
-        row["whole_skeletons"] = row["heavy_true"] >= heavy_atoms
-        row["exact_whole_skeletons"] = row["whole_skeletons"] * row["exact_skeletons"]
+        if is_heavy(truth).sum() >= heavy_atoms:
+            row["whole_skeletons"], row["exact_whole_skeletons"] = 1, row["exact_skeletons"]
     row["exact_graphs"] = same_graph(truth, prediction)
     return row
 
