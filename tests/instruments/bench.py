@@ -73,6 +73,7 @@ class Bench(Connection):
         self.spot = self.scope.position
         self.before = lambda name: None
         self.sent = []  # (name, arguments)
+        self.direct = 0  # so many commands skip the socket, which is most of a run's time
         self.heights = []  # the true ones at which scans started
 
     def call(self, name, *arguments):
@@ -90,6 +91,11 @@ class Bench(Connection):
             self.timeout = PATIENT
             while self.server.fault:  # the request is still on its way
                 time.sleep(0.001)
+
+    def _exchange(self, name, body):
+        if len(self.sent) <= self.direct:
+            return self.controller.reply(name, body)
+        return super()._exchange(name, body)
 
     def when(self, condition, action):
         """Do something once, before the first command at which `condition()` holds."""

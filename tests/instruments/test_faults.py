@@ -1,5 +1,6 @@
 """A fault at every command of a two-frame run."""
 
+import math
 import socket
 import threading
 from itertools import count
@@ -29,6 +30,7 @@ def clean(port, tmp_path_factory):
 
 def failing(bench, faults):
     """Give the commands with these numbers these faults."""
+    bench.direct = min(faults) - 1
     bench.before = lambda _: faults.get(len(bench.sent))
 
 
@@ -131,6 +133,7 @@ def test_ctrl_c_at_any_command_restores_the_state(port, clean, tmp_path):
     # A stop is only looked at between readings, and each reading starts with this command.
     for index in (i for i, name in enumerate(names) if name == "Signals.ValsGet" or changes(name)):
         bench, folder, stop = Bench(port), tmp_path / str(index), threading.Event()
+        bench.direct = math.inf
         bench.when(lambda: len(bench.sent) == index, stop.set)  # noqa: B023 (used at once)
         outcome = bench.run(folder, stop=stop)
         assert bench.state() == "restored", index

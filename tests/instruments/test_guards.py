@@ -156,6 +156,7 @@ def test_a_driver_with_the_wrong_sign_of_z_is_caught_at_the_first_step(bench, tm
 def test_a_move_past_a_limit_is_never_sent(bench, height):
     nanonis = Nanonis(bench)
     guard = Guard(nanonis, PLAN, checked_home(nanonis, PLAN), bench.timing())
+    guard.reference = guard.settle()
     guard.open_feedback()
     for step in guard.steps_to(1.4):
         guard.move(step)

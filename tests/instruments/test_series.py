@@ -125,6 +125,13 @@ def test_ctrl_c_again_and_again_does_not_cut_the_restoring_short(bench, tmp_path
     assert (outcome.ending, len(outcome.frames), bench.state()) == ("interrupted", 1, "restored")
 
 
+def test_a_stop_during_the_reference_leaves_the_feedback_on(bench, tmp_path):
+    stop = threading.Event()
+    bench.when(lambda: bench.clock.seconds > 0, stop.set)
+    assert bench.run(tmp_path, stop=stop).ending == "interrupted"
+    assert not any(changes(name) for name, _ in bench.sent)
+
+
 @pytest.mark.parametrize(
     ("raised", "seen"), [(ZeroDivisionError, InstrumentError), (SystemExit, SystemExit)]
 )

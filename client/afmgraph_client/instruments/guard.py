@@ -77,8 +77,7 @@ class Guard:
         return mean
 
     def open_feedback(self) -> None:
-        """Take the reference, and switch the feedback off."""
-        self.reference = self.settle()
+        """Switch the feedback off, with the tip at the reference."""
         self._instrument.set_feedback(False)
         for _ in self.polls(self._timing.respond, "the feedback to go off"):
             if not (reading := self.read()).feedback:

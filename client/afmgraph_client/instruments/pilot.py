@@ -29,16 +29,18 @@ class Pilot:
         self._guard = Guard(instrument, plan, home, timing)
 
     @contextmanager
-    def aloft(self) -> Iterator[None]:
+    def aloft(self) -> Iterator[bool]:
         """Leave the recorded state and restore it. After any failure, withdraw instead.
 
+        It gives False, and leaves the feedback on, if told to stop while it took the reference.
         A command that got no answer may yet be carried out, and a late change of bias would crash
         a tip under feedback. So a failure is never followed by switching the feedback on.
         """
         try:
-            self._take_off()
-            yield
-            self._land()
+            flying = self._take_off()
+            yield flying
+            if flying:
+                self._land()
         except BaseException as error:
             state = self._withdraw()
             if not isinstance(error, Exception):
@@ -73,7 +75,7 @@ class Pilot:
             raise InstrumentError("The bias was changed during the scan.")
         return Recorded(image, setup, height, guard.reference, self._plan.bias, started)
 
-    def _take_off(self) -> None:
+    def _take_off(self) -> bool:
         guard, instrument, home = self._guard, self._instrument, self._home
         if not (
             instrument.setup() == home.setup
@@ -82,11 +84,15 @@ class Pilot:
             and not instrument.scanning()
         ):
             raise InstrumentError("The controller's settings were changed during the run.")
+        guard.reference = guard.settle()
+        if self._stop.is_set():
+            return False
         guard.open_feedback()
         for higher in guard.steps_to(self._plan.travel_height):
             if not abs(guard.move(higher).current) <= 1.5 * home.setup.set_point + _CURRENT_NOISE:
                 raise InstrumentError("The current rose with z. A larger z must be farther.")
         guard.ramp_bias(self._plan.bias)
+        return True
 
     def _land(self) -> None:
         guard = self._guard

@@ -67,8 +67,8 @@ def acquire(
             _log.info("Frame %d of %d, at %+.2f Å", number, len(plan.heights), height)
             path, recorded = folder / f"frame_{number:03}.sxm", None
             try:
-                with pilot.aloft():
-                    recorded = pilot.scan(height)
+                with pilot.aloft() as flying:
+                    recorded = pilot.scan(height) if flying else None
             finally:
                 if recorded is not None and not np.isnan(recorded.image).all():
                     write_frame(path, recorded)
