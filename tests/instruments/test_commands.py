@@ -4,11 +4,13 @@ import json
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
 
 from afmgraph.cli import app
+from afmgraph_client.instruments import series
 
 PLAN = ["--start", "1.2", "--lowest", "1", "--step", "0.2"]
 
@@ -88,3 +90,13 @@ def test_the_port_has_no_default(tmp_path):
 def test_the_package_needs_no_grpc():
     code = "import sys; sys.modules['grpc'] = None; import afmgraph_client.instruments.simulated"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_the_manuals_script_runs(bench, tmp_path, monkeypatch):
+    manual = (Path(__file__).parents[2] / "docs" / "acquire.md").read_text(encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(series, "Timing", bench.timing)
+    names = {"host": "127.0.0.1", "port": bench.server.port}
+    exec(manual.split("```python\n")[1].split("```")[0], names)
+    assert names["outcome"].frames == sorted(Path("tonight").glob("*.sxm")) != []
+    assert bench.state() == "restored"

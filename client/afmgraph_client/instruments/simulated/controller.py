@@ -51,10 +51,10 @@ class Controller:
         with self._lock:
             self.microscope.advance()
             try:
-                arguments = wire.unpack(request, body)
-                values = self.settings.get(name) or self._get(name, arguments)
+                command = [name, *wire.unpack(request, body)]
+                values = self.settings.get(name) or self._get(command)
                 if not reply:
-                    self._set(name, arguments)
+                    self._set(command)
                 return wire.pack(reply, values) + wire.error_block()
             except ValueError as error:
                 return refusal(name, str(error))
@@ -64,9 +64,9 @@ class Controller:
         with self._lock:
             self.microscope.advance()
 
-    def _get(self, name: str, arguments: list[Any]) -> tuple[Any, ...]:
+    def _get(self, command: list[Any]) -> tuple[Any, ...]:
         scope = self.microscope
-        match name, *arguments:
+        match command:
             case ("Bias.Get",):
                 return (scope.bias,)
             case "FolMe.XYPosGet", _:
@@ -93,11 +93,11 @@ class Controller:
                 return (scope.z / METRE,)
         return ()
 
-    def _set(self, name: str, arguments: list[Any]) -> None:
+    def _set(self, command: list[Any]) -> None:
         scope = self.microscope
-        if not np.isfinite(arguments).all():
+        if not np.isfinite(command[1:]).all():
             raise ValueError("A value is not finite")
-        match name, *arguments:
+        match command:
             case "Bias.Set", volts:
                 scope.bias = min(max(volts, -10.0), 10.0)
             case ("FolMe.Stop",):
