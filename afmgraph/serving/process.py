@@ -89,7 +89,8 @@ class TritonProcess:
                 continue
             known = {self._model_of(each): each for each in Path("/proc").glob("[0-9]*")}
             if (dead := vital - known.keys()) and not self._closed.is_set():
-                self.kill(f"The process of {', '.join(sorted(dead))} ended.")
+                names = ", ".join(sorted(dead))
+                self.kill("Triton ended." if dead == vital else f"The process of {names} ended.")
                 return
 
     def _model_of(self, process: Path) -> str:

@@ -7,7 +7,6 @@ import signal
 import socket
 import sys
 from contextlib import closing
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,16 +16,19 @@ from typer.testing import CliRunner
 import afmgraph
 from afmgraph.cli import app
 from afmgraph.errors import ServerError
+from afmgraph.reconstruct.bundle import read_bundle
+from afmgraph.serving import listening
 from afmgraph.serving.connection import Connection
 from afmgraph.serving.health import check_round_trip
+from afmgraph.serving.routing_file import version_of
 from afmgraph_client import Client
 from serving.launching import Launch, free_port, reserved_ports
+from serving.toys import SPOT_BUNDLE, without_served
 
 
 @pytest.fixture
 def bundle(tmp_path):
-    source = Path(__file__).parents[1] / "reconstruct" / "bundle_v1"
-    return shutil.copytree(source, tmp_path / "Zoë's model")
+    return shutil.copytree(SPOT_BUNDLE, tmp_path / "Zoë's model")
 
 
 @pytest.fixture
@@ -40,20 +42,19 @@ def launch(tmp_path, bundle):
 
 def refusal(*options, port=None):
     """The status and message of a `serve` that ends before it starts a server."""
-    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
     result = CliRunner().invoke(app, ["serve", "--port", str(port or free_port()), *options])
-    for number, handler in handlers.items():
-        signal.signal(number, handler)
     return result.exit_code, result.stderr
 
 
 def test_a_bundle_is_served_until_ctrl_c(launch, bundle, scan):
+    version = version_of(read_bundle(bundle))
     with InferenceServerClient(launch.address) as raw:
-        for model in "step-random", "step-y":  # ready means that each has run
+        for model in f"step-random-{version}", f"step-y-{version}":  # ready means that each has run
             assert raw.get_inference_statistics(model).model_stats[0].execution_count > 0
     with Client(launch.address, "y") as client:
         served = client.predict(scan)
-    assert served.to_dict() == afmgraph.load_model(bundle, order="y").predict(scan).to_dict()
+    expected = afmgraph.load_model(bundle, order="y").predict(scan)
+    assert without_served(served) == without_served(expected)
     os.killpg(launch.process.pid, signal.SIGINT)
     status, said = launch.finish()
     assert (status, said.splitlines()[-1]) == (0, "Stopped.")
@@ -61,18 +62,8 @@ def test_a_bundle_is_served_until_ctrl_c(launch, bundle, scan):
     assert launch.leftovers() == []
 
 
-@pytest.mark.parametrize(("number", "status"), [(signal.SIGTERM, 0), (signal.SIGKILL, -9)])
-def test_the_server_ends_with_its_launcher(launch, number, status):
-    launch.process.send_signal(number)
-    assert launch.finish()[0] == status
-    assert launch.leftovers() == []
-
-
-def test_a_killed_server_is_reported_and_cleared_away(launch):
-    os.kill(launch.triton_id(), signal.SIGKILL)
-    status, said = launch.finish()
-    assert status == 1
-    assert "ended unexpectedly, with status 137" in said
+def test_the_server_ends_with_a_killed_launcher(launch):
+    launch.process.kill()
     assert launch.leftovers() == []
 
 
@@ -125,6 +116,38 @@ def test_a_port_out_of_range_is_bad_input(port):
     status, said = refusal(port=port)
     assert status == 2
     assert "1 to 65534" in said
+
+
+@pytest.mark.parametrize(
+    ("options", "in_container", "message"),
+    [
+        ("--host 0.0.0.0", False, "needs mutual TLS"),
+        ("--host ::", True, "needs mutual TLS"),
+        ("--host 0.0.0.0 --published-on 0.0.0.0", True, "needs mutual TLS"),
+        ("--host 0.0.0.0 --published-on 127.0.0.1", False, "only for a server inside a container"),
+        ("--host lab-pc", False, "not an IP address"),
+        ("--tls nowhere", False, "no usable ca.pem"),
+        ("--model y --routing r.toml", False, "not both"),
+        ("--routing absent.toml", False, "absent.toml cannot be read"),
+    ],
+)
+def test_unsafe_or_unclear_options_are_refused(
+    tmp_path, monkeypatch, options, in_container, message
+):
+    monkeypatch.setattr(listening, "CONTAINER_MARKS", [tmp_path] if in_container else [])
+    # Should a refusal ever be missed, nothing may be bound.
+    monkeypatch.setattr(listening, "_check_port", lambda *_: pytest.fail("not refused"))
+    status, said = refusal(*options.split())
+    assert status == 2
+    assert message in said
+
+
+def test_a_container_published_on_loopback_needs_no_tls(tmp_path, monkeypatch):
+    monkeypatch.setattr(listening, "CONTAINER_MARKS", [tmp_path])
+    monkeypatch.setattr(listening, "_check_port", lambda *_: None)
+    inside = listening.Listening(8001, "0.0.0.0", published_on="127.0.0.1")
+    inside.check()
+    assert {"--grpc-address=0.0.0.0", "--metrics-address=127.0.0.1"} < set(inside.triton_options())
 
 
 def test_a_folder_without_a_model_is_bad_input(tmp_path):

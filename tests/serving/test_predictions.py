@@ -13,12 +13,13 @@ from afmgraph.cli import app
 from afmgraph.cli.demo import DEMO_SCAN
 from afmgraph.reconstruct.bundle import ORDERS
 from afmgraph_client import Client
+from serving.toys import without_served
 
 
 def assert_same(served, expected):
     """Equal as JSON, but for a last decimal that may round otherwise in another batch."""
     served, expected = (
-        json.loads(json.dumps(graph.to_dict()), parse_float=number)
+        json.loads(json.dumps(without_served(graph)), parse_float=number)
         for graph, number in [
             (served, float),
             (expected, lambda text: pytest.approx(float(text), abs=1.5e-4)),
@@ -50,7 +51,8 @@ def test_each_order_gives_the_local_result(server, local, scan, order):
         served = client.predict(scan)
     assert len(served.bonds) > 0
     assert served.model == (order or "random")
-    assert served.to_dict() == local(order).predict(scan).to_dict()
+    assert served.to_dict()["served"]["variant"] == served.model
+    assert without_served(served) == without_served(local(order).predict(scan))
 
 
 def test_frames_and_heights_of_any_size_come_back_in_order(client, local, varied_scans):
@@ -86,7 +88,8 @@ def test_the_predict_command_prints_the_same_json(server):
     command = ["predict", str(DEMO_SCAN), "--json", "--model", "y"]
     served = CliRunner().invoke(app, [*command, "--server", server.address])
     assert served.exit_code == 0
-    assert served.stdout == CliRunner().invoke(app, command).stdout
+    printed = json.loads(served.stdout), json.loads(CliRunner().invoke(app, command).stdout)
+    assert printed[0] | {"served": None} == printed[1] | {"served": None}
 
 
 @pytest.mark.parametrize("folder", ["reference", "published"])

@@ -1,6 +1,5 @@
 """The server as plain tritonclient sees it."""
 
-import http.client
 import json
 import re
 from contextlib import closing
@@ -13,7 +12,10 @@ from tritonclient import grpc as triton
 from afmgraph.cli.demo import DEMO_SCAN
 from afmgraph.errors import InputError, ServerError
 from afmgraph.serving.connection import ROUTER, Connection, reply_graph, request_tensors
+from afmgraph.serving.routing_file import single_bundle
+from serving.toys import without_served
 
+(VERSION,) = single_bundle(None).bundles
 GOOD = {
     "df": np.zeros((1, 2, 32, 32), np.float32),
     "pixel_size": np.array([[0.125]]),
@@ -47,7 +49,7 @@ def test_the_documented_example_runs(server, local, scan):
     (code,) = (c for c in re.findall(r"```python\n(.*?)```", manual, re.S) if "tritonclient" in c)
     names = {}
     exec(code.replace("localhost:8001", server.address).replace("scan.npz", str(DEMO_SCAN)), names)
-    assert names["result"] == local().predict(scan).to_dict()
+    assert names["result"] | {"served": None} == without_served(local().predict(scan))
 
 
 @pytest.mark.parametrize(
@@ -67,7 +69,7 @@ def test_the_documented_example_runs(server, local, scan):
         ({"heights": None}, "heights"),
         ({"model": np.array([["x"]], object)}, "no model 'x'. It offers: random, y, z"),
         ({"model": np.array([[b"\xff" * 10**5]], object)}, "no model"),
-        ({name: np.concatenate([a, a]) for name, a in GOOD.items()}, "holds one scan"),
+        ({name: np.concatenate([a, a]) for name, a in GOOD.items()}, "batch-size must be <= 1"),
     ],
 )
 def test_a_bad_request_is_refused_with_its_cause(raw, change, message):
@@ -89,22 +91,34 @@ def test_a_bad_request_fails_alone(connection, local, scan):
 
 @pytest.fixture
 def build_job(local, scan):
-    return local().detect(scan)._asdict() | {"order": np.array(["random"], object)}
+    found = local().detect(scan)
+    return {name: getattr(found, name) for name in ("points", "features", "at_edge")} | {
+        "warnings": np.array(["[]"], object),
+        "order": np.array(["random"], object),
+        "large": np.array([False]),
+    }
 
 
 def test_the_requests_of_a_batch_are_stepped_together(raw, connection, build_job):
     def steps_for(count):
-        before = raw.get_inference_statistics("step-random").model_stats[0].execution_count
-        for reply in [connection.submit("build", build_job) for _ in range(count)]:
+        before = (
+            raw.get_inference_statistics(f"step-random-{VERSION}").model_stats[0].execution_count
+        )
+        for reply in [connection.submit(f"build-{VERSION}", build_job) for _ in range(count)]:
             reply.result()
-        return raw.get_inference_statistics("step-random").model_stats[0].execution_count - before
+        return (
+            raw.get_inference_statistics(f"step-random-{VERSION}").model_stats[0].execution_count
+            - before
+        )
 
     assert steps_for(32) < 24 * steps_for(1)
 
 
 def test_a_request_that_breaks_the_build_spares_its_batch(connection, build_job):
     broken = build_job | {"features": build_job["features"][:, :-1]}
-    replies = [connection.submit("build", job) for job in 3 * [build_job, build_job, broken]]
+    replies = [
+        connection.submit(f"build-{VERSION}", job) for job in 3 * [build_job, build_job, broken]
+    ]
     errors = [type(reply.exception()) for reply in replies]
     assert errors == 3 * [type(None), type(None), ServerError]
 
@@ -112,6 +126,7 @@ def test_a_request_that_breaks_the_build_spares_its_batch(connection, build_job)
 @pytest.mark.parametrize(
     "call",
     [
+        lambda raw, **options: raw.load_model("echo", **options),
         lambda raw, **options: raw.unload_model("echo", **options),
         lambda raw, **options: raw.get_system_shared_memory_status(**options),
         lambda raw, **options: raw.get_trace_settings(**options),
@@ -140,6 +155,4 @@ def test_other_users_cannot_read_its_shared_memory(server):
 
 
 def test_metrics_are_on_the_next_port(server):
-    with closing(http.client.HTTPConnection("127.0.0.1", server.port + 1, timeout=60)) as web:
-        web.request("GET", "/metrics")
-        assert b'nv_inference_request_success{model="afmgraph"' in web.getresponse().read()
+    assert 'nv_inference_request_success{model="afmgraph"' in server.metrics()

@@ -1,0 +1,128 @@
+"""Time the server beside the in-process model, or watch its memory. See docs/serving.md."""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+from stages import linux_field, simulated_scan
+
+import afmgraph
+from afmgraph_client import Client
+
+SMALL = 32  # pixels a side, for the memory run
+
+
+@contextmanager
+def server(port: int) -> Iterator[int]:
+    """Yields the launcher's process id."""
+    with tempfile.TemporaryDirectory() as state:
+        options = "--port", str(port), "--state-dir", state
+        command = sys.executable, "-m", "afmgraph", "serve", *options
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as launcher:
+            assert launcher.stderr
+            try:
+                for line in launcher.stderr:
+                    if "Ready at" in line:
+                        break
+                    sys.stderr.write(line)
+                else:
+                    sys.exit("The server did not start.")
+                threading.Thread(target=sys.stderr.writelines, args=[launcher.stderr]).start()
+                yield launcher.pid
+            finally:
+                launcher.terminate()
+                launcher.wait()
+
+
+def megabytes(process: int, children: bool = True) -> float:
+    """The proportional set size, in which a page that several processes share counts once."""
+    own = int(linux_field(f"/proc/{process}/smaps_rollup", "Pss").split()[0]) * 1024 / 1e6
+    lists = Path(f"/proc/{process}/task").glob("*/children") if children else []
+    return own + sum(megabytes(int(child)) for file in lists for child in file.read_text().split())
+
+
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def run_clients(address: str, scan: afmgraph.Scan, clients: int, count: int) -> list[float]:
+    """Each client sends its next scan when it has a reply. Returns the latency of each, in s."""
+    turns = iter(range(count))
+
+    def send(_: int) -> list[float]:
+        with Client(address, retries=0) as client:
+            return [seconds(partial(client.predict, scan)) for _ in turns]
+
+    with ThreadPoolExecutor(clients) as pool:
+        return [latency for own in pool.map(send, range(clients)) for latency in own]
+
+
+def throughput(address: str, launcher: int, count: int) -> None:
+    scan, model = simulated_scan(), afmgraph.load_model()
+    model.predict(scan)
+    run_clients(address, scan, 4, 8)
+    print("| | Scans/s | Of `predict_many` | p50, ms | p99, ms | Memory, MB |")
+    print("| --- | ---: | ---: | ---: | ---: | ---: |")
+    best = count / seconds(lambda: model.predict_many(count * [scan]))
+
+    def row(name: str, rate: float, latencies: list[float], memory: float) -> None:
+        times = [f"{1000 * np.percentile(latencies, q):.0f}" if latencies else "" for q in (50, 99)]
+        cells = name, f"{rate:.1f}", f"{rate / best:.0%}", *times, f"{memory:.0f}"
+        print(f"| {' | '.join(cells)} |", flush=True)
+
+    row("In-process `predict_many`", best, [], megabytes(os.getpid(), children=False))
+    local = [seconds(partial(model.predict, scan)) for _ in range(count)]
+    row("In-process `predict`", count / sum(local), local, megabytes(os.getpid(), children=False))
+    medians = {}
+    for clients in 1, 8, 32:
+        start = time.perf_counter()
+        latencies = run_clients(address, scan, clients, count)
+        rate, medians[clients] = count / (time.perf_counter() - start), np.median(latencies)
+        row(f"Served, {clients} client{'s' * (clients > 1)}", rate, latencies, megabytes(launcher))
+    added = 1000 * (medians[1] - np.median(local))
+    print(f"\nServing adds {added:.0f} ms to the median request of one client.")
+
+
+def soak(address: str, launcher: int, count: int) -> None:
+    whole = simulated_scan()
+    middle = slice(64 - SMALL // 2, 64 + SMALL // 2)
+    scan = afmgraph.Scan(whole.df[:3, middle, middle], whole.pixel_size, whole.heights[:3])
+    with Client(address, retries=0) as client:
+        print(f"{len(client.predict(scan).elements)} atoms in each frame\n")
+        print("| Requests | Memory, MB |\n| ---: | ---: |")
+        for tenth in range(1, 11):
+            client.predict_many(count // 10 * [scan])
+            print(f"| {count // 10 * tenth:,} | {megabytes(launcher):.1f} |", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--scans", type=int, default=320, help="for each row")
+    parser.add_argument("--soak", type=int, metavar="N", help="instead, watch memory over N scans")
+    parser.add_argument("--port", type=int, default=8011)
+    options = parser.parse_args()
+
+    processor, cores = linux_field("/proc/cpuinfo", "model name"), len(os.sched_getaffinity(0))
+    print(f"{processor}, {cores} cores, load {os.getloadavg()[0]:.1f}")
+    print(*(f"{name} {version(name)}" for name in ("onnxruntime", "nvidia-pytriton")), sep=", ")
+    print()
+    with server(options.port) as launcher:
+        run = soak if options.soak else throughput
+        run(f"127.0.0.1:{options.port}", launcher, options.soak or options.scans)
+
+
+if __name__ == "__main__":
+    main()
