@@ -1,18 +1,23 @@
 """Noticing a change of the tip: a frame that is suddenly unlike its neighbour in height."""
 
+import math
+
 import numpy as np
+from scipy.ndimage import gaussian_filter
 
 from afmgraph.formats.instruments.frame import Frame
 from afmgraph.formats.instruments.regrid import regrid, square_pixels
 from afmgraph.prepare.level import levelled
 from afmgraph.prepare.match import match_pairs
-from afmgraph.prepare.resample import binned
+from afmgraph.prepare.resample import binned, moved_back
 
 _CELL = 0.25  # Å; pixels are binned to about this size
+_BLUR = 0.2  # Å
+_FEWEST_CELLS = 8  # a side
 _LARGEST_STEP = 0.305  # Å; over more, the contrast of an unchanged tip may invert
 # A frame may be `_NOISE` times as unlike its neighbour as that was unlike its own, plus what the
 # contrast changes in a step. That grows with the square of the step.
-_NOISE, _CHANGE, _STEP = 2.0, 0.1, 0.1
+_NOISE, _CHANGE, _STEP = 2.0, 0.13, 0.1  # the step is in Å
 
 
 class Runs:
@@ -41,17 +46,26 @@ class Runs:
         if neighbour is None or (step := step_to(neighbour)) > _LARGEST_STEP:
             return False
         self._unlikeness[frame] = _unlikeness(frame, neighbour)
-        usual = self._unlikeness.get(neighbour, np.inf)
+        usual = self._unlikeness.get(neighbour, math.nan)
         return self._unlikeness[frame] > _NOISE * usual + _CHANGE * max(1, step / _STEP) ** 2
 
 
 def _unlikeness(frame: Frame, neighbour: Frame) -> float:
-    """(1 - score) / score of their best match, whatever their drift, slope, offset and unit."""
+    """(1 - r) / r, where r correlates their aligned gradients. NaN if they share too little."""
     pixel_size, shape, placement = square_pixels(frame)
     binning = max(1, round(_CELL / pixel_size))
-    if min(shape) < 8 * binning:
-        return 0.0
+    if min(shape) < _FEWEST_CELLS * binning:
+        return math.nan
     pair = np.array([regrid(each, pixel_size, shape, placement) for each in (frame, neighbour)])
-    cells = binned(levelled(pair), binning)
-    _, (score,) = match_pairs(cells, np.array([0]), np.array([1]), binning * pixel_size)
-    return float((1 - score) / max(score, 1e-3))
+    cells, cell = binned(levelled(pair), binning), binning * pixel_size
+    # The match's own score also credits inverted contrast, which here must count as a difference.
+    (shift,), _ = match_pairs(cells, np.array([0]), np.array([1]), cell)
+    cells[1] = moved_back(cells[1], shift, cell)
+    smooth = gaussian_filter(cells.astype(float), _BLUR / cell, truncate=2, axes=(1, 2))
+    gradients = np.stack(np.gradient(smooth, axis=(1, 2)), axis=1)
+    shared = gradients[..., ~np.isnan(gradients).any(axis=(0, 1))]  # (2, 2, cells)
+    if shared.shape[-1] < _FEWEST_CELLS**2:
+        return math.nan
+    one, other = (shared - shared.mean(axis=-1, keepdims=True)).reshape(2, -1)
+    correlation = one @ other / (math.sqrt((one @ one) * (other @ other)) + 1e-300)
+    return float((1 - correlation) / max(correlation, 1e-3))

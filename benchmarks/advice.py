@@ -1,0 +1,182 @@
+"""What following the advice saves and costs, and which tip changes it sees. See docs/live.md."""
+
+import argparse
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+
+import afmgraph
+from afmgraph.graph import MoleculeGraph
+from afmgraph.reconstruct.grid import PIXEL_SIZE
+from afmgraph.scan import Scan
+from afmgraph.simulate.model import Tip
+from afmgraph_client.live import Action, Predictor, Session, Update
+from afmgraph_client.live.frames import frames_of
+from afmgraph_client.live.tip import Runs
+from afmgraph_training.data import imaging
+from afmgraph_training.data.labelled import LabelledScan
+from afmgraph_training.data.ranges import Ranges
+from afmgraph_training.data.recordings import Recording, paper_recording, wide_recording
+from afmgraph_training.data.sampler import MoleculeSampler
+from afmgraph_training.data.scenes import Scene, paper_scene, wide_scene
+from afmgraph_training.evaluation.matching import match_atoms, same_graph, skeleton
+from afmgraph_training.evaluation.truth import in_view, true_graph
+from afmgraph_training.library.store import SPLITS, Library
+
+SIZE, HEIGHTS = 128, 10
+WIDTH, RANGES = SIZE * PIXEL_SIZE, Ranges(heights=(HEIGHTS, HEIGHTS))
+PROTOCOLS = {"paper": "The paper's protocol", "wide": "Wide distribution"}
+CHANGES = ("CO lost", "Another CO tip", "CO bent differently")
+UNCHANGED = "None: a false report"
+
+
+class Series:
+    """A flat molecule at ten heights, by the paper's protocol or from the wide distribution."""
+
+    def __init__(self, sampler: MoleculeSampler, rng: np.random.Generator, protocol: str) -> None:
+        self.rng, self.sampler = rng, sampler
+        if protocol == "paper":
+            self.scene = paper_scene(rng, sampler, WIDTH, "flat")
+            self.recording = paper_recording(rng, SIZE)
+        else:
+            self.scene = wide_scene(rng, sampler, WIDTH, RANGES, {"flat": 1})
+            self.recording = wide_recording(rng, SIZE, RANGES)
+        self.forces = forces_of(self.scene)
+
+    def steady(self) -> LabelledScan:
+        scene, scan = self.scene, self._scan(self.forces, self.recording, slice(None))
+        return LabelledScan(
+            scene.name, scene.kind, scan, scene.positions, scene.numbers, scene.bonds
+        )
+
+    def changed(self, change: str) -> tuple[Scan, int]:
+        """With a tip that changes at some row of an image, and the number of images before it."""
+        before, row = self.rng.integers(2, HEIGHTS - 1), self.rng.integers(SIZE)
+        after = forces_of(replace(self.scene, tip=self._changed_tip(change)))
+        during = torch.cat([self.forces[:, :, :row], after[:, :, row:]], dim=2)
+        # Flaws scale with the first image, so an unchanged closest one goes ahead of the series.
+        images = np.r_[0, :HEIGHTS]
+        states = np.r_[0, 1 + np.sign(np.arange(HEIGHTS)[::-1] - before)]
+        names = ("heights", "weights", "drift", "windows", "cutouts")
+        arrays = {name: getattr(self.recording, name)[images] for name in names}
+        arrays["weights"] = np.hstack(
+            [arrays["weights"] * (states == s)[:, None] for s in range(3)]
+        )
+        forces = torch.cat([self.forces, during, after], dim=1)
+        return self._scan(forces, replace(self.recording, **arrays), slice(1, None)), int(before)
+
+    def _changed_tip(self, change: str) -> np.ndarray:
+        height = self.scene.tip[-1]
+        if change == "CO lost":
+            return Tip((20, 20), quadrupole=0, dipole=0.1).packed(height + 2)
+        shorter = self.rng.choice([-1, 1]) * self.rng.uniform(0.2, 0.5)
+        tip = wide_scene(self.rng, self.sampler, WIDTH, RANGES, {"empty": 1}).tip
+        tip[-1] = height + shorter * (change == "Another CO tip")
+        return tip
+
+    def _scan(self, forces: torch.Tensor, recording: Recording, kept: slice) -> Scan:
+        noise = torch.Generator().manual_seed(int(self.rng.integers(2**63)))
+        images, measured = imaging.record(forces, imaging.stack_recordings([recording]), noise)
+        _, columns, _, rows = recording.windows.max(axis=0)
+        df = images.masked_fill(~measured, torch.nan)[0, kept, :rows, :columns]
+        return Scan(df.numpy(), PIXEL_SIZE, recording.heights[kept])
+
+
+def forces_of(scene: Scene) -> torch.Tensor:
+    return imaging.simulate_forces(imaging.stack_scenes([scene]), SIZE)
+
+
+def follow_advice(model: Predictor, scan: Scan) -> tuple[int, Update]:
+    """Far to near, until the advice is anything but closer: the heights taken, and the result."""
+    session = Session(model)
+    for taken in range(1, HEIGHTS + 1):
+        update = session.add(scan.df[-taken], scan.heights[-taken], scan.pixel_size)
+        if update.advice.action != Action.closer:
+            break
+    return taken, update
+
+
+def accuracy(graph: MoleculeGraph, labelled: LabelledScan, drift: np.ndarray) -> np.ndarray:
+    """Heavy atoms that are true and found, and skeletons that there are and that are exact."""
+    graph = replace(graph, positions=graph.positions - (*PIXEL_SIZE * drift, 0))
+    truth, found = skeleton(true_graph(labelled)), skeleton(in_view(graph, labelled.scan))
+    matched, _ = match_atoms(truth.positions, found.positions)
+    has_skeleton = bool(truth.elements)
+    exact = has_skeleton and same_graph(truth, found)
+    return np.array([len(truth.elements), len(matched), has_skeleton, exact])
+
+
+def first_change(scan: Scan) -> int | None:
+    """The number of images before the first in which a tip change is reported."""
+    frames = frames_of(scan, [Path(str(index)) for index in range(HEIGHTS)])[::-1]
+    tip = Runs()
+    for before, frame in enumerate(frames):
+        tip.add(frame)
+        if tip.changes:
+            return before
+    return None
+
+
+def advice_row(model: Predictor, every: Iterable[Series], name: str) -> str:
+    heights, endings, scores = [], Counter[str](), np.zeros((2, 4))
+    for series in every:
+        labelled, drift = series.steady(), series.recording.drift
+        taken, update = follow_advice(model, labelled.scan)
+        heights.append(taken)
+        endings[update.advice.action] += 1
+        # A graph lies in the frame of its closest image, and the truth in that of the tenth.
+        closest = np.abs(labelled.scan.heights - update.scan.heights.min()).argmin()
+        scores[0] += accuracy(update.graph, labelled, drift[closest])
+        scores[1] += accuracy(model.predict(labelled.scan), labelled, drift[0])
+    (found, found_ten), (exact, exact_ten) = (scores[:, 1::2] / scores[:, ::2]).T
+    return (
+        f"| {name} | {len(heights)} | {np.mean(heights):.1f} | {endings[Action.enough]} "
+        f"| {endings[Action.tip_changed]} | {found:.1%} ({found_ten:.1%}) "
+        f"| {exact:.0%} ({exact_ten:.0%}) |"
+    )
+
+
+def change_rows(every: Iterable[Series]) -> Iterator[str]:
+    reported, count = Counter[str](), 0
+    for series in every:
+        count += 1
+        for change in CHANGES:
+            scan, before = series.changed(change)
+            reported[change] += first_change(scan) in (before, before + 1)
+        reported[UNCHANGED] += first_change(series.steady().scan) is not None
+    for change in (*CHANGES, UNCHANGED):
+        yield f"| {change} | {reported[change]} of {count} |"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--count", type=int, default=50, help="series in each row")
+    parser.add_argument("--split", choices=SPLITS, default="test")
+    parser.add_argument("--model", help="a name or a bundle's folder")
+    options = parser.parse_args()
+    torch.set_num_threads(1)
+    model = afmgraph.load_model(options.model, threads=1)
+    sampler = MoleculeSampler(Library.load(), options.split)
+
+    def every(protocol: str) -> Iterator[Series]:
+        for index in range(options.count):
+            rng = np.random.default_rng([SPLITS.index(options.split), index])
+            yield Series(sampler, rng, protocol)
+
+    print(
+        "| Series | Count | Heights taken | Ended by `enough` | By a false `tip_changed` "
+        "| Heavy atoms found (with ten) | Exact skeletons (with ten) |"
+    )
+    print("| --- | ---: | ---: | ---: | ---: | ---: | ---: |")
+    for protocol, name in PROTOCOLS.items():
+        print(advice_row(model, every(protocol), name))
+    print("\n| Change | Series in which it is reported |\n| --- | ---: |")
+    print(*change_rows(every("wide")), sep="\n")
+
+
+if __name__ == "__main__":
+    main()

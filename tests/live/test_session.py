@@ -1,0 +1,169 @@
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.ndimage import gaussian_filter
+
+import afmgraph
+from afmgraph.errors import InputError, UnreachableError
+from afmgraph.scan import Placement, Scan
+from afmgraph_client.live import Action, Session
+from afmgraph_client.live.frames import frames_of
+from live.doubles import Scripted, chain
+
+
+def feed(session, scan, images=range(10)):
+    return [session.add(scan.df[i], scan.heights[i], scan.pixel_size) for i in images]
+
+
+def actions(updates):
+    return [update.advice.action for update in updates]
+
+
+def test_all_frames_give_the_graph_of_the_whole_scan(series):
+    model = afmgraph.load_model(threads=1)
+    *_, update = feed(Session(model), series, (7, 8, 9))
+    whole = Scan(series.df[7:], series.pixel_size, series.heights[7:])
+    assert update.graph.to_dict() == model.predict(whole).to_dict()
+
+
+@pytest.mark.parametrize(
+    ("graphs", "action", "reason"),
+    [
+        ([chain("")] * 3, "closer", "No molecule"),
+        ([chain()], "closer", "One height"),
+        ([chain(), chain()], "enough", "neither"),
+        ([chain("CCO"), chain("OCC")], "enough", "neither"),
+        ([chain("CCO"), chain("COC")], "closer", "changed the graph"),
+        ([chain(confidence=0.8), chain()], "closer", "from 0.80 to 0.90"),
+        ([chain(confidence=0.4)] * 2, "closer", "doubtful"),
+        ([chain(confidence=0.4)] * 3, "enough", "two steps"),
+        ([chain("CCO", 0.9), chain("CCN", 0.8), chain("CC", 0.7)], "enough", "lowered"),
+        ([chain("CCO", 0.5), chain("CCN", 0.4), chain("CC", 0.3)], "closer", "changed the graph"),
+    ],
+)
+def test_advice_follows_how_the_graph_settles(series, graphs, action, reason):
+    advice = feed(Session(Scripted(*graphs)), series, range(10 - len(graphs), 10))[-1].advice
+    assert advice.action == action
+    assert reason in advice.reason
+
+
+def test_a_settled_graph_is_not_enough_without_bond_contrast():
+    session, (y, x) = Session(Scripted()), np.mgrid[-8:8:0.25, -8:8:0.25]
+    for height in (0.2, 0.1, 0):
+        advice = session.add(-np.exp(-(x * x + y * y) / 18 - height), height, 0.25).advice
+    assert advice.action == Action.closer
+    assert "too far" in advice.reason
+
+
+def test_repeats_and_tiny_steps_do_not_count_as_settling(series):
+    session = Session(Scripted())
+    updates = [session.add(series.df[9], z, series.pixel_size) for z in (0.1, 0.1, 0.06, 0)]
+    assert actions(updates) == ["closer", "closer", "closer", "enough"]
+
+
+def test_advice_is_the_same_in_either_direction(series):
+    graphs = chain("CC", 0.6), chain("CCO", 0.7), chain("CCO", 0.9)
+    inwards, outwards = (
+        feed(Session(Scripted(*graphs)), series, order)[-1] for order in ((7, 8, 9), (9, 8, 7))
+    )
+    assert inwards.advice == outwards.advice
+
+
+def test_each_frame_costs_one_prediction(series):
+    predictor = Scripted()
+    feed(Session(predictor), series)
+    assert [len(scan.heights) for scan in predictor.scans] == list(range(1, 11))
+
+
+def test_a_failed_prediction_keeps_its_frame(series):
+    predictor = Scripted()
+    session = Session(predictor)
+    predictor.error = UnreachableError("down")
+    for image in (8, 9):
+        with pytest.raises(UnreachableError):
+            feed(session, series, [image])
+    predictor.error = None
+    assert session.update().to_dict() == feed(Session(Scripted()), series, (8, 9))[-1].to_dict()
+
+
+def test_the_caller_may_reuse_its_buffer(series):
+    session, buffer = Session(Scripted()), series.df[9].copy()
+    session.add(buffer, 0, series.pixel_size)
+    buffer[:] = 0
+    np.testing.assert_array_equal(session.update().scan.df[0], series.df[9])
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"image": np.ones((128, 146))}, "constant"),
+        ({"image": np.eye(16)[None].repeat(2, 0)}, "one height for each"),
+        ({"height": 10.0}, "range of heights"),
+        ({"height": 1e-11}, "metres"),
+        ({"height": np.nan}, "NaN"),
+        ({"pixel_size": 0.25}, "frame size"),
+        ({"placement": Placement((0, 0), 0)}, "every frame"),
+        ({"placement": Placement((0, np.nan), 0)}, "not finite"),
+        ({"amplitude": -1}, "amplitude"),
+    ],
+)
+def test_a_bad_frame_is_refused_and_not_kept(series, change, cause):
+    session = Session(Scripted())
+    good = {"image": series.df[9], "height": 0, "pixel_size": series.pixel_size}
+    session.add(**good)
+    with pytest.raises(InputError, match=cause):
+        session.add(**good | change)
+    assert len(session.update().scan.heights) == 1
+
+
+@given(st.floats(-1e4, 1e4), st.floats(-1e4, 1e4), st.floats(-180, 180))
+def test_the_placement_comes_through(x, y, angle):
+    placement = Placement((x, y), angle)
+    scan = Session(Scripted()).add(np.eye(12, 20), 0, 0.25, placement, 1.0).scan
+    assert scan.placement.origin == pytest.approx((x, y), abs=1e-6)
+    assert (scan.placement.angle, scan.amplitude) == (angle, 1.0)
+    np.testing.assert_array_equal(scan.df[0], np.eye(12, 20))
+
+
+def test_drift_slope_and_unit_are_no_tip_change(series):
+    rng = np.random.default_rng(0)
+    df = [np.roll(image, (i, -2 * i), (0, 1)) for i, image in enumerate(series.df)]
+    df = [(image + rng.normal(0, 0.01) * np.arange(146)) * rng.uniform(1, 9) for image in df]
+    updates = feed(Session(Scripted()), replace(series, df=np.array(df)))
+    assert Action.tip_changed not in actions(updates)
+
+
+def test_a_lost_tip_is_reported_and_the_good_graph_stays(series):
+    df = series.df.copy()
+    blunt = gaussian_filter(df[0], 12)
+    df[7:] = blunt + np.random.default_rng(0).normal(0, 0.3 * blunt.std(), df[7:].shape)
+    graphs = *[chain("C", 0.3)] * 3, chain()
+    updates = feed(Session(Scripted(*graphs)), replace(series, df=df))
+    assert [action == "tip_changed" for action in actions(updates)] == [False] * 7 + [True] * 3
+    assert "frame 8" in updates[-1].advice.reason
+    assert sorted(updates[-1].scan.heights) == sorted(series.heights[:7])
+    assert "Left out frame 8, frame 9, frame 10" in updates[-1].graph.warnings[-1]
+
+
+def test_a_new_tip_that_shows_more_takes_over(series):
+    df = series.df.copy()
+    df[:5] = df[:5, ::-1, ::-1]
+    graphs = [chain("C" * count) for count in (1, 2, 3, 4)]
+    updates = feed(Session(Scripted(*graphs)), replace(series, df=df), range(2, 10))
+    assert actions(updates)[3:6] == ["tip_changed"] * 3
+    assert updates[-1].advice.action == Action.closer
+    assert sorted(updates[-1].scan.heights) == sorted(series.heights[6:])
+
+
+def test_measured_series_show_no_tip_change(shared_data):
+    folder = shared_data / "experimental"
+    for name, about in json.loads((folder / "series.json").read_text()).items():
+        scan = afmgraph.read_scan(folder / name, width=about["width"], first=about["first"])
+        frames = frames_of(scan, [Path(str(index)) for index in range(len(scan.heights))])
+        for order in (frames, frames[::-1]):
+            assert len(Session(Scripted(), order).update().scan.heights) == len(frames), name

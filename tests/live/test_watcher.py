@@ -1,0 +1,217 @@
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import afmgraph
+from afmgraph.errors import InputError, UnreachableError
+from afmgraph.graph import MoleculeGraph
+from afmgraph.scan import Placement, Scan
+from afmgraph_client.live.sources import GRID_PATIENCE, Reader
+from afmgraph_client.live.watcher import Watcher
+from formats.specimens import write_createc, write_grid
+from formats.sxm_writer import write_sxm
+from live.doubles import Scripted
+
+
+@pytest.fixture
+def save(night, series):
+    """Saves an image of the series, later than all before it."""
+    times = iter(range(10**9, 2 * 10**9))
+
+    def save(image, name=None, **options):
+        path = night.folder / (name or f"s{image}.sxm")
+        write_sxm(path, series.df[image], series.pixel_size, series.heights[image], **options)
+        os.utime(path, (next(times),) * 2)
+        return path
+
+    return save
+
+
+def states(folder):
+    return {path.name: (path.read_bytes(), path.stat().st_mtime_ns) for path in folder.iterdir()}
+
+
+def test_each_frame_updates_its_series_and_no_measurement_changes(night, save):
+    assert night.settle() == {}
+    assert "Waiting for a scan" in night.page
+    for count, image in enumerate((7, 8, 9), 1):
+        save(image)
+        before = states(night.folder)
+        assert len(night.settle()["s7.sxm"].scan.heights) == count
+        assert states(night.folder) == before
+    assert len(night.predictor.scans) == 3
+    result = night.result("s7.sxm")
+    assert list(result["inputs"]) == ["s7.sxm", "s8.sxm", "s9.sxm"]
+    assert result["advice"]["action"] == "enough"
+    assert MoleculeGraph.load(night.out / "s7.sxm.json").elements == ("C", "C", "O")
+    assert "<h1>Enough</h1>" in night.page
+    assert 'http-equiv="refresh"' in night.page
+
+    save(9, "elsewhere.sxm", centre=(90, 0))
+    assert list(night.settle()) == ["elsewhere.sxm"]
+    assert "<h1>Go closer</h1>" in night.page
+
+
+@pytest.mark.parametrize("preallocated", [False, True])
+def test_a_half_written_file_waits_however_long_its_writer_stalls(night, save, preallocated):
+    path = save(9, passes="forward")
+    whole = path.read_bytes()
+    for share in (0, 0.001, 0.4, 0.9):
+        part = whole[: int(share * len(whole))]
+        path.write_bytes(part.ljust(len(whole), b"\0") if preallocated else part)
+        os.utime(path, (1000 * share,) * 2)
+        assert night.settle(1000) == {}
+    path.write_bytes(whole)
+    assert night.step() == night.step(2.9) == {}
+    assert list(night.step(0.2)) == ["s9.sxm"]
+    assert "left out" not in night.page
+
+
+def test_a_growing_grid_waits(night):
+    z = np.linspace(1, 0, 5) + np.zeros((8, 8, 1))
+    write_grid(night.folder / "g.3ds", np.random.default_rng(0).random(z.shape), z, done=40)
+    assert night.settle(30) == {}
+    assert list(night.step(GRID_PATIENCE)) == ["g.3ds"]
+
+
+def test_bad_files_are_named_once_and_stop_nothing(night, save, caplog):
+    (night.folder / "<b>&.sxm").write_text("junk")
+    (night.folder / "scan.npz").write_text("junk")
+    (night.folder / "spectrum.dat").write_text("1 2 3")
+    (night.folder / "screenshot.png").write_text("junk")
+    (night.folder / "folder.sxm").mkdir()
+    save(8, "stm.sxm", feedback=True)
+    save(9, '<i>"#.sxm')
+    assert list(night.settle()) == ['<i>"#.sxm']
+    assert night.settle(1000) == {}
+    assert len(caplog.messages) == 3
+    assert "&lt;b&gt;&amp;.sxm" in night.page
+    assert 'href="%3Ci%3E%22%23.sxm.html"' in night.page
+    assert "<i>" not in night.page
+
+
+def test_a_locked_file_is_read_later(night, save, monkeypatch):
+    def locked(*_, **__):
+        raise PermissionError(13, "Used by another process")
+
+    save(9)
+    with monkeypatch.context() as patch:
+        patch.setattr(np, "fromfile", locked)
+        assert night.settle() == {}
+    assert list(night.step(3)) == ["s9.sxm"]
+
+
+def test_a_restart_does_only_what_is_left(night, save):
+    save(8), save(9, "other.sxm", centre=(90, 0))
+    night.settle()
+    done = states(night.out)
+    night.start()
+    assert night.settle() == {}
+    assert night.predictor.scans == []
+    assert states(night.out) | {"index.html": 0} == done | {"index.html": 0}
+    assert night.page.count("C₂O") == 2
+
+    save(9)
+    night.start()
+    assert list(night.settle()) == ["s8.sxm"]
+    (night.out / "other.sxm.json").write_text("{")
+    night.start()
+    assert list(night.settle()) == ["other.sxm"]
+    night.start(model="y")
+    assert len(night.settle()) == 2
+
+
+def test_new_content_counts_and_a_new_time_does_not(night, save):
+    path = save(8, "s.sxm")
+    night.settle()
+    path.touch()
+    assert night.settle() == {}
+    save(9, "s.sxm")
+    assert list(night.settle()) == ["s.sxm"]
+
+
+def test_a_file_that_joins_two_series_leaves_one_result(night, save):
+    save(7), save(9, centre=(8, 0))
+    assert len(night.settle()) == 2
+    save(8, centre=(4, 0))
+    night.settle()
+    assert [path.name for path in night.out.glob("*.json")] == ["s7.sxm.json"]
+    assert len(night.result("s7.sxm")["inputs"]) == 3
+
+
+@pytest.mark.parametrize("error", [UnreachableError("It is down."), RuntimeError("It is down.")])
+def test_after_a_failure_the_series_is_done_and_old_advice_is_not_shown(night, save, caplog, error):
+    save(8)
+    night.settle()
+    night.predictor.error = error
+    save(9)
+    assert night.settle() == night.step(100) == {}
+    assert "It is down." in night.page
+    assert "Go closer" not in night.page
+    assert caplog.messages == ["s8.sxm: It is down."]
+    night.predictor.error = None
+    assert len(night.step(60)["s8.sxm"].scan.heights) == 2
+
+
+def test_a_share_that_goes_away_and_returns(night, save):
+    save(8)
+    night.settle()
+    away = night.folder.rename(night.folder.with_name("away"))
+    assert night.settle() == {}
+    assert "cannot be read" in night.page
+    away.rename(night.folder)
+    assert night.settle() == {}
+    assert "cannot be read" not in night.page
+
+
+def test_scan_files_are_frames_only_if_they_have_a_place(night, series):
+    for name, placement in (("placed", Placement((5, 5), 30)), ("loose", None)):
+        for i in (8, 9):
+            scan = Scan(series.df[i], series.pixel_size, series.heights[i], placement)
+            afmgraph.write_scan(night.folder / f"{name}{i}.npz", scan)
+    afmgraph.write_scan(night.folder / "whole.npz", series)
+    heights = {name: len(update.scan.heights) for name, update in night.settle().items()}
+    assert heights == {"placed8.npz": 2, "loose8.npz": 1, "loose9.npz": 1, "whole.npz": 10}
+
+
+def test_pictures_wait_for_a_gap_in_their_numbers(night, series):
+    def save_picture(i):
+        Image.fromarray(series.df[i][::-1]).save(night.folder / f"z{i + 1}.tif")
+
+    night.start(width=18.25, step=0.2, first="farthest")
+    save_picture(7), (night.folder / "z9.tif").write_text("junk"), save_picture(9)
+    assert night.settle() == {}
+    assert "heights after it are unknown" in night.page
+    save_picture(8)
+    (update,) = night.settle().values()
+    np.testing.assert_allclose(update.scan.heights, [0, 0.2, 0.4])
+    np.testing.assert_array_equal(update.scan.df, series.df[:6:-1])
+
+
+def test_createc_heights_take_their_sign_from_first(night, series):
+    night.start(first="farthest", step=0.5)
+    for i, z in ((8, 0.0), (9, 0.1)):
+        write_createc(night.folder / f"A{i}.dat", series.df[i, :, :128], z=z)
+    scan = night.settle()["A8.dat"].scan
+    np.testing.assert_allclose(scan.heights, [0, 0.1], atol=1e-3)
+    np.testing.assert_array_equal(scan.df[0], series.df[9, :, :128])
+
+
+def test_measured_files_give_the_scan_that_predict_reads(night, shared_data):
+    folder = shared_data / "instruments/sxm"
+    for path in [*(folder / "hBN_series").iterdir(), *folder.glob("[de]*.sxm")]:
+        shutil.copy(path, night.folder)
+    (update,) = night.settle().values()
+    np.testing.assert_array_equal(update.scan.df, afmgraph.read_scan(folder / "hBN_series").df)
+    assert "damaged_img_0244.sxm" in night.page
+
+
+def test_results_never_go_among_the_measurements(night):
+    with pytest.raises(InputError, match="watched folder"):
+        Watcher(night.folder, night.folder / ".." / night.folder.name, Scripted(), Reader())
+    with pytest.raises(InputError, match="no such folder"):
+        Watcher(Path("no such place"), night.out, Scripted(), Reader())
