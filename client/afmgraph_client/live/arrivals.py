@@ -41,15 +41,15 @@ class Arrivals:
 
     def look(self, now: float) -> None:
         """Raises `OSError`, and forgets nothing, if the folder cannot be listed."""
-        known, self._files = self._files, self._files.copy()
         states = dict(self._states())
-        for path in known.keys() - states.keys():
+        for path in self._files.keys() - states.keys():
             del self._files[path]
         for path, state in states.items():
-            file = known.get(path)
+            file = self._files.get(path)
             if file is None or file.state != state:
                 # Until the new content is finished, the series keeps the file as it was.
-                self._files[path] = _File(state, now, now + self._settle, file and file.source)
+                source = file.source if file else None
+                self._files[path] = _File(state, now, now + self._settle, source)
             elif now >= file.due:
                 self._read(path, file, now)
 
