@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import triton_python_backend_utils as triton
 
-from afmgraph.errors import InputError, OverloadedError, ServerError, UnavailableError
+from afmgraph.errors import InputError, ServerError, UnavailableError
 
 Arrays = dict[str, np.ndarray]
 # Triton defines its classes only after a model's imports.
@@ -39,19 +39,19 @@ class Stage:
         self._run = run
         self._large = ThreadPoolExecutor(1)
 
-    def answer(self, requests: list[Request]) -> None:
-        small = []
-        for request in requests:
+    def answer(self, requests: list[Request]) -> list[Response]:
+        """What `execute` returns: None for each request that is answered later."""
+        small = {}
+        for index, request in enumerate(requests):
             if triton.get_input_tensor_by_name(request, "large").as_numpy().any():
-                self._large.submit(self._answer_together, [request])
+                self._large.submit(self._answer_later, request)
             else:
-                small.append(request)
-        if small:
-            self._answer_together(small)
+                small[index] = request
+        replies = dict(zip(small, self._responses(list(small.values())), strict=True))
+        return [replies.get(index) for index in range(len(requests))]
 
-    def _answer_together(self, requests: list[Request]) -> None:
-        for request, reply in zip(requests, self._responses(requests), strict=True):
-            send(request.get_response_sender(), reply)
+    def _answer_later(self, request: Request) -> None:
+        send(request.get_response_sender(), *self._responses([request]))
 
     def _responses(self, requests: list[Request]) -> list[Response]:
         """A request that breaks its batch fails alone."""
@@ -100,8 +100,6 @@ def call(model: str, inputs: Arrays, output_names: list[str]) -> Arrays:
     message = reply.error().message()
     if _BAD_INPUT in message:
         raise InputError(message.partition(_BAD_INPUT)[2])
-    if "maximum queue size" in message:
-        raise OverloadedError(f"The server is overloaded: {message}")
     if _GOING_DOWN.search(message):
         raise UnavailableError(f"The server is restarting: {message}")
     raise ServerError(message)

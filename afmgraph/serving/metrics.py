@@ -42,6 +42,12 @@ class Metrics:
                 correct = str(record.correct).lower()
                 self._of("truths_total", own | {"correct": correct}).increment(1)
 
+    def close(self) -> None:
+        """Left to the interpreter's exit, they would crash it. A family must outlive its series."""
+        with self._lock:
+            self._series.clear()
+            self._families.clear()
+
     def _of(self, name: str, labels: dict[str, str], **options: object) -> Any:
         key = name, *labels.values()
         if key not in self._series:

@@ -54,6 +54,10 @@ class Router:
             with held:
                 self._reply(job, sender, error)
 
+    def close(self) -> None:
+        self._metrics.close()
+        self._log.close()
+
     def _finish(
         self,
         job: Job,

@@ -1,6 +1,5 @@
 """One run of Triton: starting it, changing its variants under traffic, and draining it."""
 
-import re
 import tempfile
 import time
 from collections.abc import Callable
@@ -8,7 +7,7 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from afmgraph.errors import AfmgraphError, ServerError
+from afmgraph.errors import AfmgraphError, OverloadedError, ServerError, UnavailableError
 from afmgraph.serving import health, keeper
 from afmgraph.serving.connection import ROUTER, Connection
 from afmgraph.serving.installation import triton_command
@@ -83,6 +82,8 @@ class Server:
             try:
                 health.check_pipeline(self._connection, variant)
             except AfmgraphError as error:
+                if isinstance(error, UnavailableError):  # Triton is going down, and will say why
+                    self._wait_for(lambda: self._connection.model_ready(ROUTER))
                 raise ServerError(f"Variant {variant.name} fails a trial scan: {error}") from error
         self._table.publish(routing.variants)
         # A candidate that only shadows may crash without taking the others with it.
@@ -100,9 +101,10 @@ class Server:
             for variant in self._live:
                 health.check_pipeline(self._connection, variant)
             self._check_router()
+        except OverloadedError:
+            pass
         except AfmgraphError as error:
-            if not re.search("overloaded|maximum queue size", str(error)):
-                raise ServerError(f"A health check failed: {error}") from error
+            raise ServerError(f"A health check failed: {error}") from error
 
     def drain(self) -> None:
         """Refuse new requests, and wait for those in flight."""

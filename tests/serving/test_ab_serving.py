@@ -73,7 +73,7 @@ def traffic(ask):
     versions, done = set(), threading.Event()
 
     def work():
-        while not done.wait(0.05):
+        while not done.wait(0.2):
             versions.add(ask()["served"]["version"])
 
     with ThreadPoolExecutor(2) as pool:

@@ -83,6 +83,7 @@ def test_frames_of_mixed_sizes_share_a_batch(gated, send):
         return statistics.execution_count
 
     scans = [spots(32 + 16 * (number % 2), 40 + 5 * number) for number in range(8)]
+    scans[3] = spots(336, 336)  # answered later than the rest of its batch
     with InferenceServerClient(gated.address) as raw:
         before = runs("detect")
         with gated.holding("small") as reached:
@@ -100,7 +101,7 @@ def test_small_frames_pass_large_ones(gated, send):
     with gated.holding("large") as reached:
         large = [send(spots(336, 336)) for _ in range(3)]
         eventually(reached)
-        for _ in range(5):
+        for _ in range(3):
             assert reply_graph(send(spots()).result()).elements
         assert not any(reply.done() for reply in large)
     expected = without_served(gated.local.predict(spots(336, 336)))

@@ -16,3 +16,6 @@ class TritonPythonModel:
     def execute(self, requests: list[Request]) -> None:
         for request in requests:
             self.router.accept(request)
+
+    def finalize(self) -> None:
+        self.router.close()

@@ -7,7 +7,7 @@ from afmgraph.reconstruct.build import build
 from afmgraph.reconstruct.bundle import read_manifest
 from afmgraph.reconstruct.detect import Detection
 from afmgraph.serving import backend
-from afmgraph.serving.backend import Arrays, Request
+from afmgraph.serving.backend import Arrays, Request, Response
 
 
 class TritonPythonModel:
@@ -23,8 +23,8 @@ class TritonPythonModel:
         }
         self.stage = backend.Stage(self.build)
 
-    def execute(self, requests: list[Request]) -> None:
-        self.stage.answer(requests)
+    def execute(self, requests: list[Request]) -> list[Response]:
+        return self.stage.answer(requests)
 
     def build(self, jobs: list[Arrays]) -> list[Arrays]:
         orders = [backend.text(job["order"]) for job in jobs]

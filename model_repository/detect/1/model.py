@@ -7,7 +7,7 @@ from afmgraph.reconstruct.bundle import read_bundle
 from afmgraph.reconstruct.detect import detect_many
 from afmgraph.reconstruct.sessions import Detector
 from afmgraph.serving import backend
-from afmgraph.serving.backend import Arrays, Request
+from afmgraph.serving.backend import Arrays, Request, Response
 
 
 class TritonPythonModel:
@@ -18,8 +18,8 @@ class TritonPythonModel:
         self.manifest = bundle.manifest
         self.stage = backend.Stage(self.detect)
 
-    def execute(self, requests: list[Request]) -> None:
-        self.stage.answer(requests)
+    def execute(self, requests: list[Request]) -> list[Response]:
+        return self.stage.answer(requests)
 
     def detect(self, jobs: list[Arrays]) -> list[Arrays]:
         scans = [Prepared(job["images"], tuple(job["frame"]), ()) for job in jobs]

@@ -7,7 +7,7 @@ from afmgraph.prepare import prepare
 from afmgraph.reconstruct.bundle import read_manifest
 from afmgraph.scan import Scan
 from afmgraph.serving import backend
-from afmgraph.serving.backend import Arrays, Request
+from afmgraph.serving.backend import Arrays, Request, Response
 
 # A CNN that cannot take a frame tile by tile needs memory for all of it, which others share.
 MAX_UNTILED_AREA = 64**2  # Å²
@@ -18,8 +18,8 @@ class TritonPythonModel:
         self.manifest = read_manifest(backend.parameter(args, "bundle"))
         self.stage = backend.Stage(lambda jobs: [self.prepare(job) for job in jobs])
 
-    def execute(self, requests: list[Request]) -> None:
-        self.stage.answer(requests)
+    def execute(self, requests: list[Request]) -> list[Response]:
+        return self.stage.answer(requests)
 
     def prepare(self, job: Arrays) -> Arrays:
         amplitude = job["amplitude"].item() or None
