@@ -14,7 +14,7 @@ AFMGRAPH_PLUGINS=$(mktemp -d)
 export AFMGRAPH_PLUGINS
 trap 'rm -rf "$AFMGRAPH_PLUGINS"' EXIT
 cmake -S trt_plugins -B "$AFMGRAPH_PLUGINS" -DCMAKE_CUDA_ARCHITECTURES=native "$@" >/dev/null
-cmake --build "$AFMGRAPH_PLUGINS" --parallel >/dev/null
+cmake --build "$AFMGRAPH_PLUGINS" --parallel --target all test_on_device >/dev/null
 
 # The benchmark fails if PyTorch sees no GPU. Its figures are of use even if a test fails.
 status=0

@@ -25,6 +25,13 @@ from afmgraph_training.checkpoint import Checkpoint
 def export_bundle(checkpoint: Checkpoint, folder: str | os.PathLike[str]) -> float:
     """Write the bundle to `folder`, and return its largest difference from PyTorch."""
     check_replaceable(Path(folder))
+    bundle, difference = checked_bundle(checkpoint, Path(folder))
+    write_bundle(bundle)
+    return difference
+
+
+def checked_bundle(checkpoint: Checkpoint, folder: Path) -> tuple[Bundle, float]:
+    """The bundle, not yet written, and its largest difference from PyTorch."""
     networks = copy.deepcopy(checkpoint.networks).cpu().eval()
     round_large_weights(networks)
     with torch.no_grad():
@@ -48,7 +55,5 @@ def export_bundle(checkpoint: Checkpoint, folder: str | os.PathLike[str]) -> flo
         seconds_trained=checkpoint.seconds_trained,
         checksums={name: checksum(content) for name, content in files.items()},
     )
-    bundle = Bundle(Path(folder), manifest, files)
-    difference = check_parity(networks, bundle)
-    write_bundle(bundle)
-    return difference
+    bundle = Bundle(folder, manifest, files)
+    return bundle, check_parity(networks, bundle)

@@ -6,9 +6,11 @@ from pathlib import Path
 
 from afmgraph.errors import InputError
 from afmgraph.reconstruct.bundle import DETECT_FILE, MANIFEST_FILE, ORDERS, Bundle, step_file
+from afmgraph.reconstruct.engines import FUSED_FILE, RECORD_FILE, plan_file
 
 _ALWAYS = {MANIFEST_FILE, DETECT_FILE}
-_ALLOWED = _ALWAYS | set(map(step_file, ORDERS))
+_NETWORKS = {DETECT_FILE, *map(step_file, ORDERS)}
+_ALLOWED = {MANIFEST_FILE, RECORD_FILE, FUSED_FILE, *_NETWORKS, *map(plan_file, _NETWORKS)}
 
 
 def check_replaceable(folder: Path) -> None:
