@@ -14,12 +14,12 @@ _Z = NormalDist().inv_cdf(0.975)
 
 
 class Share(NamedTuple):
-    """A proportion among `count` samples, with its 95% interval."""
+    """A proportion among `samples`, with its 95% interval."""
 
     value: float
     low: float
     high: float
-    count: int
+    samples: int
 
 
 class Summary(NamedTuple):

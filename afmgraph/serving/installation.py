@@ -16,6 +16,14 @@ PYTHONS = ("3.11", "3.12")  # those that both afmgraph and NumPy 1 support
 SCRATCH = "/proc/self/cwd"
 NVIDIA_IMAGE = Path("/opt/tritonserver")
 
+_TUNING = {
+    # Every model is a process, and the idle BLAS threads of one would spin against the next.
+    "OPENBLAS_NUM_THREADS": "1",
+    # Keep the arrays of an ordinary frame in the heap, instead of faulting them in for each scan.
+    "MALLOC_MMAP_THRESHOLD_": str(2**24),
+    "MALLOC_TRIM_THRESHOLD_": str(2**25),
+}
+
 
 def find_triton(gpu: bool = False) -> Path:
     """The `tritonserver` folder of the wheel or, for `gpu`, of NVIDIA's image.
@@ -58,16 +66,14 @@ def triton_command(scratch: Path, gpu: bool) -> tuple[list[str], dict[str, str]]
         "--strict-readiness=false",  # or one rejected bundle would leave it not ready for good
         "--log-info=false",
     ]
-    # Every model is a process, and the idle BLAS threads of one would spin against the next.
-    threads = {"OPENBLAS_NUM_THREADS": "1"}
     if gpu:
-        return command, os.environ | threads
+        return command, os.environ | _TUNING
     command += [
         f"--backend-directory={SCRATCH}/backends",
         "--allow-gpu-metrics=false",
         "--pinned-memory-pool-byte-size=0",
     ]
-    return command, _set_up_backend(triton, scratch) | threads
+    return command, _set_up_backend(triton, scratch) | _TUNING
 
 
 def _set_up_backend(triton: Path, scratch: Path) -> dict[str, str]:

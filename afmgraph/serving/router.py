@@ -121,7 +121,7 @@ def _read(request: backend.Request, job: Job, variants: list[Variant]) -> Scan:
     job.variant = routing.named(variants, name) if name else routing.split(variants, job.key)
     job.truth = structure.from_smiles(truth) if truth else None
     amplitude = inputs["amplitude"].item() if "amplitude" in inputs else None
-    return Scan(inputs["df"], inputs["pixel_size"], inputs["heights"], amplitude=amplitude)
+    return Scan(inputs["df"], inputs["pixel_size"].item(), inputs["heights"], amplitude=amplitude)
 
 
 def _predict(job: Job, scan: Scan, sender: Any = None) -> Result | Exception:

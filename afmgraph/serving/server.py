@@ -44,12 +44,8 @@ class Server:
             self._repository.add_router(settings.state, settings.max_requests)
             for bundle in routing.bundles.values():
                 self._repository.add_bundle(bundle)
-            connection = Connection(
-                listening.address,
-                CHECK_TIMEOUT,
-                listening.own_client,
-                listening.tls and "localhost",
-            )
+            name = "localhost" if listening.tls else None  # every certificate holds it
+            connection = Connection(listening.address, CHECK_TIMEOUT, listening.own_client, name)
             self._connection = stack.enter_context(closing(connection))
             command, environment = triton_command(scratch, settings.gpu)
             process = TritonProcess(scratch, command + listening.triton_options(), environment)

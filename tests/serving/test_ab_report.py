@@ -70,7 +70,7 @@ def test_the_report_merges_replicas_and_counts_each_sample_once(tmp_path):
     live, shadow = json.loads(report(*folders, "--json").stdout)["variants"]
     assert [live[key] for key in ("requests", "errors", "bad_input", "p50_ms")] == [11, 1, 1, 100]
     assert (live["confidence"], live["p99_ms"]) == pytest.approx((0.8, 284))
-    assert (live["accuracy"]["value"], live["accuracy"]["count"]) == (0.5, 2)
+    assert (live["accuracy"]["value"], live["accuracy"]["samples"]) == (0.5, 2)
     assert (shadow["shadow"], shadow["disagreement"], shadow["accuracy"]) == (True, 0.25, None)
     assert "50% (9%-91%) of 2" in report(*folders).stdout
     for options, counts in [

@@ -93,11 +93,6 @@ def test_the_predict_command_prints_the_same_json(server):
 
 
 @pytest.mark.parametrize("folder", ["reference", "published"])
-def test_bcb_is_a_six_ring_with_three_halogens(client, shared_data, folder):
-    graph = client.predict(afmgraph.read_scan(shared_data / folder / "bcb.npz"))
-    molecule = graph.to_rdkit()
-    (ring,) = molecule.GetRingInfo().AtomRings()
-    halogens = [atom for atom in molecule.GetAtoms() if graph.groups[atom.GetIdx()] == "halogen"]
-    assert [graph.groups[atom] for atom in ring] == 6 * ["C/Si"]
-    assert sum(group != "H" for group in graph.groups) == 9
-    assert [[a.GetIdx() in ring for a in atom.GetNeighbors()] for atom in halogens] == 3 * [[True]]
+def test_real_stacks_give_the_local_result(client, local, shared_data, folder):
+    scan = afmgraph.read_scan(shared_data / folder / "bcb.npz")
+    assert_same(client.predict(scan), local().predict(scan))
