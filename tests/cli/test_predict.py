@@ -140,7 +140,7 @@ def test_each_carries_on_past_a_bad_scan(folder, pictures, expected):
 
 
 def test_missing_extra_is_named(monkeypatch):
-    monkeypatch.setitem(sys.modules, "afmgraph_client", None)
+    monkeypatch.setitem(sys.modules, "afmgraph_client.client", None)
     result = run("predict scan.npz --server 127.0.0.1:1")
     assert result.exit_code == 1
     assert "[client]" in result.stderr
