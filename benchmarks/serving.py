@@ -46,8 +46,9 @@ def server(port: int) -> Iterator[int]:
 
 
 def megabytes(process: int, children: bool = True) -> float:
-    """The proportional set size, in which a page that several processes share counts once."""
-    own = int(linux_field(f"/proc/{process}/smaps_rollup", "Pss").split()[0]) * 1024 / 1e6
+    """Private and shared memory. Mapped libraries are left out: other programs share them."""
+    sizes = (linux_field(f"/proc/{process}/smaps_rollup", f"Pss_{of}") for of in ("Anon", "Shmem"))
+    own = sum(int(size.split()[0]) for size in sizes) * 1024 / 1e6
     lists = Path(f"/proc/{process}/task").glob("*/children") if children else []
     return own + sum(megabytes(int(child)) for file in lists for child in file.read_text().split())
 
