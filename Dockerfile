@@ -3,6 +3,17 @@
 FROM nvcr.io/nvidia/tritonserver:26.09-py3 AS gpu
 # Into the system's Python, which runs this Triton's models and was built with NumPy 1.
 RUN --mount=type=bind,target=/source,rw pip install --no-cache-dir "/source[client]" "numpy<2"
+# Engines must come from the image's own TensorRT, so only its Python bindings are added. If this
+# step fails, the server says what it lacks and serves with ONNX Runtime.
+ENV AFMGRAPH_PLUGINS=/opt/afmgraph
+RUN --mount=type=bind,source=trt_plugins,target=/source \
+    pip install --no-cache-dir onnx cuda-bindings "cmake>=3.24" "numpy<2" \
+    && { python3 -c "import tensorrt" || pip install --no-cache-dir --no-deps \
+        "tensorrt-cu13==${TRT_VERSION%+*}" "tensorrt-cu13-bindings==${TRT_VERSION%+*}"; } \
+    && cmake -S /source -B "$AFMGRAPH_PLUGINS" -DTENSORRT_INCLUDE_DIR="$(dirname \
+        "$(find /usr/include /usr/local -name NvInferRuntime.h -print -quit)")" \
+    && cmake --build "$AFMGRAPH_PLUGINS" --target afmgraph_tensorrt \
+    || echo "warning: this image cannot build TensorRT engines." >&2
 ARG USER_ID=1000
 RUN install -d -m 700 -o "$USER_ID" /state
 USER $USER_ID

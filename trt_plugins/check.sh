@@ -18,6 +18,12 @@ cmake --build "$AFMGRAPH_PLUGINS" --parallel --target all test_on_device >/dev/n
 
 # The benchmark fails if PyTorch sees no GPU. Its figures are of use even if a test fails.
 status=0
-python3 -m pytest -q --tb=short -k on_gpu tests/gpu || status=1
+tests=(tests/gpu/test_peak_finder.py tests/gpu/test_programs.py)
+if python3 -c "import tensorrt" 2>/dev/null; then
+    tests+=(tests/gpu/test_tensorrt.py)
+else
+    echo "TensorRT is not installed, so no engine is checked."
+fi
+python3 -m pytest -q --tb=short -k on_gpu "${tests[@]}" || status=1
 python3 benchmarks/gpu.py || status=1
 exit $status

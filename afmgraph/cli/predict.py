@@ -24,6 +24,12 @@ class First(StrEnum):
     farthest = "farthest"
 
 
+class Device(StrEnum):
+    auto = "auto"
+    cpu = "cpu"
+    cuda = "cuda"
+
+
 def _option(panel: str, metavar: str | None, help: str, *names: str) -> Any:
     return typer.Option(*names, metavar=metavar, help=help, rich_help_panel=panel)
 
@@ -68,6 +74,9 @@ def predict(
         str | None, _option("Model", "NAME", "The construction order, if a bundle has several.")
     ] = None,
     average: Annotated[int, _option("Model", "N", "Average over this many random orders.")] = 1,
+    device: Annotated[
+        Device | None, _option("Model", None, "auto, the default, is cuda if onnxruntime-gpu can.")
+    ] = None,
     server: Annotated[
         str | None, _option("Server", "HOST:PORT", "Ask `afmgraph serve`. Commas part several.")
     ] = None,
@@ -87,6 +96,8 @@ def predict(
     """Find the molecules in a scan."""
     if server is not None and (order is not None or average != 1):
         raise InputError("--order and --average need a local model. With --server, use --model.")
+    if server is not None and device is not None:
+        raise InputError("--device needs a local model. A server chooses its own.")
     if server is None and (tls, timeout, key, truth) != (None,) * 4:
         raise InputError("--tls, --timeout, --key and --truth need --server.")
     if each and truth is not None:
@@ -97,7 +108,7 @@ def predict(
         raise InputError("--each writes its results to --out-dir. Leave out -o and --json.")
     options: dict[str, Any] = {"width": width, "step": step, "first": first, "channel": channel}
     if server is None:
-        opened_predictor = _local(model, order, average)
+        opened_predictor = _local(model, order, average, device)
     else:
         opened_predictor = _remote(server, model, tls, timeout, key, truth)
 
@@ -120,8 +131,15 @@ def predict(
 
 
 @contextmanager
-def _local(model: str | None, order: str | None, average: int) -> Iterator[Predictor]:
-    yield afmgraph.load_model(model, order=order, average=average).predict
+def _local(
+    model: str | None, order: str | None, average: int, device: Device | None
+) -> Iterator[Predictor]:
+    from afmgraph.reconstruct.sessions import has_cuda
+
+    loaded = afmgraph.load_model(model, order=order, average=average, device=device or "auto")
+    if device or has_cuda():
+        typer.echo(f"Device: {loaded.device}", err=True)
+    yield loaded.predict
 
 
 @contextmanager

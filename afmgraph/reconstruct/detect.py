@@ -1,6 +1,7 @@
 """The first half of the model: images → CNN → points, each with its image features."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,8 @@ from afmgraph.scan import Placement
 
 # images (B, 10, Y, X) → grid (B, LEVELS, Y, X), feature maps (B, F, y', x')
 RunDetector = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+# images (B, 10, Y, X), their unpadded rows and columns (B, 2) → the points and features of each
+FindPoints = Callable[[np.ndarray, np.ndarray], list[tuple[np.ndarray, np.ndarray]]]
 
 _EDGE = 18  # pixels: the longest bond, so an atom this near the edge may have a partner beyond it
 _BATCH_PIXELS = 8 * 128**2  # in one call of the CNN, unless a single frame has more
@@ -39,6 +42,25 @@ def detect(prepared: Prepared, run_detector: RunDetector, manifest: Manifest) ->
 def detect_many(
     scans: Sequence[Prepared], run_detector: RunDetector, manifest: Manifest
 ) -> list[Detection]:
+    """The points in each scan, with the peaks found on the CPU."""
+    find_points = partial(points_on_cpu, run_detector, manifest.thresholds.peak_score)
+    return detect_with(scans, find_points, manifest)
+
+
+def points_on_cpu(
+    run_detector: RunDetector, threshold: float, images: np.ndarray, frames: np.ndarray
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """What a TensorRT engine does in one piece."""
+    found = []
+    for (rows, columns), grid, feature_map in zip(frames, *run_detector(images), strict=True):
+        points = find_peaks(grid[:, :rows, :columns], threshold)
+        found.append((points, sample_features(feature_map, points, images.shape[2:])))
+    return found
+
+
+def detect_with(
+    scans: Sequence[Prepared], find_points: FindPoints, manifest: Manifest
+) -> list[Detection]:
     """The points in each scan. Frames of one padded size go through the CNN together.
 
     None is padded to another's size, which would make its answer depend on its companions.
@@ -49,7 +71,7 @@ def detect_many(
         _, rows, columns = alike[0].images.shape
         whole = Span(slice(0, rows), slice(0, rows)), Span(slice(0, columns), slice(0, columns))
         by_tile = [
-            _in_tiles(alike, y, x, run_detector, manifest.thresholds.peak_score)
+            _in_tiles(alike, y, x, find_points)
             for y, x in (tiles(rows, columns) if manifest.tileable else [whole])
         ]
         for index, *found in zip(batch, *by_tile, strict=True):
@@ -82,17 +104,15 @@ def _merged(prepared: Prepared, found: list[tuple[np.ndarray, np.ndarray]]) -> D
 
 
 def _in_tiles(
-    scans: list[Prepared], y: Span, x: Span, run_detector: RunDetector, threshold: float
+    scans: list[Prepared], y: Span, x: Span, find_points: FindPoints
 ) -> list[tuple[np.ndarray, np.ndarray]]:
     """Each scan's points in a tile's core or on its seams, in its frame; and their features."""
     batch = np.stack([scan.images[:, y.seen, x.seen] for scan in scans])
     low = PIXEL_SIZE * np.array([x.core.start, y.core.start]) - _SEAM
     high = PIXEL_SIZE * np.array([x.core.stop, y.core.stop]) + _SEAM
+    frames = np.array([scan.frame for scan in scans]) - [y.seen.start, x.seen.start]
     found = []
-    for scan, grid, feature_map in zip(scans, *run_detector(batch), strict=True):
-        unpadded = grid[:, : scan.frame[0] - y.seen.start, : scan.frame[1] - x.seen.start]
-        points = find_peaks(unpadded, threshold)
-        features = sample_features(feature_map, points, batch.shape[2:])
+    for points, features in find_points(batch, np.minimum(frames, batch.shape[2:], dtype=np.int32)):
         points[:, :2] += PIXEL_SIZE * np.array([x.seen.start, y.seen.start])
         own = ((low <= points[:, :2]) & (points[:, :2] <= high)).all(axis=1)
         found.append((points[own], features[own]))

@@ -1,6 +1,6 @@
 """What the maker of TensorRT engines and their users agree on. See docs/gpu.md."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +31,20 @@ def plan_file(onnx_file: str) -> str:
 def largest_batch(rows: int, columns: int) -> int:
     """How many tiles of this size the detector takes at once."""
     return max(profile.batch for profile in PROFILES if max(rows, columns) <= profile.side)
+
+
+def points_from_engine(
+    run_engine: Callable[[dict[str, np.ndarray]], Mapping[str, np.ndarray]],
+    images: np.ndarray,
+    frames: np.ndarray,
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """The `FindPoints` of `detect_with`, in batches that fit a profile."""
+    size = largest_batch(*images.shape[2:])
+    found = []
+    for start in range(0, len(images), size):
+        batch = slice(start, start + size)
+        found += listed_points(run_engine({"images": images[batch], "frames": frames[batch]}))
+    return found
 
 
 def listed_points(outputs: Mapping[str, np.ndarray]) -> list[tuple[np.ndarray, np.ndarray]]:

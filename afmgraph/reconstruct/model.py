@@ -20,7 +20,9 @@ SCANS_BUILT_TOGETHER = 16
 class Model:
     """A bundle with one of its construction orders, ready to predict. Threads may share it."""
 
-    def __init__(self, bundle: Bundle, order: str, average: int, threads: int | None) -> None:
+    def __init__(
+        self, bundle: Bundle, order: str, average: int, threads: int | None, device: str = "cpu"
+    ) -> None:
         if order not in bundle.manifest.orders:
             offered = ", ".join(bundle.manifest.orders)
             raise InputError(f"{bundle.folder} has no order {order!r}. It offers: {offered}.")
@@ -34,7 +36,8 @@ class Model:
         self.order = order
         self.average = average
         self.name = bundle.model_name(order)
-        self._detector = Detector(bundle, threads)
+        self._detector = Detector(bundle, threads, device)
+        self.device = self._detector.device  # "cpu" or "cuda"
         self._step_network = StepNetwork(bundle, order)
 
     def predict(self, scan: Scan) -> MoleculeGraph:
@@ -72,6 +75,7 @@ def load_model(
     order: str | None = None,
     average: int = 1,
     threads: int | None = None,
+    device: str = "auto",
 ) -> Model:
     """Load the shipped model, or the bundle in a folder.
 
@@ -81,10 +85,11 @@ def load_model(
         order: One of the bundle's construction orders; by default its first.
         average: How many random orders to average the probabilities over.
         threads: For the CNN; by default one for each core.
+        device: For the CNN: "cpu", "cuda", or "auto" for CUDA wherever onnxruntime-gpu can use it.
     """
     if name_or_folder in ORDERS:
         if order not in (None, name_or_folder):
             raise InputError(f"The model {name_or_folder} cannot have the order {order}.")
         name_or_folder, order = None, str(name_or_folder)
     bundle = read_bundle(SHIPPED_BUNDLE if name_or_folder is None else name_or_folder)
-    return Model(bundle, order or bundle.manifest.orders[0], average, threads)
+    return Model(bundle, order or bundle.manifest.orders[0], average, threads, device)

@@ -1,17 +1,39 @@
 """A bundle's networks on ONNX Runtime, as the callables that `detect` and `build` take."""
 
+import contextlib
+import sys
+
 import numpy as np
 import onnxruntime
 
-from afmgraph.errors import BundleError
+from afmgraph.errors import BundleError, InputError
 from afmgraph.reconstruct.bundle import DETECT_FILE, Bundle, step_file
+
+_CUDA = "CUDAExecutionProvider"
+# TF32 would change some graphs, and an exhaustive search would stall each new size of frame.
+_CUDA_OPTIONS = {"use_tf32": "0", "cudnn_conv_algo_search": "HEURISTIC"}
+
+
+def has_cuda() -> bool:
+    """Whether onnxruntime-gpu is installed. The machine may still lack a GPU."""
+    return _CUDA in onnxruntime.get_available_providers()
 
 
 class Detector:
-    """The CNN, on `threads` threads or one for each core."""
+    """The CNN, on `threads` threads or one for each core, or on a GPU."""
 
-    def __init__(self, bundle: Bundle, threads: int | None = None) -> None:
-        self._session = open_network(bundle, DETECT_FILE, threads)
+    def __init__(self, bundle: Bundle, threads: int | None = None, device: str = "cpu") -> None:
+        if device not in ("auto", "cpu", "cuda"):
+            raise InputError(f"device must be auto, cpu or cuda, not {device!r}.")
+        session = None
+        if device != "cpu":
+            try:
+                session = _open_on_cuda(bundle)
+            except InputError:
+                if device == "cuda":
+                    raise
+        self.device = "cuda" if session else "cpu"
+        self._session = session or open_network(bundle, DETECT_FILE, threads)
 
     def __call__(self, images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         grid, features = self._session.run(["grid", "features"], {"images": images})
@@ -46,3 +68,24 @@ def open_network(bundle: Bundle, name: str, threads: int | None) -> onnxruntime.
         raise BundleError(
             f"ONNX Runtime {onnxruntime.__version__} cannot load {bundle.folder / name}: {error}"
         ) from error
+
+
+def _open_on_cuda(bundle: Bundle) -> onnxruntime.InferenceSession:
+    if not has_cuda():
+        raise InputError(
+            "The device cuda needs ONNX Runtime's GPU build. "
+            "Run: pip uninstall onnxruntime && pip install onnxruntime-gpu"
+        )
+    advice = "Check the GPU's driver, CUDA and cuDNN, or use the device cpu."
+    try:
+        # ONNX Runtime prints its troubles, and standard output is for results.
+        with contextlib.redirect_stdout(sys.stderr):
+            session = onnxruntime.InferenceSession(
+                bundle.files[DETECT_FILE], None, [(_CUDA, _CUDA_OPTIONS), "CPUExecutionProvider"]
+            )
+    except Exception as error:  # ONNX Runtime's errors share no narrower base
+        raise InputError(f"ONNX Runtime cannot use CUDA ({error}). {advice}") from error
+    # Left to itself, it would go on with the CPU.
+    if _CUDA not in session.get_providers():
+        raise InputError(f"ONNX Runtime cannot use CUDA. {advice}")
+    return session

@@ -5,10 +5,12 @@ import platform
 import subprocess
 import sys
 import sysconfig
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
-from afmgraph.errors import ServerError
+from afmgraph.errors import AfmgraphError, ServerError
+from afmgraph.plugins import plugin_library
 
 PYTHONS = ("3.11", "3.12")  # those that both afmgraph and NumPy 1 support
 # The scratch folder as the server sees it. Its real path may hold spaces, which Triton hands to a
@@ -67,6 +69,9 @@ def triton_command(scratch: Path, gpu: bool) -> tuple[list[str], dict[str, str]]
         "--log-info=false",
     ]
     if gpu:
+        # Without the plugin no engine passes its check, and that failure is the one reported.
+        with suppress(AfmgraphError):
+            command.append(f"--backend-config=tensorrt,plugins={plugin_library('tensorrt')}")
         return command, os.environ | _TUNING
     command += [
         f"--backend-directory={SCRATCH}/backends",

@@ -11,6 +11,7 @@ from tritonclient.grpc.model_config_pb2 import DataType, ModelConfig
 
 from afmgraph.reconstruct.bundle import DETECT_FILE, MANIFEST_FILE, Bundle, step_file
 from afmgraph.serving.connection import ROUTER
+from afmgraph.serving.engines import Engines
 from afmgraph.serving.pipeline import pipeline_name
 from afmgraph.serving.routing_file import version_of
 from afmgraph.serving.table import TABLE_FILE
@@ -22,11 +23,15 @@ _TYPES = {"tensor(float)": DataType.TYPE_FP32, "tensor(int32)": DataType.TYPE_IN
 
 
 class Repository:
-    """`folder`/models, for a server that runs in `folder`. With `gpu`, networks run natively."""
+    """`folder`/models, for a server that runs in `folder`. With `gpu`, networks run natively.
 
-    def __init__(self, folder: Path, gpu: bool = False) -> None:
+    They run on TensorRT where `engines` has plans for them, and otherwise on ONNX Runtime.
+    """
+
+    def __init__(self, folder: Path, gpu: bool = False, engines: Engines | None = None) -> None:
         self._folder = folder
         self._gpu = gpu
+        self._engines = engines
         self._configs: dict[str, list[ModelConfig]] = {}  # by version
         (folder / "models").mkdir()
 
@@ -60,19 +65,23 @@ class Repository:
             (self._folder / copy / name).write_bytes(content)
 
         models: list[tuple[ModelConfig, bytes | None]] = []
+        plans = self._engines.plans(bundle) if self._engines else {}
+        templates, networks = ("tensorrt", plans) if plans else ("gpu", bundle.files)
         steps = {}
         for order in bundle.manifest.orders:
             name, file = f"step-{order}-{version}", step_file(order)
             if self._gpu:
-                models.append((_native("gpu/step", name, bundle, file), bundle.files[file]))
+                models.append((_native(f"{templates}/step", name, bundle, file), networks[file]))
             else:
                 models.append((_config("step", name, bundle=copy, order=order), None))
             steps[f"step-{order}"] = name
             steps[f"inputs-{order}"] = ",".join(each.name for each in models[-1][0].input)
         cnn = f"cnn-{version}" if self._gpu else ""
         if cnn:
-            models.append((_native("gpu/cnn", cnn, bundle, DETECT_FILE), bundle.files[DETECT_FILE]))
-        for stage, parameters in ("prepare", {}), ("detect", {"cnn": cnn}), ("build", steps):
+            config = _fused(cnn, bundle) if plans else _native("gpu/cnn", cnn, bundle, DETECT_FILE)
+            models.append((config, networks[DETECT_FILE]))
+        detect = {"cnn": cnn, "engine": "yes" if plans else ""}
+        for stage, parameters in ("prepare", {}), ("detect", detect), ("build", steps):
             models.append((_config(stage, f"{stage}-{version}", bundle=copy, **parameters), None))
         pipeline = _config("pipeline", pipeline_name(version))
         for step in pipeline.ensemble_scheduling.step:
@@ -99,7 +108,8 @@ class Repository:
         (staged / "1").mkdir(parents=True)
         (staged / "config.pbtxt").write_text(text_format.MessageToString(config), "utf-8")
         if network is not None:
-            (staged / "1" / "model.onnx").write_bytes(network)
+            file = "model.plan" if config.backend == "tensorrt" else "model.onnx"
+            (staged / "1" / file).write_bytes(network)
         elif config.backend == "python":
             stage = config.name.partition("-")[0]
             shutil.copyfile(TEMPLATES / stage / "1" / "model.py", staged / "1" / "model.py")
@@ -114,6 +124,12 @@ def _config(template: str, name: str, **parameters: str) -> ModelConfig:
     config.name = name
     for key, value in parameters.items():
         config.parameters[key].string_value = value
+    return config
+
+
+def _fused(name: str, bundle: Bundle) -> ModelConfig:
+    config, dims = _config("tensorrt/cnn", name), [-1, -1, bundle.manifest.features]
+    config.output.add(name="features", data_type=DataType.TYPE_FP32, dims=dims)
     return config
 
 

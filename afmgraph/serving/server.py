@@ -10,8 +10,10 @@ from typing import NamedTuple
 from afmgraph.errors import AfmgraphError, OverloadedError, ServerError, UnavailableError
 from afmgraph.serving import health, keeper
 from afmgraph.serving.connection import ROUTER, Connection
+from afmgraph.serving.engines import Engines
 from afmgraph.serving.installation import triton_command
 from afmgraph.serving.listening import Listening
+from afmgraph.serving.pipeline import pipeline_name
 from afmgraph.serving.process import TritonProcess
 from afmgraph.serving.repository import Repository
 from afmgraph.serving.routing import Variant
@@ -28,6 +30,7 @@ class Settings(NamedTuple):
     state: Path  # the folder of the request log
     max_requests: int = 64
     gpu: bool = False
+    engines: Engines | None = None
 
 
 class Server:
@@ -36,14 +39,17 @@ class Server:
     def __init__(self, settings: Settings, routing: Routing) -> None:
         listening = settings.listening
         self._live: list[Variant] = []
+        self._engines = settings.engines
         with ExitStack() as stack:
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="afmgraph-serve-"))
             self._scratch = scratch = Path(folder)
             self._table = stack.enter_context(closing(Table(scratch / TABLE_FILE)))
-            self._repository = Repository(scratch, settings.gpu)
+            self._repository = Repository(scratch, settings.gpu, settings.engines)
             self._repository.add_router(settings.state, settings.max_requests)
-            for bundle in routing.bundles.values():
-                self._repository.add_bundle(bundle)
+            # Engines wait for `apply`: a model that fails to load at the start ends Triton.
+            if not settings.engines:
+                for bundle in routing.bundles.values():
+                    self._repository.add_bundle(bundle)
             name = "localhost" if listening.tls else None  # every certificate holds it
             connection = Connection(listening.address, CHECK_TIMEOUT, listening.own_client, name)
             self._connection = stack.enter_context(closing(connection))
@@ -61,11 +67,22 @@ class Server:
 
     def apply(self, routing: Routing) -> None:
         """Load and try what is new, then route by it. On `ServerError`, nothing has changed."""
+        try:
+            self._apply(routing)
+        except ServerError as error:
+            engines, untried = self._engines, routing.bundles.keys() - self._table.versions_in_use()
+            if not engines or not (suspects := list(filter(engines.in_use, untried))):
+                raise
+            for version in suspects:
+                engines.reject(routing.bundles[version], error)
+                self._wait_until_unloaded(self._repository.remove_bundle(version))
+            self._apply(routing)
+
+    def _apply(self, routing: Routing) -> None:
         self.process.forget_log()
         for bundle in routing.bundles.values():
             self._repository.add_bundle(bundle)
-        for version in routing.bundles:
-            self._wait_until_loaded(version)
+        self._wait_until_loaded(list(routing.bundles))
         # Scans pass through these files, which Triton lets every user of the machine read.
         for region in keeper.shared_memory(self._scratch):
             with suppress(FileNotFoundError):
@@ -111,13 +128,17 @@ class Server:
     def _check_router(self) -> None:
         health.check_predictions(self._connection, [self._live[0].name])
 
-    def _wait_until_loaded(self, version: str) -> None:
+    def _wait_until_loaded(self, versions: list[str]) -> None:
+        """A failure waits for the other models: one removed as it starts hangs Triton's poll."""
+        models = [name for version in versions for name in self._repository.models(version)]
+        ensembles = set(map(pipeline_name, versions))  # they only follow their members
+
         def loaded() -> bool:
-            if all(map(self._connection.model_ready, self._repository.models(version))):
-                return True
-            if failure := self.process.load_failure(version):
-                raise ServerError(f"Triton {failure}")
-            return False
+            waiting = [name for name in models if not self._connection.model_ready(name)]
+            failures = {name: self.process.load_failure(name) for name in waiting}
+            if any(failures.values()) and all(failures[name] for name in set(waiting) - ensembles):
+                raise ServerError(f"Triton {next(filter(None, failures.values()))}")
+            return not waiting
 
         self._wait_for(loaded)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from afmgraph.errors import AfmgraphError, ServerError
+from afmgraph.serving.engines import Engines
 from afmgraph.serving.request_log import RequestLog
 from afmgraph.serving.routing_file import fingerprint, read_routing, single_bundle
 from afmgraph.serving.server import Server, Settings
@@ -22,7 +23,8 @@ class Supervisor:
     """Serves the variants of `routing_file` or, without one, the orders of `model`."""
 
     def __init__(self, settings: Settings, routing_file: Path | None, model: str | None) -> None:
-        self._settings = settings
+        engines = Engines(settings.state / "engines") if settings.gpu else None
+        self._settings = settings._replace(engines=engines)
         self._file = routing_file
         self._seen = self._tried = fingerprint(routing_file) if routing_file else []
         # The last good routing holds its bundles' bytes, so a restart needs none of their files.

@@ -24,7 +24,7 @@ def example_step(batch: int, slots: int, features: int) -> dict[str, np.ndarray]
     bonds = (
         np.triu(rng.random((batch, slots, slots)) < 0.3, 1) & placed[:, None] & placed[..., None]
     )
-    arrays = (
+    arrays: tuple[np.ndarray, ...] = (
         position,
         rng.standard_normal((batch, features)),
         position[:, None] + rng.uniform(-1, 1, (batch, slots, 3)) * [2.2, 2.2, 0.5],

@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from afmgraph.errors import BundleError, ExportError
 from afmgraph.reconstruct.bundle import SHIPPED_BUNDLE, read_bundle
 from afmgraph.reconstruct.engines import largest_batch, listed_points
 from afmgraph.reconstruct.tiles import tiles
+from afmgraph.serving.engines import Engines
 from afmgraph_export import engines, export_bundle
 from afmgraph_export.engines.export import checked_engines, export_engines
 from afmgraph_export.engines.record import read_engines
@@ -114,6 +116,19 @@ def test_a_cache_builds_once_for_each_machine_and_checks_every_time(toy, tmp_pat
     assert (first.built, again.built, other.built) == (2, 0, 2)
     with pytest.raises(ExportError, match="missing"):
         checked_engines(toy, tmp_path, StandIn(change("counts", np.zeros_like)))
+
+
+def test_the_server_gets_its_plans_from_the_builders_process(toy, tmp_path, monkeypatch):
+    script = (
+        f"import runpy, sys; sys.path.append({str(Path(__file__).parents[1])!r});"
+        "import afmgraph_export.engines as engines, gpu.stand_in;"
+        "engines.open_tensorrt = gpu.stand_in.StandIn;"
+        "runpy.run_module('afmgraph_export.engines', run_name='__main__')"
+    )
+    monkeypatch.setattr("afmgraph.serving.engines.COMMAND", [sys.executable, "-c", script])
+    plans = Engines(tmp_path / "Zoë's engines").plans(toy)
+    assert plans["step-y.onnx"] == toy.files["step-y.onnx"]
+    assert b"AfmgraphPeaks" in plans["detect.onnx"]
 
 
 def test_an_untileable_model_is_refused(toy, tmp_path):

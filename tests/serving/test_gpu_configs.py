@@ -59,7 +59,7 @@ def test_native_models_get_the_tensors_of_their_files(tmp_path):
 class OnTheCpu(Repository):
     """The GPU's repository, with a Python model in place of each native one."""
 
-    def __init__(self, folder, gpu):
+    def __init__(self, folder, gpu, engines):
         super().__init__(folder, gpu=True)
 
     def _add(self, config, network=None):

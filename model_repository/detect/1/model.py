@@ -4,7 +4,8 @@ import numpy as np
 
 from afmgraph.prepare import Prepared
 from afmgraph.reconstruct.bundle import read_bundle
-from afmgraph.reconstruct.detect import detect_many
+from afmgraph.reconstruct.detect import detect_with, points_on_cpu
+from afmgraph.reconstruct.engines import points_from_engine
 from afmgraph.reconstruct.sessions import Detector
 from afmgraph.serving import backend
 from afmgraph.serving.backend import Arrays, Request, Response
@@ -14,7 +15,12 @@ class TritonPythonModel:
     def initialize(self, args: dict[str, str]) -> None:
         bundle = read_bundle(backend.parameter(args, "bundle"))
         cnn = backend.parameter(args, "cnn")  # a native model, if the CNN does not run in here
-        self.detector = partial(run_cnn, cnn) if cnn else Detector(bundle)
+        if backend.parameter(args, "engine"):
+            self.find_points = partial(points_from_engine, partial(run_engine, cnn))
+        else:
+            detector = partial(run_cnn, cnn) if cnn else Detector(bundle)
+            threshold = bundle.manifest.thresholds.peak_score
+            self.find_points = partial(points_on_cpu, detector, threshold)
         self.manifest = bundle.manifest
         self.stage = backend.Stage(self.detect)
 
@@ -25,8 +31,12 @@ class TritonPythonModel:
         scans = [Prepared(job["images"], tuple(job["frame"]), ()) for job in jobs]
         return [
             {"points": found.points, "features": found.features, "at_edge": found.at_edge}
-            for found in detect_many(scans, self.detector, self.manifest)
+            for found in detect_with(scans, self.find_points, self.manifest)
         ]
+
+
+def run_engine(model: str, inputs: Arrays) -> Arrays:
+    return backend.call(model, inputs, ["points", "features", "counts"])
 
 
 def run_cnn(model: str, images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
