@@ -1,9 +1,11 @@
 """What the shipped weights must do, on scans that another simulator made and on empty ones."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from rdkit import Chem
 from scipy.ndimage import gaussian_filter
 
 import afmgraph
@@ -25,6 +27,12 @@ def model():
 def test_bcb_is_exactly_right(shared_data, order):
     labelled = read_labelled(shared_data / "reference/bcb.npz")
     assert same_graph(afmgraph.load_model(order).predict(labelled.scan), true_graph(labelled))
+
+
+def test_the_published_bcb_is_a_six_ring_with_three_halogens(model, shared_data):
+    graph = model.predict(afmgraph.read_scan(shared_data / "published/bcb.npz"))
+    (molecule,) = graph.molecules
+    assert Chem.CanonSmiles(re.sub("Cl|Br|I", "F", molecule.smiles)) == "Fc1cc(F)cc(F)c1"
 
 
 def test_the_atoms_of_flat_molecules_are_found(model, shared_data):
