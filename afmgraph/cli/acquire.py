@@ -3,15 +3,12 @@
 import logging
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-import afmgraph
+from afmgraph.cli.session import open_predictor
 from afmgraph.errors import InputError
-
-if TYPE_CHECKING:
-    from afmgraph_client.live import Predictor
 
 _ENDINGS = {
     "complete": "Every height is recorded",
@@ -58,6 +55,10 @@ def acquire(
     server: Annotated[
         str | None, _option("Prediction", "HOST:PORT", "Ask a running `afmgraph serve`.")
     ] = None,
+    tls: Annotated[
+        Path | None,
+        _option("Prediction", "DIR", "This client's folder from `afmgraph certificates`."),
+    ] = None,
 ) -> None:
     """Record a height series on a Nanonis controller. This has not yet driven hardware."""
     from afmgraph.report.summary import summarise
@@ -78,7 +79,7 @@ def acquire(
     host, ports = _host_and_ports(address, spare_port)
     check_folder(out_dir)
     with ExitStack() as stack:
-        session = Session(_predictor(model, server, stack))
+        session = Session(stack.enter_context(open_predictor(model, server, tls)))
         # A spare port that does not work must show now, and not when it is needed.
         for spare in ports[1:]:
             with Connection(host, spare) as connection:
@@ -113,11 +114,3 @@ def _host_and_ports(address: str, spare_port: int | None) -> tuple[str, list[int
     if spare_port == int(port) or not 0 < spare_port < 2**16:
         raise InputError(f"--spare-port is {spare_port}. Give another of the controller's ports.")
     return host.strip("[]"), [int(port), spare_port]
-
-
-def _predictor(model: str | None, server: str | None, stack: ExitStack) -> "Predictor":
-    if server is None:
-        return afmgraph.load_model(model)
-    from afmgraph_client import Client
-
-    return stack.enter_context(Client(server, model=model))
