@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from rdkit import Chem
-from scipy.ndimage import gaussian_filter
+from scipy.ndimage import gaussian_filter, rotate, shift
 
 import afmgraph
 from afmgraph.formats.structures import read_structure
@@ -78,3 +78,39 @@ def test_a_frame_of_100_angstroms_gives_the_graphs_of_its_20_parts(model):
         found = whole.subgraph(cells == cell)
         found = replace(found, positions=found.positions - [20 * (cell % 5), 20 * (cell // 5), 0])
         assert same_graph(found, model.predict(afmgraph.Scan(df, 0.125, heights)).seen())
+
+
+def moved(df, pixels):
+    return shift(
+        df, (0, pixels, -pixels), mode="nearest"
+    ), lambda xy: xy + 0.125 * pixels * np.array([-1, 1])
+
+
+def turned(df, degrees):
+    df = np.pad(df, [(0, 0), (32, 32), (16, 16)], "edge")
+    cos, sin, middle = np.cos(np.radians(degrees)), np.sin(np.radians(degrees)), 0.125 * 95.5
+    matrix = np.array([[cos, -sin], [sin, cos]])
+    df = rotate(df, degrees, (1, 2), reshape=False, mode="nearest")
+    return df, lambda xy: (xy + np.array([2, 4]) - middle) @ matrix + middle
+
+
+def in_a_frame_of(df, pixels):
+    padding = [(0, 0), (200, pixels - 328), (90, pixels - 250)]
+    df = np.pad(df - np.median(df[:, [0, -1]], axis=(1, 2), keepdims=True), padding, "linear_ramp")
+    return df, lambda xy: xy + 0.125 * np.array([90, 200])
+
+
+@pytest.mark.parametrize(
+    ("change", "amount"),
+    [
+        *((moved, pixels) for pixels in (0, 0.5, 1, 2.5, 5)),
+        *((turned, degrees) for degrees in (30, 90, 205)),
+        (in_a_frame_of, 480),
+    ],
+)
+def test_ptcda_is_exactly_right_wherever_it_lies(model, shared_data, change, amount):
+    labelled = read_labelled(shared_data / "reference/ptcda.npz")
+    df, carry = change(labelled.scan.df, amount)
+    truth = true_graph(labelled)
+    truth.positions[:, :2] = carry(truth.positions[:, :2])
+    assert same_graph(model.predict(replace(labelled.scan, df=df)), truth)
