@@ -54,8 +54,10 @@ def to_rdkit(graph: MoleculeGraph) -> Chem.Mol:
         atom.SetBoolProp("guessed", bool(graph.guessed[atom.GetIdx()]))
     if all(part.smiles for part in graph.molecules):
         Chem.SanitizeMol(molecule)
+    elif len(graph.elements) <= MAX_ATOMS:
+        Chem.GetSymmSSSR(molecule)
     else:
-        Chem.FastFindRings(molecule)
+        Chem.FastFindRings(molecule)  # which atoms are in rings, but not the smallest rings
     return molecule
 
 

@@ -16,7 +16,7 @@ NEIGHBOURS = 12
 RADIUS = 3.2  # Å
 
 _NO_ATOM = len(ELEMENTS)
-_MATCH = 0.45  # Å; a point this close to an atom stands for it
+_MATCH = 0.35  # Å; as in evaluation, so that a confidence also covers the position
 
 
 @dataclass(frozen=True)
