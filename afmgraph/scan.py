@@ -60,6 +60,11 @@ class Scan:
         return next(image for image in images if not np.isnan(image).all())
 
 
+def has_contrast(images: np.ndarray) -> np.ndarray:
+    """(n,) bool: which of `images` (n, y, x) are neither constant nor wholly unmeasured."""
+    return np.fmax.reduce(images, axis=(1, 2)) > np.fmin.reduce(images, axis=(1, 2))
+
+
 def stack_shape(shape: tuple[int, ...]) -> tuple[int, int, int]:
     """The (heights, y, x) of a `df` of this shape, so that a reader can refuse it unread."""
     if len(shape) not in (2, 3) or min(shape) < 1:

@@ -3,10 +3,11 @@
 import logging
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
+from afmgraph.cli.options import option
 from afmgraph.cli.session import open_predictor
 from afmgraph.errors import InputError
 
@@ -18,46 +19,42 @@ _ENDINGS = {
 }
 
 
-def _option(panel: str, metavar: str | None, help: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=help, rich_help_panel=panel)
-
-
 def acquire(
     address: Annotated[
         str, typer.Argument(metavar="HOST:PORT", help="The controller's TCP interface.")
     ],
-    out_dir: Annotated[Path, _option("Series", "DIR", "A new or empty folder for the frames.")],
+    out_dir: Annotated[Path, option("Series", "DIR", "A new or empty folder for the frames.")],
     start: Annotated[
-        float, _option("Series", "Å", "The first height, above the tip's height under feedback.")
+        float, option("Series", "Å", "The first height, above the tip's height under feedback.")
     ],
-    lowest: Annotated[float, _option("Series", "Å", "No move goes down past this height.")],
-    step: Annotated[float, _option("Series", "Å", "Between frames, and the largest single move.")],
-    bias: Annotated[float, _option("Series", "V", "While imaging.")] = 0.0,
+    lowest: Annotated[float, option("Series", "Å", "No move goes down past this height.")],
+    step: Annotated[float, option("Series", "Å", "Between frames, and the largest single move.")],
+    bias: Annotated[float, option("Series", "V", "While imaging.")] = 0.0,
     execute: Annotated[
-        bool, _option("Series", None, "Move the tip. Otherwise, only print the plan.", "--execute")
+        bool, option("Series", None, "Move the tip. Otherwise, only print the plan.", "--execute")
     ] = False,
-    max_current: Annotated[float, _option("Limits", "pA", "Withdraw above this.")] = 100.0,
+    max_current: Annotated[float, option("Limits", "pA", "Withdraw above this.")] = 100.0,
     amplitude_tolerance: Annotated[
-        float, _option("Limits", "%", "Withdraw if the amplitude strays by this much.")
+        float, option("Limits", "%", "Withdraw if the amplitude strays by this much.")
     ] = 20.0,
     max_drift: Annotated[
-        float, _option("Limits", "Å", "Withdraw if the reference moves by more in one frame.")
+        float, option("Limits", "Å", "Withdraw if the reference moves by more in one frame.")
     ] = 0.2,
     spare_port: Annotated[
-        int | None, _option("Limits", "PORT", "Withdraw through this port if the first one hangs.")
+        int | None, option("Limits", "PORT", "Withdraw through this port if the first one hangs.")
     ] = None,
     all_heights: Annotated[
-        bool, _option("Prediction", None, "Go on whatever the advice is.", "--all-heights")
+        bool, option("Prediction", None, "Go on whatever the advice is.", "--all-heights")
     ] = False,
     model: Annotated[
-        str | None, _option("Prediction", "NAME|DIR", "random (the default), y, z or a bundle.")
+        str | None, option("Prediction", "NAME|DIR", "random (the default), y, z or a bundle.")
     ] = None,
     server: Annotated[
-        str | None, _option("Prediction", "HOST:PORT", "Ask a running `afmgraph serve`.")
+        str | None, option("Prediction", "HOST:PORT", "Ask a running `afmgraph serve`.")
     ] = None,
     tls: Annotated[
         Path | None,
-        _option("Prediction", "DIR", "This client's folder from `afmgraph certificates`."),
+        option("Prediction", "DIR", "This client's folder from `afmgraph certificates`."),
     ] = None,
 ) -> None:
     """Record a height series on a Nanonis controller. This has not yet driven hardware."""

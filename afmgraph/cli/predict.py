@@ -10,6 +10,7 @@ import typer
 
 import afmgraph
 from afmgraph.cli.each import Predictor, plan, predict_each
+from afmgraph.cli.options import option
 from afmgraph.errors import InputError
 from afmgraph.formats import read_scan, scan_files
 from afmgraph.formats.files import check_output
@@ -30,10 +31,6 @@ class Device(StrEnum):
     cuda = "cuda"
 
 
-def _option(panel: str, metavar: str | None, help: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=help, rich_help_panel=panel)
-
-
 def predict(
     paths: Annotated[
         list[Path],
@@ -41,56 +38,56 @@ def predict(
     ],
     outputs: Annotated[
         list[Path] | None,
-        _option("Output", "FILE", _OUTPUT_HELP, "-o", "--output"),
+        option("Output", "FILE", _OUTPUT_HELP, "-o", "--output"),
     ] = None,
     as_json: Annotated[
-        bool, _option("Output", None, "Print the result as JSON, not a summary.", "--json")
+        bool, option("Output", None, "Print the result as JSON, not a summary.", "--json")
     ] = False,
     each: Annotated[
         bool,
-        _option("Output", None, "Every PATH, and each series in a folder, is a scan.", "--each"),
+        option("Output", None, "Every PATH, and each series in a folder, is a scan.", "--each"),
     ] = False,
     out_dir: Annotated[
-        Path | None, _option("Output", "DIR", "With --each: write DIR/<stem>.json and a table.")
+        Path | None, option("Output", "DIR", "With --each: write DIR/<stem>.json and a table.")
     ] = None,
     verify: Annotated[
         bool,
-        _option("Output", None, "Simulate the result and score it against the scan.", "--verify"),
+        option("Output", None, "Simulate the result and score it against the scan.", "--verify"),
     ] = False,
     channel: Annotated[
-        str | None, _option("Instrument files", "NAME", "By default the forward frequency shift.")
+        str | None, option("Instrument files", "NAME", "By default the forward frequency shift.")
     ] = None,
-    width: Annotated[float | None, _option("Pictures", "Å", "The frame's width.")] = None,
+    width: Annotated[float | None, option("Pictures", "Å", "The frame's width.")] = None,
     step: Annotated[
-        float | None, _option("Pictures", "Å", "The height between pictures; 0.1 by default.")
+        float | None, option("Pictures", "Å", "The height between pictures; 0.1 by default.")
     ] = None,
     first: Annotated[
-        First | None, _option("Pictures", None, "Where the lowest-numbered picture was taken.")
+        First | None, option("Pictures", None, "Where the lowest-numbered picture was taken.")
     ] = None,
     model: Annotated[
-        str | None, _option("Model", "NAME|DIR", "random (the default), y, z or a bundle's folder.")
+        str | None, option("Model", "NAME|DIR", "random (the default), y, z or a bundle's folder.")
     ] = None,
     order: Annotated[
-        str | None, _option("Model", "NAME", "The construction order, if a bundle has several.")
+        str | None, option("Model", "NAME", "The construction order, if a bundle has several.")
     ] = None,
-    average: Annotated[int, _option("Model", "N", "Average over this many random orders.")] = 1,
+    average: Annotated[int, option("Model", "N", "Average over this many random orders.")] = 1,
     device: Annotated[
-        Device | None, _option("Model", None, "auto, the default, is cuda if onnxruntime-gpu can.")
+        Device | None, option("Model", None, "auto, the default, is cuda if onnxruntime-gpu can.")
     ] = None,
     server: Annotated[
-        str | None, _option("Server", "HOST:PORT", "Ask `afmgraph serve`. Commas part several.")
+        str | None, option("Server", "HOST:PORT", "Ask `afmgraph serve`. Commas part several.")
     ] = None,
     tls: Annotated[
-        Path | None, _option("Server", "DIR", "This client's folder from `afmgraph certificates`.")
+        Path | None, option("Server", "DIR", "This client's folder from `afmgraph certificates`.")
     ] = None,
     timeout: Annotated[
-        float | None, _option("Server", "SECONDS", "For each scan; 120 by default.")
+        float | None, option("Server", "SECONDS", "For each scan; 120 by default.")
     ] = None,
     key: Annotated[
-        str | None, _option("Server", "TEXT", "Scans with one key get the same variant.")
+        str | None, option("Server", "TEXT", "Scans with one key get the same variant.")
     ] = None,
     truth: Annotated[
-        str | None, _option("Server", "SMILES", "The true structure, for the server's A/B report.")
+        str | None, option("Server", "SMILES", "The true structure, for the server's A/B report.")
     ] = None,
 ) -> None:
     """Find the molecules in a scan."""

@@ -10,7 +10,7 @@ from afmgraph.prepare.checks import Ranges, scan_warnings
 from afmgraph.prepare.resample import resample, resampled_size
 from afmgraph.prepare.tidy import tidy
 from afmgraph.reconstruct.grid import FRAME_MULTIPLE, PIXEL_SIZE
-from afmgraph.scan import Scan
+from afmgraph.scan import Scan, has_contrast
 
 
 class Prepared(NamedTuple):
@@ -41,6 +41,6 @@ def network_channels(scan: Scan) -> np.ndarray:
 
 def _images_that_count(scan: Scan) -> Scan:
     """Those that have any contrast, and are not too far from the closest such."""
-    varied = np.fmax.reduce(scan.df, axis=(1, 2)) > np.fmin.reduce(scan.df, axis=(1, 2))
+    varied = has_contrast(scan.df)
     used = within_span(np.where(varied, scan.heights, np.inf))
     return scan if used.all() else replace(scan, df=scan.df[used], heights=scan.heights[used])

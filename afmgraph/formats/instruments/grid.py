@@ -10,7 +10,7 @@ from afmgraph.formats.instruments.channels import usable_channel
 from afmgraph.formats.instruments.frame import METRE, Frame
 from afmgraph.formats.instruments.header import Header, header_text
 from afmgraph.formats.instruments.sxm import peak_to_peak
-from afmgraph.scan import MAX_HEIGHTS, MAX_VALUES, stack_shape
+from afmgraph.scan import MAX_HEIGHTS, MAX_VALUES, has_contrast, stack_shape
 
 _SPACING = 0.1  # Å; finer sweeps are averaged to about this
 _COVERAGE = 0.95  # the share of the sweeps that must reach a height
@@ -109,5 +109,5 @@ def _cut(z: np.ndarray, df: np.ndarray, pixels: tuple[int, int]) -> tuple[np.nda
         means = np.interp(samples, along[order], values[order]).mean(axis=1)
         images[:, *divmod(index, pixels[1])] = np.where(reached.all(axis=1), means, np.nan)
     # Far from the sample an image may be flat, which is no reason to refuse the others.
-    varied = np.fmax.reduce(images, axis=(1, 2)) > np.fmin.reduce(images, axis=(1, 2))
+    varied = has_contrast(images)
     return (heights[varied], images[varied]) if varied.any() else (heights, images)

@@ -9,7 +9,7 @@ from afmgraph.errors import InputError
 from afmgraph.formats.instruments.frame import Frame
 from afmgraph.formats.instruments.stack import stack_frames
 from afmgraph.formats.instruments.survey import difference
-from afmgraph.scan import Scan
+from afmgraph.scan import Scan, has_contrast
 
 
 def frames_of(scan: Scan, paths: list[Path]) -> list[Frame]:
@@ -24,7 +24,7 @@ def frames_of(scan: Scan, paths: list[Path]) -> list[Frame]:
         centre = (float(x), float(y))
     if scan.amplitude is not None and not 0 < scan.amplitude < math.inf:
         raise InputError(f"The amplitude is {scan.amplitude:g}. Give it in Å, peak to peak.")
-    varied = np.fmax.reduce(scan.df, axis=(1, 2)) > np.fmin.reduce(scan.df, axis=(1, 2))
+    varied = has_contrast(scan.df)
     if not varied.any():
         raise InputError("The frequency shift is constant. Check that the oscillation is on.")
     return [
