@@ -28,19 +28,24 @@ def gasteiger_charges(molecule: Chem.Mol) -> np.ndarray:
     return np.array([atom.GetDoubleProp("_GasteigerCharge") for atom in molecule.GetAtoms()])
 
 
+def bonds_from_distances(positions: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    """(m, 2): the pairs of atoms that are close enough to be bonded, the lower index first."""
+    reach = _BOND_STRETCH * COVALENT_RADII[element_indices(numbers)]
+    pairs = KDTree(positions).query_pairs(2 * reach.max(), output_type="ndarray")
+    lengths = np.linalg.norm(positions[pairs[:, 0]] - positions[pairs[:, 1]], axis=1)
+    return pairs[lengths < reach[pairs].sum(axis=1)]
+
+
 def molecule_from_distances(positions: np.ndarray, numbers: np.ndarray) -> Chem.Mol:
     """Bonds from distances and hybridisation from the number of neighbours.
 
     That is all that Gasteiger's method needs. A search for bond orders would take exponential
     time, and fail on radicals and cut-out sheets.
     """
-    reach = _BOND_STRETCH * COVALENT_RADII[element_indices(numbers)]
-    pairs = KDTree(positions).query_pairs(2 * reach.max(), output_type="ndarray")
-    lengths = np.linalg.norm(positions[pairs[:, 0]] - positions[pairs[:, 1]], axis=1)
     molecule = Chem.RWMol()
     for number in numbers.tolist():
         molecule.AddAtom(Chem.Atom(number))
-    for first, second in pairs[lengths < reach[pairs].sum(axis=1)].tolist():
+    for first, second in bonds_from_distances(positions, numbers).tolist():
         molecule.AddBond(first, second, Chem.BondType.SINGLE)
     kinds = Chem.HybridizationType
     for atom in map(molecule.GetAtomWithIdx, range(len(numbers))):

@@ -12,14 +12,16 @@ _V2000_LIMIT = 999  # atoms, and bonds
 
 
 def xyz_text(graph: MoleculeGraph) -> str:
-    """All atoms. The comment line lists the inferred ones, counted from 1."""
+    """All atoms. The comment line lists the inferred and the guessed ones, counted from 1."""
     # Four plain columns: ppafm would take a fifth for charges.
     atoms = [
         f"{symbol:<2} {x:10.4f} {y:10.4f} {z:10.4f}\n"
         for symbol, (x, y, z) in zip(graph.elements, graph.positions, strict=True)
     ]
-    inferred = ",".join(str(index + 1) for index in graph.inferred.nonzero()[0])
-    comment = f"afmgraph inferred_atoms={inferred}" if inferred else "afmgraph"
+    comment = "afmgraph"
+    for name, flags in {"inferred": graph.inferred, "guessed": graph.guessed}.items():
+        if flags.any():
+            comment += f" {name}_atoms={','.join(str(i + 1) for i in flags.nonzero()[0])}"
     return f"{len(atoms)}\n{comment}\n{''.join(atoms)}"
 
 

@@ -1,0 +1,162 @@
+"""A molecule to analyse, from a result or from any structure file."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from ase.data import chemical_symbols
+from rdkit import Chem, rdBase
+
+from afmgraph.chemistry import interpret
+from afmgraph.errors import InputError
+from afmgraph.formats import structure_files as files
+from afmgraph.formats.charges import bonds_from_distances
+from afmgraph.formats.files import PathLike, decoding, naming
+from afmgraph.formats.instruments.survey import is_instrument_file
+from afmgraph.formats.orders import with_orders, with_problems
+from afmgraph.formats.result_json import read_result
+from afmgraph.formats.selection import is_npz
+from afmgraph.formats.series import is_picture
+from afmgraph.graph import MoleculeGraph
+
+Source = PathLike | MoleculeGraph
+
+UNNAMED_MODEL = "afmgraph"  # for a prediction saved as XYZ or SDF, which do not name their model
+_OUR_XYZ = re.compile(r"\s*(\d+)\s*\nafmgraph((?: (?:inferred|guessed)_atoms=[\d,]+)*)\s*(?:\n|$)")
+
+
+def read_molecule(source: Source) -> MoleculeGraph:
+    """The atoms and bonds of a result (.json), or of an XYZ, SDF or MOL file.
+
+    `model` is empty unless the file is a prediction. Hydrogens that the file leaves out are added
+    after its atoms and marked `inferred`, a drawing gets 3D positions, and `warnings` says so.
+    `problems` names the parts that are no closed-shell molecule.
+    """
+    if isinstance(source, MoleculeGraph):
+        return source
+    path = Path(source)
+    with naming(path), rdBase.BlockLogs():
+        if path.is_dir() or is_npz(path) or is_picture(path) or is_instrument_file(path):
+            raise InputError(
+                "This is no molecule. Give a .json, .xyz or .sdf file; "
+                "`afmgraph predict SCAN -o result.json` makes one from a scan."
+            )
+        files.check_size(path)
+        if files.is_mol_file(path):
+            return _read_records(path)
+        if path.suffix.lower() != ".json":
+            return _read_atoms(path)
+    return read_result(path)
+
+
+def _read_atoms(path: Path) -> MoleculeGraph:
+    with decoding("a structure"):
+        ours = _OUR_XYZ.match(files.read_text(path))
+    if ours and not int(ours[1]):
+        return _graph(np.zeros((0, 3)), [], [], model=UNNAMED_MODEL)
+    atoms = files.read_atoms(path)
+    files.check_elements(atoms.numbers)
+    files.check_positions(atoms.positions)
+    bonds = bonds_from_distances(atoms.positions, atoms.numbers)
+    graph = _graph(atoms.positions, atoms.numbers.tolist(), sorted(bonds.tolist()))
+    if ours:
+        flags: dict[str, Any] = {
+            name: np.isin(np.arange(len(atoms)) + 1, list(map(int, re.findall(r"\d+", listed))))
+            for name, listed in re.findall(r"(\w+)_atoms=(\S+)", ours[2])
+        }
+        graph = replace(graph, model=UNNAMED_MODEL, **flags)
+    elif "H" not in graph.elements:
+        graph = _with_hydrogens(graph)
+    return with_orders(graph)
+
+
+def _with_hydrogens(skeleton: MoleculeGraph) -> MoleculeGraph:
+    """With the hydrogens that angles and bond lengths call for, which for C60 are none."""
+    full = interpret(skeleton)
+    if not (added := int(full.inferred.sum())):
+        return skeleton
+    return replace(
+        full,
+        elements=skeleton.elements + ("H",) * added,
+        guessed=np.zeros(0),
+        problems=(),
+        warnings=(f"The file has no hydrogens. {added} were inferred from its geometry.",),
+    )
+
+
+def _read_records(path: Path) -> MoleculeGraph:
+    records = files.read_records(path, sanitize=False)
+    with decoding("a MOL or SDF file"):
+        if len(records) and _is_ours(records[0]):
+            return _from_our_records(records)
+    drawn = files.only_molecule(files.read_records(path))
+    molecule, positions, numbers = files.in_space(drawn)
+    Chem.Kekulize(molecule, clearAromaticFlags=True)
+    inferred = np.arange(len(numbers)) >= drawn.GetNumAtoms()
+    warnings = []
+    if not files.has_shape(drawn):
+        warnings.append("The file is a 2D drawing. Its 3D positions were generated.")
+    elif inferred.any():
+        warnings.append(f"The file leaves out {inferred.sum()} hydrogens. They were added.")
+    if any(atom.GetIsotope() for atom in drawn.GetAtoms()):
+        warnings.append("The file's isotopes are read as their natural elements.")
+    graph = _from_rdkit([molecule], positions)
+    return with_problems(replace(graph, inferred=inferred, warnings=tuple(warnings)))
+
+
+def _is_ours(record: Chem.Mol | None) -> bool:
+    return record is not None and bool(record.HasProp("atom.iprop.inferred"))
+
+
+def _from_our_records(supplier: Chem.SDMolSupplier) -> MoleculeGraph:
+    """All molecules of one frame. A record's `problem` says that its bonds have no orders."""
+    records, count = [], 0
+    for record in map(supplier.__getitem__, range(len(supplier))):
+        if not _is_ours(record):
+            raise ValueError(f"record {len(records) + 1} is no part of the result")
+        records.append(record)
+        files.check_count(count := count + record.GetNumAtoms())
+    atoms = [atom for record in records for atom in record.GetAtoms()]
+    files.check_elements(np.array([atom.GetAtomicNum() for atom in atoms]))
+    positions = np.concatenate([record.GetConformer().GetPositions() for record in records])
+    graph = _from_rdkit(records, positions)
+    problems = np.repeat(
+        [record.GetProp("problem") if record.HasProp("problem") else "" for record in records],
+        [record.GetNumAtoms() for record in records],
+    )
+    graph = replace(
+        graph,
+        model=UNNAMED_MODEL,
+        confidences=np.array([atom.GetDoubleProp("confidence") for atom in atoms]),
+        inferred=np.array([atom.GetIntProp("inferred") for atom in atoms]),
+        guessed=np.array([atom.GetIntProp("guessed") for atom in atoms]),
+        bond_orders=graph.bond_orders * (problems[graph.bonds[:, 0]] == ""),
+        problems=tuple(problems),
+    )
+    return with_problems(graph)
+
+
+def _from_rdkit(parts: Sequence[Chem.Mol], positions: np.ndarray) -> MoleculeGraph:
+    atoms: list[Chem.Atom] = []
+    bonds, orders = [], []
+    for part in parts:
+        for bond in part.GetBonds():
+            bonds.append([len(atoms) + bond.GetBeginAtomIdx(), len(atoms) + bond.GetEndAtomIdx()])
+            order = bond.GetBondTypeAsDouble()
+            orders.append(order if order in (1, 2, 3) else 0)
+        atoms += part.GetAtoms()
+    numbers = [atom.GetAtomicNum() for atom in atoms]
+    charges = [atom.GetFormalCharge() for atom in atoms]
+    with decoding("a MOL or SDF file"):
+        return _graph(positions, numbers, bonds, bond_orders=orders, charges=charges)
+
+
+def _graph(
+    positions: np.ndarray, numbers: list[int], bonds: list[list[int]], **fields: Any
+) -> MoleculeGraph:
+    elements = tuple(chemical_symbols[number] for number in numbers)
+    sure_atoms, sure_bonds = np.ones(len(elements)), np.ones(len(bonds))
+    return MoleculeGraph(positions, elements, sure_atoms, np.array(bonds), sure_bonds, **fields)

@@ -1,0 +1,118 @@
+"""Opening and checking structure files, for the simulator and for the analysis of molecules."""
+
+import io
+from pathlib import Path
+
+import ase
+import ase.io
+import numpy as np
+from ase.data import chemical_symbols
+from rdkit import Chem
+from scipy.spatial import KDTree
+
+from afmgraph.elements import ELEMENTS, element_indices
+from afmgraph.errors import InputError
+from afmgraph.formats.conformers import surface_positions
+from afmgraph.formats.files import decoding
+from afmgraph.formats.xyz import atom_count, parse_plain_xyz
+
+MAX_ATOMS = 10_000
+MAX_BYTES = 50_000_000
+_MIN_DISTANCE = 0.5  # Å; the shortest bond, in H₂, is 0.74 Å
+_MAX_COORDINATE = 1e9  # Å
+
+
+def is_mol_file(path: Path) -> bool:
+    return path.suffix.lower() in (".sdf", ".mol")
+
+
+def read_atoms(path: Path) -> ase.Atoms:
+    """The last frame of an XYZ file, or of another that ASE reads."""
+    with decoding("a structure that ASE reads"):
+        if path.suffix.lower() not in (".xyz", ".extxyz"):
+            # ASE takes a relative name such as "postgres..." for the address of a database.
+            return next(ase.io.iread(path.resolve(), -1, do_not_split_by_at_sign=True))
+        text = read_text(path).strip()
+        lines = text.split("\n")
+        check_count(atom_count(lines))
+        if len(lines) > 1 and "Properties=" in lines[1]:
+            return next(ase.io.iread(io.StringIO(text), -1, format="extxyz"))
+        return parse_plain_xyz(lines)
+
+
+def read_text(path: Path) -> str:
+    return path.read_text(encoding="utf-8-sig", errors="replace")
+
+
+def read_records(path: Path, sanitize: bool = True) -> Chem.SDMolSupplier:
+    """The records of a MOL or SDF file, which are parsed only when they are asked for."""
+    with decoding("a MOL or SDF file"):
+        records = Chem.SDMolSupplier()
+        records.SetData(read_text(path).rstrip() + "\n", sanitize=sanitize, removeHs=False)
+        return records
+
+
+def only_molecule(records: Chem.SDMolSupplier) -> Chem.Mol:
+    with decoding("a MOL or SDF file"):
+        if len(records) > 1:
+            raise InputError(f"The file holds {len(records)} molecules. Save the one to use.")
+        if len(records) == 0 or records[0] is None:
+            raise InputError(
+                "RDKit finds no valid molecule in the file. Export it again, or as XYZ."
+            )
+        return records[0]
+
+
+def has_shape(molecule: Chem.Mol) -> bool:
+    """Whether it has positions in space, and not those of a drawing."""
+    if molecule.GetNumConformers() == 0 or not molecule.GetConformer().Is3D():
+        return False
+    # Some editors label every drawing as 3D, but a tetrahedral atom's neighbours span no plane.
+    return bool(molecule.GetConformer().GetPositions()[:, 2].any()) or not any(
+        atom.GetTotalDegree() == 4 and atom.GetDegree() > 2 for atom in molecule.GetAtoms()
+    )
+
+
+def in_space(molecule: Chem.Mol) -> tuple[Chem.Mol, np.ndarray, np.ndarray]:
+    """The molecule with all its hydrogens, its positions (n, 3) Å and its atomic numbers (n,)."""
+    shaped = has_shape(molecule)
+    molecule = Chem.AddHs(molecule if shaped else Chem.RemoveHs(molecule), addCoords=shaped)
+    numbers = np.array([atom.GetAtomicNum() for atom in molecule.GetAtoms()])
+    check_elements(numbers)
+    positions = molecule.GetConformer().GetPositions() if shaped else surface_positions(molecule)
+    check_positions(positions)
+    return molecule, positions, numbers
+
+
+def check_size(path: Path) -> None:
+    with decoding("a structure"):
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(
+                f"The file is larger than the limit of {MAX_BYTES // 10**6} MB. "
+                "Save the one structure as XYZ."
+            )
+
+
+def check_count(count: int) -> None:
+    if not 0 < count <= MAX_ATOMS:
+        raise InputError(f"The structure has {count:,} atoms. Give between 1 and {MAX_ATOMS:,}.")
+
+
+def check_elements(numbers: np.ndarray) -> None:
+    check_count(len(numbers))
+    if others := sorted(set(numbers[element_indices(numbers) < 0])):
+        raise InputError(
+            f"The structure holds {', '.join(chemical_symbols[number] for number in others)}. "
+            f"afmgraph knows only {', '.join(ELEMENTS)}: remove other atoms, such as a substrate."
+        )
+
+
+def check_positions(positions: np.ndarray) -> None:
+    if not (np.abs(positions) < _MAX_COORDINATE).all():
+        raise InputError("Some coordinates are NaN or infinite, or huge. Export the file again.")
+    distances = KDTree(positions).query(positions, k=2)[0][:, 1]
+    if distances.min() < _MIN_DISTANCE:
+        raise InputError(
+            f"Atom {distances.argmin() + 1} is {distances.min():.2g} Å from another. "
+            "Check that no atom is repeated and that the coordinates are in Å."
+        )
