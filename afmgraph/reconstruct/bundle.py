@@ -4,7 +4,7 @@ import hashlib
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, Self, get_args
+from typing import Generic, Literal, Self, TypeVar, get_args
 
 import pydantic
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -27,16 +27,16 @@ def step_file(order: str) -> str:
     return f"step-{order}.onnx"
 
 
-class _Strict(BaseModel):
+class Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
-class Classes(_Strict):
+class Classes(Strict):
     elements: tuple[str, ...] = ELEMENTS
     groups: tuple[str, ...] = GROUPS
 
 
-class Grid(_Strict):
+class Grid(Strict):
     pixel_size: float = grid.PIXEL_SIZE
     levels: int = grid.LEVELS
     level_step: float = grid.LEVEL_STEP
@@ -44,19 +44,19 @@ class Grid(_Strict):
     sigma: float = grid.SIGMA
 
 
-class Thresholds(_Strict):
+class Thresholds(Strict):
     peak_score: float = Field(default=PAPER_THRESHOLD, gt=0, lt=1)
     depth: float = Field(default=-0.8, lt=0)  # Å; deeper atoms are left out of the result
 
 
-class Neighbours(_Strict):
+class Neighbours(Strict):
     """The points that the step network sees: the `count` nearest within `radius` Å."""
 
     count: int = Field(ge=1, le=256)
     radius: float = Field(gt=0)
 
 
-class Manifest(_Strict):
+class Manifest(Strict):
     format_version: int = FORMAT_VERSION
     architecture: str
     orders: tuple[Order, ...] = Field(min_length=1)  # the first is the default
@@ -86,13 +86,23 @@ class _Versioned(BaseModel):
     """What the manifests of all releases share."""
 
     format_version: int = Field(ge=1)
+    architecture: object = None
+
+
+_Manifest = TypeVar("_Manifest", bound=BaseModel)
 
 
 @dataclass(frozen=True)
-class Bundle:
+class Stored(Generic[_Manifest]):
+    """A bundle of either kind."""
+
     folder: Path
-    manifest: Manifest
+    manifest: _Manifest
     files: dict[str, bytes]  # by name; these are the very bytes that were verified
+
+
+class Bundle(Stored[Manifest]):
+    """A model that reconstructs graphs."""
 
     def model_name(self, order: str) -> str:
         """What a result calls the model: the order, after the folder's name unless shipped."""
@@ -102,38 +112,50 @@ class Bundle:
 
 def read_manifest(folder: str | os.PathLike[str]) -> Manifest:
     """The manifest of the bundle in `folder`, without a look at its other files."""
+    return parse_manifest(folder, Manifest, ORDERS)
+
+
+def read_bundle(folder: str | os.PathLike[str]) -> Bundle:
+    """Read the bundle in `folder` and verify its checksums."""
+    manifest = read_manifest(folder)
+    return Bundle(Path(folder), manifest, verified_files(folder, manifest.checksums))
+
+
+def parse_manifest(
+    folder: str | os.PathLike[str], kind: type[_Manifest], shipped: tuple[str, ...]
+) -> _Manifest:
+    """The manifest of either kind of model. `shipped` names the models to suggest instead."""
     path = Path(folder, MANIFEST_FILE)
+    advice = f"Give one of {', '.join(shipped)}, or a folder that `afmgraph export` wrote."
     if not path.is_file():
-        raise BundleError(
-            f"{folder} is not a model: it has no {MANIFEST_FILE}. "
-            f"Give one of {', '.join(ORDERS)}, or a folder that `afmgraph export` wrote."
-        )
+        raise BundleError(f"{folder} is not a model: it has no {MANIFEST_FILE}. {advice}")
     try:
         text = _read(path).decode("utf-8-sig", errors="replace")
-        version = _Versioned.model_validate_json(text).format_version
-        if version > FORMAT_VERSION:
+        head = _Versioned.model_validate_json(text)
+        if head.format_version > FORMAT_VERSION:
             raise BundleError(
-                f"{folder} has bundle format {version}, and this release reads up to "
+                f"{folder} has bundle format {head.format_version}, and this release reads up to "
                 f"{FORMAT_VERSION}. Upgrade afmgraph."
             )
-        return Manifest.model_validate_json(text)
+        if head.architecture and (head.architecture == "cffn") == (kind is Manifest):
+            job = "properties, not graphs" if kind is Manifest else "graphs, not properties"
+            raise BundleError(f"{folder} is a model of {job}. {advice}")
+        return kind.model_validate_json(text)
     except pydantic.ValidationError as error:
         first = error.errors()[0]
         cause = ": ".join([*map(str, first["loc"]), first["msg"].removeprefix("Value error, ")])
         raise BundleError(f"{path} is not valid ({cause}). Export the model again.") from error
 
 
-def read_bundle(folder: str | os.PathLike[str]) -> Bundle:
-    """Read the bundle in `folder` and verify its checksums."""
-    manifest = read_manifest(folder)
-    files = {name: _read(Path(folder, name)) for name in manifest.checksums}
+def verified_files(folder: str | os.PathLike[str], checksums: dict[str, str]) -> dict[str, bytes]:
+    files = {name: _read(Path(folder, name)) for name in checksums}
     for name, content in files.items():
-        if checksum(content) != manifest.checksums[name]:
+        if checksum(content) != checksums[name]:
             raise BundleError(
                 f"{Path(folder, name)} is damaged: its checksum is not the manifest's. "
                 "Copy or export the model again."
             )
-    return Bundle(Path(folder), manifest, files)
+    return files
 
 
 def checksum(content: bytes) -> str:

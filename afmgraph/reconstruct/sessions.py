@@ -7,7 +7,7 @@ import numpy as np
 import onnxruntime
 
 from afmgraph.errors import BundleError, InputError
-from afmgraph.reconstruct.bundle import DETECT_FILE, Bundle, step_file
+from afmgraph.reconstruct.bundle import DETECT_FILE, Bundle, Stored, step_file
 
 _CUDA = "CUDAExecutionProvider"
 # TF32 would change some graphs, and an exhaustive search would stall each new size of frame.
@@ -53,7 +53,7 @@ class StepNetwork:
         return element_logits, bond_logits
 
 
-def open_network(bundle: Bundle, name: str, threads: int | None) -> onnxruntime.InferenceSession:
+def open_network(bundle: Stored, name: str, threads: int | None) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads or 0
     options.log_severity_level = 3  # errors only

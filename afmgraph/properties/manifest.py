@@ -1,0 +1,84 @@
+"""A property model on disk: one ONNX file and its manifest. See docs/bundles.md."""
+
+import os
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from afmgraph.reconstruct.bundle import (
+    FORMAT_VERSION,
+    SHIPPED_BUNDLE,
+    Stored,
+    Strict,
+    parse_manifest,
+    verified_files,
+)
+
+NETWORK_FILE = "properties.onnx"
+SHIPPED_MODELS = {name: SHIPPED_BUNDLE.with_name(name) for name in ("qm9", "xtb")}
+
+
+class Target(Strict):
+    """One predicted quantity."""
+
+    name: str = Field(pattern=r"^[a-z][a-z0-9_]*$")
+    description: str
+    unit: str
+    theory: str  # the level of theory of its labels
+    # sum: over atoms. orbital: a weighted mean over atoms. gap: lumo − homo. dipole: the length
+    # of one. handed: a logit, which changes sign in a mirror; all others stay the same.
+    readout: Literal["sum", "orbital", "gap", "dipole", "handed"]
+    # On held-out molecules, in `unit`: the mean absolute error, or for a logit the share of wrong
+    # signs. None until training has finished.
+    test_error: float | None = None
+    baseline_error: float | None = None  # the same, of a linear model on element and bond counts
+
+
+class Domain(Strict):
+    """What the training molecules were like. All are single, neutral and closed-shell."""
+
+    elements: tuple[str, ...]
+    atoms: tuple[int, int]  # the fewest and the most, with hydrogens
+    heavy_atoms: tuple[int, int]
+    charges: tuple[int, ...] = (0,)  # e, of the whole molecule
+    radicals: bool = False
+
+
+class Card(Strict):
+    """What a model learnt from. It travels from the data set to the checkpoint and the bundle."""
+
+    data: str
+    # relaxed: by `afmgraph.properties.relax.relax`. given: as the data's source has them.
+    geometry: Literal["relaxed", "given"]
+    targets: tuple[Target, ...] = Field(min_length=1)
+    forces: bool = False  # minus the gradient of the first target, in its unit per Å
+    force_error: float | None = None  # the mean absolute test error of a component
+    domain: Domain
+    test_molecules: int = 0  # how many the errors were measured on
+
+
+class PropertyManifest(Card):
+    format_version: int = FORMAT_VERSION
+    architecture: Literal["cffn"] = "cffn"
+    samples_seen: int = Field(ge=0)
+    seconds_trained: float = Field(ge=0)
+    checksums: dict[str, str]  # file name → SHA-256
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if set(self.checksums) != {NETWORK_FILE}:
+            raise ValueError(f"its checksums must be for exactly {NETWORK_FILE}")
+        return self
+
+
+class PropertyBundle(Stored[PropertyManifest]):
+    """A model that predicts properties."""
+
+
+def read_property_bundle(name_or_folder: str | os.PathLike[str]) -> PropertyBundle:
+    """Read and verify a shipped bundle, named by a string, or the one in a folder."""
+    shipped = SHIPPED_MODELS.get(name_or_folder) if isinstance(name_or_folder, str) else None
+    folder = shipped or Path(name_or_folder)
+    manifest = parse_manifest(folder, PropertyManifest, tuple(SHIPPED_MODELS))
+    return PropertyBundle(folder, manifest, verified_files(folder, manifest.checksums))

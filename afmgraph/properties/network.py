@@ -1,0 +1,28 @@
+"""A property model on ONNX Runtime."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from afmgraph.properties.inputs import INPUTS
+from afmgraph.properties.manifest import NETWORK_FILE, PropertyBundle
+from afmgraph.reconstruct.sessions import open_network
+
+
+class PropertyNetwork:
+    """CFFN for one molecule at a time, as `network_inputs` gives it. It checks no domain."""
+
+    def __init__(self, bundle: PropertyBundle, threads: int | None = 1) -> None:
+        self.manifest = bundle.manifest
+        self._session = open_network(bundle, NETWORK_FILE, threads)
+
+    def __call__(self, inputs: Mapping[str, np.ndarray]) -> dict[str, float]:
+        """The value of each of the manifest's targets, by name and in its unit."""
+        names = [target.name for target in self.manifest.targets]
+        return dict(zip(names, self.run(inputs)["values"].tolist(), strict=True))
+
+    def run(self, inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """`values`: (targets,). If the manifest says so, also `forces`: (n, 3)."""
+        names = ["values", "forces"] if self.manifest.forces else ["values"]
+        outputs = self._session.run(names, {name: inputs[name][None] for name in INPUTS})
+        return {name: output[0] for name, output in zip(names, outputs, strict=True)}
