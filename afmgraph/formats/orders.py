@@ -17,6 +17,7 @@ _HIGHER_VALENCES = {("S", 3): 4, ("S", 4): 6, ("S", 5): 6, ("S", 6): 6, ("P", 4)
 # oxygen bears best. A lone pair that is drawn into a bond leaves a positive one.
 _REWARDS = {"C": 4.0, "Si": 4.0, "N": 3.0, "P": 3.0, "O": 2.0, "S": 2.0}
 _LONE_PAIR_REWARDS = {"N": -1.0, "S": -1.2, "O": -1.5}
+_END_OF_CHAIN = 0.1  # an azide's charge is written on its last atom
 _STRAIGHT = 140  # degrees; a carbon with two neighbours that is bent more lacks an atom
 
 
@@ -35,7 +36,7 @@ def with_orders(graph: MoleculeGraph) -> MoleculeGraph:
         degree = len(neighbours[atom])
         free = _HIGHER_VALENCES.get((symbol, degree), _VALENCES.get(symbol, 1)) - degree
         charges[atom] = -free
-        own = [_REWARDS.get(symbol, 1.0)] * free
+        own = [_REWARDS.get(symbol, 1.0) - _END_OF_CHAIN * (degree == 1)] * free
         if free >= 0 and symbol in _LONE_PAIR_REWARDS:
             own.append(_LONE_PAIR_REWARDS[symbol])
         vertices.append(range(len(owners), len(owners) + len(own)))

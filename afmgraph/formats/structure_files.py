@@ -107,9 +107,13 @@ def check_elements(numbers: np.ndarray) -> None:
         )
 
 
-def check_positions(positions: np.ndarray) -> None:
+def check_finite(positions: np.ndarray) -> None:
     if not (np.abs(positions) < _MAX_COORDINATE).all():
         raise InputError("Some coordinates are NaN or infinite, or huge. Export the file again.")
+
+
+def check_positions(positions: np.ndarray) -> None:
+    check_finite(positions)
     distances = KDTree(positions).query(positions, k=2)[0][:, 1]
     if distances.min() < _MIN_DISTANCE:
         raise InputError(

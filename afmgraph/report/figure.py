@@ -1,12 +1,7 @@
 """A figure for a paper: the images, the graph over the closest, its formula and a side view."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import Any
 
-import matplotlib
 from matplotlib.figure import Figure
 from PIL import Image
 
@@ -14,32 +9,16 @@ from afmgraph.graph import MoleculeGraph
 from afmgraph.report import images, layout
 from afmgraph.report.marks import BACKDROP, graph_drawing, keys
 from afmgraph.report.panels import LEGEND_ROW, draw_formulas, draw_legend, draw_side_view, write
-from afmgraph.report.plot import TEXT_SIZE, Panel
+from afmgraph.report.plot import Panel
+from afmgraph.report.style import DPI, house_style, save
 from afmgraph.scan import Scan
 
 _IMAGES = 4
-_DPI = 300
-_STYLE: dict[Any, Any] = {
-    "font.size": TEXT_SIZE,
-    "text.parse_math": False,
-    # Text stays text, which a journal's artwork check asks for and a drawing program can edit.
-    "svg.fonttype": "none",
-    "pdf.fonttype": 42,
-    "svg.hashsalt": "afmgraph",
-}
-# Without dates, the same result gives the same file.
-_SAVING: dict[str, dict[str, Any]] = {
-    ".png": {"pil_kwargs": {"compress_level": 3}},
-    ".svg": {"metadata": {"Date": None}},
-    ".pdf": {"metadata": {"CreationDate": None}},
-}
 
 
 def save_figure(path: str | os.PathLike[str], graph: MoleculeGraph, scan: Scan | None) -> None:
     """Write .png, .svg or .pdf, by the suffix, straight to `path`."""
-    figure = draw_figure(graph, scan)
-    with _house_style():
-        figure.savefig(path, **_SAVING[Path(path).suffix.lower()])
+    save(draw_figure(graph, scan), path)
 
 
 def draw_figure(graph: MoleculeGraph, scan: Scan | None = None) -> Figure:
@@ -51,9 +30,9 @@ def draw_figure(graph: MoleculeGraph, scan: Scan | None = None) -> Figure:
     legend = [row for row in keys(graph, gaps) if row]
     molecules = graph.molecules
     bottom = (plan.side if molecules else plan.graph).bottom
-    with _house_style():
+    with house_style():
         height = 2 * layout.GAP + LEGEND_ROW * len(legend) - bottom
-        figure = Figure(figsize=(layout.WIDTH, height), dpi=_DPI)
+        figure = Figure(figsize=(layout.WIDTH, height), dpi=DPI)
         titles = []
         for index, (room, (title, picture)) in enumerate(zip(plan.images, tiles, strict=True)):
             panel = Panel(figure, room, frame, f"image-{index}")
@@ -88,12 +67,3 @@ def _tiles(graph: MoleculeGraph, scan: Scan) -> tuple[list[tuple[str, Image.Imag
     if graph.match is not None:
         tiles.append((f"Simulated, match {graph.match.score:.2f}", images.simulation(graph, scan)))
     return tiles, series[0]
-
-
-@contextmanager
-def _house_style() -> Iterator[None]:
-    """The user's own Matplotlib settings, such as LaTeX or a dark background, stay out."""
-    with matplotlib.rc_context():
-        matplotlib.rcdefaults()
-        matplotlib.rcParams.update(_STYLE)
-        yield

@@ -1,0 +1,61 @@
+"""Which atom after is which atom before."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from afmgraph.chemistry.parts import neighbours_of
+from afmgraph.compare.layers import Slicing
+from afmgraph.compare.spots import cheapest_pairs, find_spots, in_same_place
+from afmgraph.graph import MoleculeGraph
+
+_SUBSTITUTE_WITHIN = 1.3  # Å; C–I is 1.0 Å longer than C–H
+_STRAY_WITHIN = 2.0  # Å that an atom can move and be recognised without a bond that it kept
+
+
+class Pairs(NamedTuple):
+    """The atoms that both structures have."""
+
+    atoms: np.ndarray  # (k, 2): before and after
+    in_place: np.ndarray  # (k,) bool: the images show them in the same place
+    same_colour: np.ndarray  # (k,) bool
+
+
+def pair_atoms(before: MoleculeGraph, after: MoleculeGraph, slicing: Slicing) -> Pairs:
+    """The images decide which atoms stayed. Those left are followed along their bonds."""
+    seen_before, seen_after = np.flatnonzero(~before.inferred), np.flatnonzero(~after.inferred)
+    old, new = find_spots(before.seen(), slicing), find_spots(after.seen(), slicing)
+    i, j = in_same_place(old, new, slicing).T
+    stayed = np.column_stack([seen_before[i], seen_after[j]])
+    others = _follow(before, after, stayed)
+    same_colour = (old.colours[i] == new.colours[j]).all(axis=1).tolist()
+    same_colour += [before.elements[a] == after.elements[b] for a, b in others]
+    atoms = np.concatenate([stayed, others])
+    return Pairs(atoms, np.arange(len(atoms)) < len(stayed), np.array(same_colour, bool))
+
+
+def _follow(before: MoleculeGraph, after: MoleculeGraph, stayed: np.ndarray) -> np.ndarray:
+    """(k, 2): pairs among the other atoms. An inferred hydrogen stands only for a hydrogen."""
+    distances = cdist(before.positions, after.positions)
+    alike = np.array(before.groups, str)[:, None] == np.array(after.groups, str)
+    seen = ~before.inferred[:, None] & ~after.inferred
+    on_same_atom = alike | (seen & (distances <= _SUBSTITUTE_WITHIN))
+    strays = alike & seen & (distances <= _STRAY_WITHIN)
+    costs = distances + _SUBSTITUTE_WITHIN * ~alike
+    old, new = (neighbours_of(range(len(g.elements)), g.bonds.tolist()) for g in (before, after))
+
+    free_before, free_after = np.ones(len(old), bool), np.ones(len(new), bool)
+    rounds = [stayed]
+    while True:
+        free_before[rounds[-1][:, 0]] = free_after[rounds[-1][:, 1]] = False
+        possible = np.zeros_like(alike)
+        for a, b in rounds[-1].tolist():
+            possible[np.ix_(old[a], new[b])] = True
+        free = free_before[:, None] & free_after
+        possible &= on_same_atom & free
+        if not possible.any():
+            possible = strays & free
+        if not possible.any():
+            return np.concatenate(rounds)[len(stayed) :]
+        rounds.append(cheapest_pairs(np.where(possible, costs, np.inf)))

@@ -1,0 +1,20 @@
+"""A molecule's convex hull: its area and volume, the specific area and the density."""
+
+from afmgraph.formats.analysis import read_for_analysis
+from afmgraph.formats.molecules import Source
+from afmgraph.formats.structure_files import MAX_ATOMS
+from afmgraph.shape.descriptors import Descriptors, describe_hull
+from afmgraph.shape.result import Shape
+
+__all__ = ["Descriptors", "Shape", "measure_shape"]
+
+
+def measure_shape(source: Source) -> Shape:
+    """The hull of each molecule in a result, an XYZ file or an SDF file, and of all together."""
+    graph = read_for_analysis(source, MAX_ATOMS)
+    molecules = tuple(describe_hull(graph, each.atoms, each.problem) for each in graph.molecules)
+    whole = molecules[0] if len(molecules) == 1 else None
+    if len(molecules) > 1 and not graph.model:
+        problem = next(filter(None, graph.problems), None)
+        whole = describe_hull(graph, tuple(range(len(graph.elements))), problem)
+    return Shape(molecules, whole, graph.warnings, graph)

@@ -1,0 +1,86 @@
+"""The size and density of one molecule's hull, and when they mean nothing."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from ase.data import atomic_masses, atomic_numbers
+from scipy.constants import Avogadro
+
+from afmgraph.graph import MoleculeGraph, hill_formula
+from afmgraph.shape.hull import EXACT, convex_hull
+
+UNITS = {
+    "mass": "g/mol",
+    "area": "Å²",
+    "volume": "Å³",
+    "specific_area": "m²/g",
+    "density": "g/cm³",
+    "footprint": "Å²",
+    "thickness": "Å",
+}
+_FORMS = ("point", "linear", "flat", "solid")
+_THIN = 0.7  # Å; below this, the volume measures a pucker and the density has no bound
+# Å. The errors of predicted heights span up to about 1 Å, and a methyl group is 1.5 Å or more.
+_UNRESOLVED = 1.2
+
+
+@dataclass(frozen=True, eq=False)
+class Descriptors:
+    """Of the convex hull of the nuclei, in `UNITS`. None is undefined, and `notes` says why."""
+
+    formula: str
+    form: str  # "solid", "flat", "linear" or "point"
+    mass: float
+    area: float
+    volume: float | None
+    specific_area: float
+    density: float | None
+    footprint: float  # within the outline, seen from the flattest side
+    thickness: float  # in that direction
+    notes: tuple[str, ...]
+    atoms: tuple[int, ...] = field(repr=False)  # indices into the structure
+    faces: np.ndarray = field(repr=False)  # (f, corners) indices into `atoms`
+
+
+def describe_hull(graph: MoleculeGraph, atoms: tuple[int, ...], problem: str | None) -> Descriptors:
+    """For these atoms of the graph. `problem` says why they are no whole molecule."""
+    is_scan, chosen = bool(graph.model), list(atoms)
+    elements = [graph.elements[atom] for atom in atoms]
+    hull = convex_hull(graph.positions[chosen], _UNRESOLVED if is_scan else EXACT)
+    mass = float(sum(atomic_masses[atomic_numbers[symbol]] for symbol in elements))
+    thickness = float(hull.extents[2])
+    is_unresolved = is_scan and hull.dimensions == 2
+
+    notes, density = [], None
+    if is_unresolved:
+        notes.append("It is flat as far as a scan can tell, so volume and density are undefined.")
+    elif hull.dimensions < 3:
+        notes.append("Its hull has no volume, so the density is undefined.")
+    elif thickness < _THIN:
+        notes.append(f"It is less than {_THIN} Å thick, so the density is undefined.")
+    elif is_scan and problem:
+        notes.append("It may be incomplete, so the density is undefined.")
+    else:
+        density = mass / Avogadro / (hull.volume * 1e-24)
+    if hull.dimensions == 2:
+        notes.append("The area counts both faces.")
+    if problem and (is_scan or "H" not in elements):
+        notes.append(f"Hydrogens or other atoms may be missing from mass and hull: {problem}.")
+    if inferred := graph.inferred[chosen].sum():
+        notes.append(f"Mass and hull include {inferred} inferred H.")
+    if guesses := [graph.elements[atom] for atom in atoms if graph.guessed[atom]]:
+        notes.append(f"The mass rests on guessed elements: {hill_formula(guesses)}.")
+    return Descriptors(
+        formula=hill_formula(elements),
+        form=_FORMS[hull.dimensions],
+        mass=mass,
+        area=hull.area,
+        volume=None if is_unresolved else hull.volume,
+        specific_area=hull.area * 1e-20 * Avogadro / mass,
+        density=density,
+        footprint=hull.footprint,
+        thickness=thickness,
+        notes=tuple(notes),
+        atoms=atoms,
+        faces=hull.faces,
+    )

@@ -1,0 +1,74 @@
+"""The shapes of a structure's molecules, as text and as JSON."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from afmgraph.formats.analysis import Analysis, rounded
+from afmgraph.graph import MoleculeGraph
+from afmgraph.shape.descriptors import UNITS, Descriptors
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+FORMAT_VERSION = 1
+_LISTED = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Shape(Analysis):
+    """The hulls of a structure."""
+
+    molecules: tuple[Descriptors, ...]  # of each connected part, largest first
+    # Of all atoms together. None for a scan of several parts, whose heights share no origin.
+    whole: Descriptors | None
+    warnings: tuple[str, ...]
+    graph: MoleculeGraph = field(repr=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The form that docs/shape.md describes."""
+        return {
+            "format_version": FORMAT_VERSION,
+            "units": dict(UNITS),
+            "whole": self.whole and _entry(self.whole),
+            "molecules": list(map(_entry, self.molecules)),
+            "warnings": list(self.warnings),
+        }
+
+    def titled(self) -> list[tuple[str, Descriptors]]:
+        """Each hull once, under a heading."""
+        hulls = [(f"{each.formula}, {each.form}", each) for each in self.molecules]
+        if self.whole is None or len(hulls) == 1:
+            return hulls
+        title = f"{self.whole.formula}, {self.whole.form}: all {len(hulls)} parts together"
+        return [(title, self.whole), *(hull for hull in hulls if len(hull[1].atoms) > 1)]
+
+    def __str__(self) -> str:
+        hulls, lines = self.titled(), []
+        for title, hull in hulls[:_LISTED]:
+            lines += [title, *(f"  {name:<15}{value}" for name, value in table(hull))]
+            lines += [f"  {note}" for note in hull.notes]
+        if len(hulls) > _LISTED:
+            lines.append(f"and {len(hulls) - _LISTED} more, which --json lists")
+        return "\n".join(lines) or "No atoms, so no shape."
+
+    def figure(self) -> "Figure":
+        """The largest hulls around their atoms, each from three sides."""
+        from afmgraph.shape.picture import draw_hulls
+
+        return draw_hulls(self)
+
+
+def table(hull: Descriptors) -> list[tuple[str, str]]:
+    """Each quantity's name, and its value with its unit."""
+    rows = []
+    for name, unit in UNITS.items():
+        value, decimals = getattr(hull, name), 0 if name == "specific_area" else 2
+        text = "undefined" if value is None else f"{value:.{decimals}f} {unit}"
+        rows.append((name.replace("_", " "), text))
+    return rows
+
+
+def _entry(hull: Descriptors) -> dict[str, Any]:
+    values = {name: rounded(getattr(hull, name)) for name in UNITS}
+    labels = {"formula": hull.formula, "form": hull.form}
+    return labels | values | {"notes": list(hull.notes), "atoms": list(hull.atoms)}
