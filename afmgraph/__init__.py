@@ -5,6 +5,7 @@ graph = afmgraph.load_model().predict(scan)
 graph.save("molecule.xyz")
 """
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from afmgraph.errors import AfmgraphError, InputError
@@ -13,7 +14,9 @@ from afmgraph.graph import MoleculeGraph
 from afmgraph.scan import Scan
 
 if TYPE_CHECKING:
+    from afmgraph.compare import compare_molecules
     from afmgraph.reconstruct.model import Model, load_model
+    from afmgraph.shape import measure_shape
 
 __all__ = [
     "AfmgraphError",
@@ -21,16 +24,23 @@ __all__ = [
     "Model",
     "MoleculeGraph",
     "Scan",
+    "compare_molecules",
     "load_model",
+    "measure_shape",
     "read_scan",
     "write_scan",
 ]
 
+# Clients and training machines import this package but never need ONNX Runtime or RDKit.
+_LAZY = {
+    "Model": "reconstruct.model",
+    "compare_molecules": "compare",
+    "load_model": "reconstruct.model",
+    "measure_shape": "shape",
+}
+
 
 def __getattr__(name: str) -> Any:
-    # Clients and training machines import this package but never need ONNX Runtime.
-    if name in ("Model", "load_model"):
-        from afmgraph.reconstruct import model
-
-        return getattr(model, name)
+    if name in _LAZY:
+        return getattr(import_module(f"afmgraph.{_LAZY[name]}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
