@@ -7,7 +7,7 @@ import typer
 
 from afmgraph.cli.analysis import AsJson, Outputs, report
 
-_TOLERANCE_HELP = "An atom within this has not moved. 0.7 with a prediction, otherwise 0.25."
+_TOLERANCE_HELP = "An atom within this has not moved. 0.7 with a prediction, otherwise 0.35."
 
 
 def compare(

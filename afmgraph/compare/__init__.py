@@ -12,14 +12,14 @@ from afmgraph.compare.pairs import pair_atoms
 from afmgraph.compare.result import Comparison
 from afmgraph.errors import InputError
 from afmgraph.formats.analysis import read_for_analysis
-from afmgraph.formats.molecules import Source
+from afmgraph.formats.molecules import UNNAMED_MODEL, Source
 from afmgraph.graph import MoleculeGraph
 
 __all__ = ["Change", "Comparison", "compare_molecules"]
 
 MAX_ATOMS = 2000
-SCAN_TOLERANCE = 0.7  # Å; a predicted atom counts as right within 0.35 Å, and there are two
-FILE_TOLERANCE = 0.25  # Å
+FILE_TOLERANCE = 0.35  # Å, as for a predicted atom that counts as right
+SCAN_TOLERANCE = 2 * FILE_TOLERANCE  # since both may be that far off
 _TOLERANCES = (0.05, 1.0)  # Å; beyond a bond's length, an atom would pass for its neighbour
 
 
@@ -27,7 +27,7 @@ def compare_molecules(before: Source, after: Source, tolerance: float | None = N
     """Align two results, XYZ files or SDF files, and list what changed.
 
     `tolerance` is how far in Å an atom may be from its old place and not count as moved. By default
-    it is 0.7 if either structure is a prediction, and otherwise 0.25.
+    it is 0.7 if either structure is a prediction, and otherwise 0.35.
     """
     if tolerance is not None and not _TOLERANCES[0] <= tolerance <= _TOLERANCES[1]:
         raise InputError(
@@ -38,6 +38,11 @@ def compare_molecules(before: Source, after: Source, tolerance: float | None = N
     default = SCAN_TOLERANCE if any(scans) else FILE_TOLERANCE
     rules = Rules(tolerance or default, stretch=any(scans), on_surface=all(scans))
     result = _compare(old, new, rules)
+    if any(change.kind == "flipped" for change in result.changes):
+        # Doubtful calls can favour the other face of a symmetric molecule, and prove no flip.
+        face_up = _compare(old, new, rules._replace(may_turn_over=False))
+        if _changed_atoms(face_up) <= _changed_atoms(result) + 1:
+            result = face_up
     could_be_mirrored = sorted(old.groups) == sorted(new.groups) and any(
         change.kind in ("moved", "substituted") for change in result.changes
     )
@@ -47,23 +52,33 @@ def compare_molecules(before: Source, after: Source, tolerance: float | None = N
     return result
 
 
+def _changed_atoms(result: Comparison) -> int:
+    return sum(
+        change.kind in ("lost", "added", "substituted", "moved") for change in result.changes
+    )
+
+
+def _lacks_confidences(graph: MoleculeGraph) -> bool:
+    return graph.model == UNNAMED_MODEL and bool((graph.confidences == 1).all())
+
+
 def _compare(before: MoleculeGraph, after: MoleculeGraph, rules: Rules) -> Comparison:
     view = overlay(before, after, rules)
     positions = np.concatenate([view.before.positions, view.after.positions])
     slicing = Slicing.around(positions, rules.tolerance)
     pairs = pair_atoms(view.before, view.after, slicing)
     changes = find_changes(view, pairs, rules)
-    old, new = pairs.atoms[pairs.in_place].T
-    squares = ((view.before.positions[old] - view.after.positions[new]) ** 2).sum(axis=1)
     warnings = [f"A: {text}" for text in before.warnings] + [f"B: {x}" for x in after.warnings]
-    if len(old) < min((~before.inferred).sum(), (~after.inferred).sum()) / 2:
+    if pairs.in_place.sum() < min((~before.inferred).sum(), (~after.inferred).sum()) / 2:
         warnings.append("Fewer than half of the atoms coincide, so the alignment may be arbitrary.")
+    if changes and any(map(_lacks_confidences, (before, after))):
+        warnings.append("XYZ keeps no confidences, so unsure calls count too. Compare the .json.")
     return Comparison(
         changes=tuple(change for change in changes if not change.doubt),
         doubtful=tuple(change for change in changes if change.doubt),
         mirror_image=False,
         tolerance=rules.tolerance,
-        rmsd=float(np.sqrt(squares.mean())) if len(old) else None,
+        rmsd=pairs.rmsd,
         warnings=tuple(warnings),
         pairs=pairs.atoms[pairs.atoms[:, 0].argsort()],
         before=before,

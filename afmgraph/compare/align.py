@@ -13,11 +13,12 @@ from afmgraph.compare.motion import MAX_STRETCH, STILL, Motion, fit
 _PROBES = 32  # atoms on which every first guess is tried
 _FINALISTS = 96  # guesses that are refined; C60 has 60 that are alike
 _ROUGH = 0.6  # Å by which a first guess may miss
+# Tolerances at which an atom costs as much as a missing one. A step would let noise decide.
+_FADE = 1.8
 
 # Costs, in atoms that find no partner.
 _OTHER_GROUP = 0.6
 _OTHER_ELEMENT = 0.1
-_AT_TOLERANCE = 0.3
 _TURNED_OVER = 1.1  # so it takes more than one wrong atom to turn a molecule over
 _FOR_EACH_ANGSTROM = 0.02  # that a molecule travels within a frame
 
@@ -28,6 +29,7 @@ class Rules(NamedTuple):
     tolerance: float  # Å between atoms that are in the same place
     stretch: bool  # one is a scan, whose scale is not exact
     on_surface: bool  # both are scans, so z points away from the surface in both
+    may_turn_over: bool = True
 
 
 def align(fixed: Cloud, moving: Cloud, rules: Rules, stay_near: bool = False) -> Motion:
@@ -42,7 +44,8 @@ def align(fixed: Cloud, moving: Cloud, rules: Rules, stay_near: bool = False) ->
         motions = motions.inverse() if swapped else motions
         travel = np.linalg.norm(motions.apply(sample) - sample, axis=-1).mean(axis=-1)
         cost = _FOR_EACH_ANGSTROM * travel if stay_near else 1e-3 * travel / (1 + travel)
-        return cost + _TURNED_OVER * rules.on_surface * motions.turns_over
+        turning = _TURNED_OVER if rules.may_turn_over else moving.size
+        return cost + turning * rules.on_surface * motions.turns_over
 
     if swapped:
         return _search(moving, fixed, rules, reluctance).inverse()
@@ -58,13 +61,13 @@ def _search(
         """Each atom's partner (k, n), or -1, and the cost (k,) of each motion."""
         gaps, partners = tree.query(motions.apply(cloud.points), distance_upper_bound=reach)
         partners[gaps > reach] = -1
-        costs = _AT_TOLERANCE * (gaps / reach) ** 2
+        costs = (gaps / reach) ** 2
         costs += _OTHER_GROUP * (fixed.groups[partners] != cloud.groups)
         costs += _OTHER_ELEMENT * (fixed.elements[partners] != cloud.elements)
         return partners, costs.clip(max=1).sum(axis=1) + reluctance(motions)
 
     motions = first_guesses(fixed, moving, rough, MAX_STRETCH * rules.stretch)
-    partners, costs = meet(moving.take(landmarks(moving, _PROBES)), motions, 1.3 * rough)
+    partners, costs = meet(moving.take(landmarks(moving, _PROBES)), motions, _FADE * rough)
     ranked = costs.argsort(kind="stable")
     distinct = np.unique(partners[ranked, :12], axis=0, return_index=True)[1]
     motions = motions.take(ranked[np.sort(distinct)[:_FINALISTS]])
@@ -80,4 +83,4 @@ def _search(
     # Where most atoms have changed, a rough fit can lead away from an exact first guess.
     results.append(motions)
     motions = Motion(*map(np.concatenate, zip(*results, strict=True)))
-    return motions.take(int(meet(moving, motions, rules.tolerance)[1].argmin()))
+    return motions.take(int(meet(moving, motions, _FADE * rules.tolerance)[1].argmin()))

@@ -1,25 +1,17 @@
 """What differs between two structures, and whether that was measured."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
-from afmgraph.chemistry.corrections import CONFIDENT
+from afmgraph.chemistry.parts import neighbours_of
+from afmgraph.compare import doubts
 from afmgraph.compare.align import Rules
+from afmgraph.compare.doubts import Side
 from afmgraph.compare.overlay import Overlay
 from afmgraph.compare.pairs import Pairs
-from afmgraph.graph import MoleculeGraph
-
-INFERRED = "the hydrogen is inferred"
-GUESSED = "the element is a guess"
-UNSURE = "low confidence"
-TOO_DEEP = "too deep for the other scan to show"
-INCOMPLETE = "the other scan may have missed it"
-SAME_LENGTH = "the atoms are as far apart as before"
-
-_SURELY_VISIBLE = -0.6  # Å; a graph ends at -0.8, and z has its error
 
 Kind = Literal[
     "lost", "added", "substituted", "moved", "bond broken", "bond made", "molecule moved", "flipped"
@@ -39,17 +31,24 @@ class Change:
 
 def find_changes(view: Overlay, pairs: Pairs, rules: Rules) -> list[Change]:
     """Changes of atoms, then of bonds, then of whole molecules."""
-    graphs = view.before, view.after
-    partners = [dict(pairs.atoms.tolist()), dict(pairs.atoms[:, ::-1].tolist())]
-    atoms, bonds = [], []
-    for side, graph in enumerate(graphs):
-        alone = [atom for atom in range(len(graph.elements)) if atom not in partners[side]]
-        doubts = {atom: _doubt_of_absence(view, side, atom) for atom in alone}
-        for atom, doubt in doubts.items():
+    partners = dict(pairs.atoms.tolist()), dict(pairs.atoms[:, ::-1].tolist())
+    before, after = (
+        Side(graph, neighbours_of(range(len(graph.elements)), graph.bonds.tolist()), own, up)
+        for graph, own, up in zip((view.before, view.after), partners, view.ups, strict=True)
+    )
+    atoms: list[Change] = []
+    bonds: list[Change] = []
+    for side, (own, other) in enumerate([(before, after), (after, before)]):
+        alone = {
+            atom: doubts.doubt_of_atom(own, other, atom)
+            for atom in own.neighbours
+            if atom not in own.partners
+        }
+        for atom, doubt in alone.items():
             atoms.append(Change("added" if side else "lost", *_sides(side, (atom,)), doubt=doubt))
-        bonds += _unshared_bonds(view, side, partners[side], doubts, rules)
-    wholes = _moved_molecules(view, partners, rules)
-    return [*atoms, *_changed_atoms(*graphs, pairs), *bonds, *wholes]
+        bonds += _unshared_bonds(side, own, other, alone, rules)
+    atoms += _changed_atoms(before, after, pairs)
+    return [*atoms, *bonds, *_moved_molecules(view, partners, rules)]
 
 
 def _sides(
@@ -58,69 +57,38 @@ def _sides(
     return (other, own) if side else (own, other)
 
 
-def _doubt_of_absence(view: Overlay, side: int, atom: int) -> str | None:
-    """Why an atom that only this side has may be on both, or on neither."""
-    own, other = (view.after, view.before) if side else (view.before, view.after)
-    if own.inferred[atom]:
-        return INFERRED
-    if own.confidences[atom] < CONFIDENT:
-        return UNSURE
-    if not (other.model and other.elements):
-        return None
-    offsets = other.positions - own.positions[atom]
-    distances = np.linalg.norm(offsets, axis=1)
-    nearest = int(distances.argmin())
-    molecule = next(each for each in other.molecules if nearest in each.atoms)
-    top = (offsets[list(molecule.atoms)] @ view.ups[1 - side]).max()
-    if distances[nearest] < 3 and -top < _SURELY_VISIBLE:
-        return TOO_DEEP
-    return INCOMPLETE if own.elements[atom] == "H" and molecule.problem else None
-
-
-def _changed_atoms(before: MoleculeGraph, after: MoleculeGraph, pairs: Pairs) -> Iterator[Change]:
-    old_groups, new_groups = before.groups, after.groups
-    for (a, b), in_place, same in zip(pairs.atoms.tolist(), *pairs[1:], strict=True):
-        distance = float(np.linalg.norm(before.positions[a] - after.positions[b]))
-        doubt = UNSURE if min(before.confidences[a], after.confidences[b]) < CONFIDENT else None
-        alike = old_groups[a] == new_groups[b]
-        if not same:
-            is_guess = alike and (before.guessed[a] or after.guessed[b])
-            yield Change("substituted", (a,), (b,), distance, GUESSED if is_guess else doubt)
+def _changed_atoms(before: Side, after: Side, pairs: Pairs) -> Iterator[Change]:
+    old, new = before.graph, after.graph
+    old_groups, new_groups, rmsd = old.groups, new.groups, pairs.rmsd or 0
+    for (a, b), in_place, same_colour, distance in zip(*map(np.ndarray.tolist, pairs), strict=True):
+        same_group = old_groups[a] == new_groups[b]
+        if not same_colour:
+            doubt = doubts.doubt_of_element(before, after, a, same_group)
+            yield Change("substituted", (a,), (b,), distance, doubt)
         # Where an inferred hydrogen stands was never measured.
-        if alike and not (in_place or before.inferred[a] or after.inferred[b]):
+        if same_group and not (in_place or old.inferred[a] or new.inferred[b]):
+            doubt = doubts.doubt_of_move(before, after, a, distance, rmsd)
             yield Change("moved", (a,), (b,), distance, doubt)
 
 
 def _unshared_bonds(
-    view: Overlay, side: int, partners: dict[int, int], doubts: dict[int, str | None], rules: Rules
+    side: int, own: Side, other: Side, alone: Mapping[int, str | None], rules: Rules
 ) -> Iterator[Change]:
-    """The bonds that only this side has."""
-    own, other = (view.after, view.before) if side else (view.before, view.after)
-    shared = set(map(frozenset, other.bonds.tolist()))
-    for ends, confidence in zip(own.bonds.tolist(), own.bond_confidences, strict=True):
-        twins = [partners[end] for end in ends if end in partners]
-        if frozenset(twins) in shared:
+    """The bonds that only `own` has. One to an atom that is `alone` shares that atom's doubt."""
+    for bond, ends in enumerate(own.graph.bonds.tolist()):
+        twins = tuple(own.partners[end] for end in ends if end in own.partners)
+        if len(twins) < 2:
+            twins, doubt = (), alone.get(ends[0]) or alone.get(ends[1])
+        elif twins[0] in other.neighbours[twins[1]]:
             continue
-        reasons = [doubts.get(end) for end in ends]
-        if len(twins) == 2:
-            growth = _length(own, ends) - _length(other, twins)
-            if own.inferred[ends].any() or other.inferred[twins].any():
-                reasons.append(INFERRED)
-            if min(confidence, *other.confidences[twins]) < CONFIDENT:
-                reasons.append(UNSURE)
-            if rules.stretch and abs(growth) < rules.tolerance / 2:
-                reasons.append(SAME_LENGTH)
-        atoms = _sides(side, tuple(ends), tuple(twins) if len(twins) == 2 else ())
-        doubt = next(filter(None, reasons), None)
+        else:
+            doubt = doubts.doubt_of_bond(own, other, bond, rules.tolerance)
+        atoms = _sides(side, tuple(ends), twins)
         yield Change("bond made" if side else "bond broken", *atoms, doubt=doubt)
 
 
-def _length(graph: MoleculeGraph, ends: list[int]) -> float:
-    return float(np.linalg.norm(np.subtract(*graph.positions[ends])))
-
-
 def _moved_molecules(
-    view: Overlay, partners: list[dict[int, int]], rules: Rules
+    view: Overlay, partners: Sequence[Mapping[int, int]], rules: Rules
 ) -> Iterator[Change]:
     """Those that moved against the rest of the frame, or now lie on their other face."""
     rest = set(partners[0])

@@ -16,10 +16,10 @@ COLOURS = {
     "N": (64, 96, 248), "P": (255, 154, 48), "O": (240, 48, 48), "S": (245, 220, 40),
     "F": (160, 232, 208), "Cl": (80, 216, 80), "Br": (190, 90, 40), "I": (170, 60, 210),
 }  # fmt: skip
-_RADIUS = 2.5  # pixels, of a dot
-_MARGIN = 4  # pixels that a dot's centre keeps from an image's edge
-_APART = 2 * _RADIUS + 2  # pixels between the centres of dots that do not touch
-_PATCH = np.mgrid[-3:4, -3:4].reshape(2, -1).T
+_DOT = 0.3  # Å, a dot's radius, within these limits:
+_RADII = (2.5, 6)  # pixels
+_MARGIN = 8  # pixels that a dot's centre keeps from an image's edge
+_PATCH = np.mgrid[-7:8, -7:8].reshape(2, -1).T
 
 
 class Slicing(NamedTuple):
@@ -34,6 +34,11 @@ class Slicing(NamedTuple):
         pixel_size = tolerance / THRESHOLD
         x, y, z = (positions if len(positions) else np.zeros((1, 3))).T
         return cls(np.array([x.min(), y.min(), np.median(z) - THICKNESS / 2]), pixel_size)
+
+    @property
+    def radius(self) -> float:
+        """Of a dot, in pixels."""
+        return float(np.clip(_DOT / self.pixel_size, *_RADII))
 
     def layers(self, positions: np.ndarray) -> np.ndarray:
         return np.floor((positions[:, 2] - self.origin[2]) / THICKNESS).astype(int)
@@ -58,31 +63,32 @@ def snapshots(
     corners = np.floor(pixels / stride).astype(int) * stride - _MARGIN
     layers = slicing.layers(positions)
     members = defaultdict(list)
-    for atom, sheet in enumerate(_sheets(pixels, layers)):
+    for atom, sheet in enumerate(_sheets(pixels, layers, 2 * slicing.radius + 2)):
         members[layers[atom], *corners[atom], sheet].append(atom)
     for atoms in members.values():
         corner = corners[atoms[0]]
         places = pixels[atoms] - corner
-        image = _image(places, np.array([COLOURS[elements[atom]] for atom in atoms]))
+        colours = np.array([COLOURS[elements[atom]] for atom in atoms])
+        image = _image(places, colours, slicing.radius)
         yield Snapshot(image, layers[atoms[0]], corner, places, np.array(atoms))
 
 
-def _sheets(pixels: np.ndarray, layers: np.ndarray) -> list[int]:
-    """For each atom, the first image of its layer in which its dot touches no other."""
-    tree = KDTree(np.column_stack([pixels, 2 * _APART * layers]))
+def _sheets(pixels: np.ndarray, layers: np.ndarray, apart: float) -> list[int]:
+    """For each atom, the first image of its layer in which no other is within `apart` pixels."""
+    tree = KDTree(np.column_stack([pixels, 2 * apart * layers]))
     sheets: list[int] = []
-    for atom, near in enumerate(tree.query_ball_tree(tree, _APART)):
+    for atom, near in enumerate(tree.query_ball_tree(tree, apart)):
         taken = {sheets[other] for other in near if other < atom}
         sheets.append(min(set(range(len(taken) + 1)) - taken))
     return sheets
 
 
-def _image(centres: np.ndarray, colours: np.ndarray) -> np.ndarray:
+def _image(centres: np.ndarray, colours: np.ndarray, radius: float) -> np.ndarray:
     """Each dot has its full colour in its middle pixel, and three quarters of it around."""
     image = np.zeros((SIDE, SIDE, 3), np.uint8)
     middles = np.rint(centres).astype(int)
     patches = middles[:, None] + _PATCH
-    dots, inside = np.nonzero(np.linalg.norm(patches - centres[:, None], axis=2) <= _RADIUS)
+    dots, inside = np.nonzero(np.linalg.norm(patches - centres[:, None], axis=2) <= radius)
     x, y = patches[dots, inside].T
     image[y, x] = 0.75 * colours[dots]
     image[middles[:, 1], middles[:, 0]] = colours

@@ -20,27 +20,42 @@ class Pairs(NamedTuple):
     atoms: np.ndarray  # (k, 2): before and after
     in_place: np.ndarray  # (k,) bool: the images show them in the same place
     same_colour: np.ndarray  # (k,) bool
+    distances: np.ndarray  # (k,) Å
+
+    @property
+    def rmsd(self) -> float | None:
+        """Å, of those in place."""
+        squares = self.distances[self.in_place] ** 2
+        return float(np.sqrt(squares.mean())) if len(squares) else None
 
 
 def pair_atoms(before: MoleculeGraph, after: MoleculeGraph, slicing: Slicing) -> Pairs:
     """The images decide which atoms stayed. Those left are followed along their bonds."""
     seen_before, seen_after = np.flatnonzero(~before.inferred), np.flatnonzero(~after.inferred)
     old, new = find_spots(before.seen(), slicing), find_spots(after.seen(), slicing)
-    i, j = in_same_place(old, new, slicing).T
+    # A scan does not tell a hydrogen from an empty site, so none of its hydrogens replaces an atom.
+    old_h, new_h = (np.array(graph.elements, str) == "H" for graph in (before, after))
+    may_pair = ~np.outer(old_h & (before.inferred | bool(before.model)), ~new_h)
+    may_pair &= ~np.outer(~old_h, new_h & (after.inferred | bool(after.model)))
+    found = in_same_place(old, new, slicing)
+    i, j = found[may_pair[seen_before[found[:, 0]], seen_after[found[:, 1]]]].T
     stayed = np.column_stack([seen_before[i], seen_after[j]])
-    others = _follow(before, after, stayed)
+    others = _follow(before, after, stayed, may_pair)
     same_colour = (old.colours[i] == new.colours[j]).all(axis=1).tolist()
     same_colour += [before.elements[a] == after.elements[b] for a, b in others]
     atoms = np.concatenate([stayed, others])
-    return Pairs(atoms, np.arange(len(atoms)) < len(stayed), np.array(same_colour, bool))
+    distances = np.linalg.norm(before.positions[atoms[:, 0]] - after.positions[atoms[:, 1]], axis=1)
+    return Pairs(atoms, np.arange(len(atoms)) < len(stayed), np.array(same_colour, bool), distances)
 
 
-def _follow(before: MoleculeGraph, after: MoleculeGraph, stayed: np.ndarray) -> np.ndarray:
-    """(k, 2): pairs among the other atoms. An inferred hydrogen stands only for a hydrogen."""
+def _follow(
+    before: MoleculeGraph, after: MoleculeGraph, stayed: np.ndarray, may_pair: np.ndarray
+) -> np.ndarray:
+    """(k, 2): pairs among the other atoms. `may_pair` (n, m) rules some out."""
     distances = cdist(before.positions, after.positions)
     alike = np.array(before.groups, str)[:, None] == np.array(after.groups, str)
     seen = ~before.inferred[:, None] & ~after.inferred
-    on_same_atom = alike | (seen & (distances <= _SUBSTITUTE_WITHIN))
+    on_same_atom = alike | (may_pair & (distances <= _SUBSTITUTE_WITHIN))
     strays = alike & seen & (distances <= _STRAY_WITHIN)
     costs = distances + _SUBSTITUTE_WITHIN * ~alike
     old, new = (neighbours_of(range(len(g.elements)), g.bonds.tolist()) for g in (before, after))

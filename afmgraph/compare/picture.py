@@ -85,8 +85,8 @@ def _show_images(panels: dict[int, Panel], graph: MoleculeGraph, slicing: Slicin
     """The lit part of each image that was clustered, in its place."""
     for snapshot in snapshots(graph.positions, graph.elements, slicing):
         if snapshot.layer in panels:
-            low = snapshot.pixels.min(axis=0).astype(int) - 3
-            high = snapshot.pixels.max(axis=0).astype(int) + 5
+            low = snapshot.pixels.min(axis=0).astype(int) - 7
+            high = snapshot.pixels.max(axis=0).astype(int) + 8
             lit = snapshot.image[low[1] : high[1], low[0] : high[0]]
             edges = (np.array([low, high]) + snapshot.corner - 0.5) * slicing.pixel_size
             panels[snapshot.layer].axes.imshow(
@@ -109,12 +109,12 @@ def _marks(comparison: Comparison, side: int, layer: int | None) -> Drawing:
         points = graph.positions[atoms]
         is_in_layer = comparison.slicing.layers(points)[0] == layer and not graph.inferred[atoms[0]]
         if layer is None or (is_in_layer and len(atoms) == 1):
-            drawing.append(_mark(change, points[:, :2], 0.7))
+            drawing.append(_mark(change, points[:, :2], 0.62))
     return drawing
 
 
 def _mark(change: Change, points: np.ndarray, radius: float) -> Lines | Marks:
-    colour, width = ("#8a929c", 0.06) if change.doubt else (_COLOURS[change.kind], 0.14)
+    colour, width = ("#8a929c", 0.06) if change.doubt else (_COLOURS[change.kind], 0.11)
     if len(points) == 1:
         return Marks(points, radius, "none", colour, width)
     x, y = points[1] - points[0]

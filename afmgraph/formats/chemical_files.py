@@ -18,7 +18,7 @@ def xyz_text(graph: MoleculeGraph) -> str:
         f"{symbol:<2} {x:10.4f} {y:10.4f} {z:10.4f}\n"
         for symbol, (x, y, z) in zip(graph.elements, graph.positions, strict=True)
     ]
-    comment = "afmgraph"
+    comment = "afmgraph" if graph.model else "afmgraph predicted=0"
     for name, flags in {"inferred": graph.inferred, "guessed": graph.guessed}.items():
         if flags.any():
             comment += f" {name}_atoms={','.join(str(i + 1) for i in flags.nonzero()[0])}"
@@ -44,6 +44,7 @@ def sdf_text(graph: MoleculeGraph) -> str:
         fields = {
             "smiles": molecule.smiles,
             "problem": molecule.problem and " ".join(molecule.problem.split()),
+            "predicted": "" if graph.model else "0",
             "confidence": f"{molecule.confidence:.4f}",
             # RDKit reads fields with these names back as properties of the atoms.
             "atom.dprop.confidence": " ".join(f"{p:.4f}" for p in graph.confidences[atoms]),

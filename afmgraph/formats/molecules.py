@@ -10,7 +10,6 @@ import numpy as np
 from ase.data import chemical_symbols
 from rdkit import Chem, rdBase
 
-from afmgraph.chemistry import interpret
 from afmgraph.errors import InputError
 from afmgraph.formats import structure_files as files
 from afmgraph.formats.charges import bonds_from_distances
@@ -25,13 +24,19 @@ from afmgraph.graph import MoleculeGraph
 Source = PathLike | MoleculeGraph
 
 UNNAMED_MODEL = "afmgraph"  # for a prediction saved as XYZ or SDF, which do not name their model
-_OUR_XYZ = re.compile(r"\s*(\d+)\s*\nafmgraph((?: (?:inferred|guessed)_atoms=[\d,]+)*)\s*(?:\n|$)")
+_NO_HYDROGENS = (
+    "The file has open valences and no hydrogens, and is taken as it is. "
+    "If it leaves them out, add them or give an SDF file."
+)
+_OUR_XYZ = re.compile(
+    r"\s*(\d+)\s*\nafmgraph((?: (?:predicted|inferred_atoms|guessed_atoms)=[\d,]+)*)\s*(?:\n|$)"
+)
 
 
 def read_molecule(source: Source) -> MoleculeGraph:
     """The atoms and bonds of a result (.json), or of an XYZ, SDF or MOL file.
 
-    `model` is empty unless the file is a prediction. Hydrogens that the file leaves out are added
+    `model` is empty unless the file is a prediction. Hydrogens that an SDF leaves out are added
     after its atoms and marked `inferred`, a drawing gets 3D positions, and `warnings` says so.
     `problems` names the parts that are no closed-shell molecule.
     """
@@ -55,8 +60,9 @@ def read_molecule(source: Source) -> MoleculeGraph:
 def _read_atoms(path: Path) -> MoleculeGraph:
     with decoding("a structure"):
         ours = _OUR_XYZ.match(files.read_text(path))
+    model = UNNAMED_MODEL if ours and "predicted=0" not in ours[2] else ""
     if ours and not int(ours[1]):
-        return _graph(np.zeros((0, 3)), [], [], model=UNNAMED_MODEL)
+        return _graph(np.zeros((0, 3)), [], [], model=model)
     atoms = files.read_atoms(path)
     files.check_elements(atoms.numbers)
     files.check_positions(atoms.positions)
@@ -67,24 +73,11 @@ def _read_atoms(path: Path) -> MoleculeGraph:
             name: np.isin(np.arange(len(atoms)) + 1, list(map(int, re.findall(r"\d+", listed))))
             for name, listed in re.findall(r"(\w+)_atoms=(\S+)", ours[2])
         }
-        graph = replace(graph, model=UNNAMED_MODEL, **flags)
-    elif "H" not in graph.elements:
-        graph = _with_hydrogens(graph)
-    return with_orders(graph)
-
-
-def _with_hydrogens(skeleton: MoleculeGraph) -> MoleculeGraph:
-    """With the hydrogens that angles and bond lengths call for, which for C60 are none."""
-    full = interpret(skeleton)
-    if not (added := int(full.inferred.sum())):
-        return skeleton
-    return replace(
-        full,
-        elements=skeleton.elements + ("H",) * added,
-        guessed=np.zeros(0),
-        problems=(),
-        warnings=(f"The file has no hydrogens. {added} were inferred from its geometry.",),
-    )
+        graph = replace(graph, model=model, **flags)
+    graph = with_orders(graph)
+    if not model and "H" not in graph.elements and len(bonds) and any(graph.problems):
+        return replace(graph, warnings=(_NO_HYDROGENS,))
+    return graph
 
 
 def _read_records(path: Path) -> MoleculeGraph:
@@ -113,7 +106,8 @@ def _is_ours(record: Chem.Mol | None) -> bool:
 
 def _from_our_records(supplier: Chem.SDMolSupplier) -> MoleculeGraph:
     """All molecules of one frame. A record's `problem` says that its bonds have no orders."""
-    records, count = [], 0
+    records: list[Chem.Mol] = []
+    count = 0
     for record in map(supplier.__getitem__, range(len(supplier))):
         if not _is_ours(record):
             raise ValueError(f"record {len(records) + 1} is no part of the result")
@@ -129,7 +123,7 @@ def _from_our_records(supplier: Chem.SDMolSupplier) -> MoleculeGraph:
     )
     graph = replace(
         graph,
-        model=UNNAMED_MODEL,
+        model="" if records[0].HasProp("predicted") else UNNAMED_MODEL,
         confidences=np.array([atom.GetDoubleProp("confidence") for atom in atoms]),
         inferred=np.array([atom.GetIntProp("inferred") for atom in atoms]),
         guessed=np.array([atom.GetIntProp("guessed") for atom in atoms]),

@@ -48,7 +48,8 @@ def read_records(path: Path, sanitize: bool = True) -> Chem.SDMolSupplier:
     """The records of a MOL or SDF file, which are parsed only when they are asked for."""
     with decoding("a MOL or SDF file"):
         records = Chem.SDMolSupplier()
-        records.SetData(read_text(path).rstrip() + "\n", sanitize=sanitize, removeHs=False)
+        lines = map(str.rstrip, read_text(path).rstrip().split("\n"))
+        records.SetData("\n".join(lines) + "\n", sanitize=sanitize, removeHs=False)
         return records
 
 

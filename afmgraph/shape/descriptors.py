@@ -15,8 +15,6 @@ UNITS = {
     "volume": "Å³",
     "specific_area": "m²/g",
     "density": "g/cm³",
-    "footprint": "Å²",
-    "thickness": "Å",
 }
 _FORMS = ("point", "linear", "flat", "solid")
 _THIN = 0.7  # Å; below this, the volume measures a pucker and the density has no bound
@@ -35,8 +33,6 @@ class Descriptors:
     volume: float | None
     specific_area: float
     density: float | None
-    footprint: float  # within the outline, seen from the flattest side
-    thickness: float  # in that direction
     notes: tuple[str, ...]
     atoms: tuple[int, ...] = field(repr=False)  # indices into the structure
     faces: np.ndarray = field(repr=False)  # (f, corners) indices into `atoms`
@@ -48,7 +44,6 @@ def describe_hull(graph: MoleculeGraph, atoms: tuple[int, ...], problem: str | N
     elements = [graph.elements[atom] for atom in atoms]
     hull = convex_hull(graph.positions[chosen], _UNRESOLVED if is_scan else EXACT)
     mass = float(sum(atomic_masses[atomic_numbers[symbol]] for symbol in elements))
-    thickness = float(hull.extents[2])
     is_unresolved = is_scan and hull.dimensions == 2
 
     notes, density = [], None
@@ -56,7 +51,7 @@ def describe_hull(graph: MoleculeGraph, atoms: tuple[int, ...], problem: str | N
         notes.append("It is flat as far as a scan can tell, so volume and density are undefined.")
     elif hull.dimensions < 3:
         notes.append("Its hull has no volume, so the density is undefined.")
-    elif thickness < _THIN:
+    elif hull.thickness < _THIN:
         notes.append(f"It is less than {_THIN} Å thick, so the density is undefined.")
     elif is_scan and problem:
         notes.append("It may be incomplete, so the density is undefined.")
@@ -78,8 +73,6 @@ def describe_hull(graph: MoleculeGraph, atoms: tuple[int, ...], problem: str | N
         volume=None if is_unresolved else hull.volume,
         specific_area=hull.area * 1e-20 * Avogadro / mass,
         density=density,
-        footprint=hull.footprint,
-        thickness=thickness,
         notes=tuple(notes),
         atoms=atoms,
         faces=hull.faces,

@@ -12,10 +12,9 @@ class Hull(NamedTuple):
     """A polyhedron, or what it shrinks to."""
 
     dimensions: int  # 3 for a solid, 2 for a polygon, 1 for a line and 0 for a point
-    extents: np.ndarray  # (3,) Å along the principal axes, the longest first
+    thickness: float  # Å, in the direction of least spread
     area: float  # Å²; a polygon has two faces, as the limit of a thin solid
     volume: float  # Å³
-    footprint: float  # Å², within the outline seen along the shortest axis
     faces: np.ndarray  # (f, corners) indices of points: triangles, or the one polygon
 
 
@@ -31,12 +30,11 @@ def principal_axes(points: np.ndarray) -> np.ndarray:
 def convex_hull(points: np.ndarray, flat_below: float = EXACT) -> Hull:
     """The hull of points (n, 3) Å, taken as a plane if they are thinner than `flat_below` Å."""
     local = (points - points.mean(axis=0)) @ principal_axes(points).T
-    extents = np.ptp(local, axis=0)
-    if extents[1] < EXACT:
-        return Hull(int(extents[0] >= EXACT), extents, 0.0, 0.0, 0.0, np.zeros((0, 3), int))
-    outline = ConvexHull(local[:, :2])
-    footprint = float(outline.volume)  # Qhull's name for the measure of the inside
-    if extents[2] < flat_below:
-        return Hull(2, extents, 2 * footprint, 0.0, footprint, outline.vertices[None])
+    length, width, thickness = np.ptp(local, axis=0).tolist()
+    if width < EXACT:
+        return Hull(int(length >= EXACT), thickness, 0.0, 0.0, np.zeros((0, 3), int))
+    if thickness < flat_below:
+        outline = ConvexHull(local[:, :2])  # whose "volume" is the area inside
+        return Hull(2, thickness, 2 * float(outline.volume), 0.0, outline.vertices[None])
     solid = ConvexHull(local)
-    return Hull(3, extents, float(solid.area), float(solid.volume), footprint, solid.simplices)
+    return Hull(3, thickness, float(solid.area), float(solid.volume), solid.simplices)

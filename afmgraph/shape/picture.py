@@ -66,7 +66,7 @@ def _draw_row(figure: Figure, bottom: float, graph: MoleculeGraph, hull: Descrip
         if index == 0:
             panel.add_scale_bar(on_picture=False)
     for index, (name, value) in enumerate(table(hull)):
-        level = bottom + _SIDE - 0.3 - 1.3 * _LINE * index
+        level = bottom + _SIDE - 0.5 - 1.3 * _LINE * index
         write(figure, 2 * GAP + 3 * _SIDE, level, name)
         write(figure, WIDTH - GAP, level, value, ha="right")
 

@@ -59,10 +59,14 @@ def test_a_radical_is_not_completed(tmp_path, smiles, suffix):
     assert graph.molecules[0].problem == "no closed-shell molecule has these bonds"
 
 
-@pytest.mark.parametrize("suffix", [".xyz", ".sdf"])
-def test_hydrogens_that_are_left_out_are_added_and_marked(tmp_path, suffix):
-    skeleton = Chem.RemoveHs(embedded("Clc1ccccc1"))
-    graph = read_molecule(written(tmp_path / f"a{suffix}", skeleton))
+def test_an_xyz_without_hydrogens_is_no_molecule(tmp_path):
+    graph = read_molecule(written(tmp_path / "a.xyz", Chem.RemoveHs(embedded("c1ccccc1"))))
+    assert (graph.molecules[0].formula, graph.molecules[0].smiles) == ("C6", None)
+    assert "no hydrogens" in graph.warnings[0]
+
+
+def test_hydrogens_that_an_sdf_leaves_out_are_added_and_marked(tmp_path):
+    graph = read_molecule(written(tmp_path / "a.sdf", Chem.RemoveHs(embedded("Clc1ccccc1"))))
     assert graph.molecules[0].smiles == "Clc1ccccc1"
     assert graph.inferred.tolist() == [False] * 7 + [True] * 5
     assert "5" in graph.warnings[0]
@@ -94,6 +98,11 @@ def test_a_result_comes_back_from_each_format(tmp_path, suffix):
     assert (read.guessed == result.guessed).all()
     assert (read.inferred == result.inferred).all()
     assert read_molecule(result) is result
+    graph.save(tmp_path / f"no-prediction{suffix}")
+    assert read_molecule(tmp_path / f"no-prediction{suffix}").model == ""
+    padded = (tmp_path / f"result{suffix}").read_text().replace("\n", " \r\n")
+    (tmp_path / f"padded{suffix}").write_bytes(padded.encode())
+    assert read_molecule(tmp_path / f"padded{suffix}").molecules == result.molecules
 
 
 @pytest.mark.parametrize("suffix", [".json", ".xyz"])
@@ -135,6 +144,6 @@ def test_any_cluster_of_atoms_is_read_as_it_is(tmp_path_factory, seed, count):
     path = tmp_path_factory.mktemp("cluster") / "a.xyz"
     path.write_text("\n".join([str(count), "", *rows]))
     graph = read_molecule(path)
-    assert graph.seen().elements == elements
-    assert graph.seen().positions == pytest.approx(positions)
+    assert graph.elements == elements
+    assert graph.positions == pytest.approx(positions)
     assert all(bool(part.smiles) != bool(part.problem) for part in graph.molecules)
