@@ -66,6 +66,7 @@ def _fill_tile_row(
 def _approach(sites: np.ndarray, tip: np.ndarray, apex: np.ndarray, forces: np.ndarray) -> None:
     """Bring one tile's probes down through the levels, from the highest."""
     springs = tip[0], tip[1], tip[2], tip[3]
+    centre = tip[7], tip[8], tip[9]
     x, y = np.full(_LANES, tip[2]), np.full(_LANES, tip[3])
     drop = np.full(_LANES, LENGTH)
     x_above, y_above, drop_above = x.copy(), y.copy(), drop.copy()
@@ -85,7 +86,7 @@ def _approach(sites: np.ndarray, tip: np.ndarray, apex: np.ndarray, forces: np.n
                 quadrupole, dipole = tip[4] * sites[site, 5], tip[5] * sites[site, 5]
                 for i in range(_LANES):
                     dx, dy = apex[0, i] + x[i] - sx, apex[1, i] + y[i] - sy
-                    force = _site_force(dx, dy, sz - drop[i], c12, c6, quadrupole, dipole)
+                    force = _site_force(dx, dy, sz - drop[i], c12, c6, quadrupole, dipole, centre)
                     for part in range(5):
                         total[part, i] += force[part]
             unsettled = 0

@@ -20,7 +20,7 @@ def fill_vertical_forces(sites: Any, counts: Any, tips: Any, pixel_size: float, 
     """Write what `cpu.vertical_forces` returns, for many scenes, into `out` (scenes, levels, y, x).
 
     The arguments are device arrays, such as CUDA tensors: `sites` (scenes, most sites, 6), of
-    which scene s uses the first `counts[s]`, and `tips` (scenes, 7).
+    which scene s uses the first `counts[s]`, and `tips` (scenes, 10).
     """
     scenes, _, rows, columns = out.shape
     blocks = (-(-columns // _BLOCK[0]), -(-rows // _BLOCK[1]), scenes)
@@ -34,7 +34,7 @@ def _approach(sites: Any, counts: Any, tips: Any, pixel_size: float, forces: Any
         return
     own, tip = sites[scene], tips[scene]
     springs = tip[0], tip[1], tip[2], tip[3]
-    quadrupole, dipole = tip[4], tip[5]
+    quadrupole, dipole, centre = tip[4], tip[5], (tip[7], tip[8], tip[9])
     x, y, drop = tip[2], tip[3], LENGTH
     x_above, y_above, drop_above = x, y, drop
     for level in range(forces.shape[1]):
@@ -48,7 +48,7 @@ def _approach(sites: Any, counts: Any, tips: Any, pixel_size: float, forces: Any
             for s in range(counts[scene]):
                 dx, dy, dz, charge = px - own[s, 0], py - own[s, 1], pz - own[s, 2], own[s, 5]
                 a, b, c, d, e = _site_force(
-                    dx, dy, dz, own[s, 3], own[s, 4], quadrupole * charge, dipole * charge
+                    dx, dy, dz, own[s, 3], own[s, 4], quadrupole * charge, dipole * charge, centre
                 )
                 fx, fy, fz, sideways, vertical = fx + a, fy + b, fz + c, sideways + d, vertical + e
             x, y, drop, moved, fz = _relax_step(

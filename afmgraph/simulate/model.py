@@ -28,12 +28,16 @@ class Tip:
     tilt: tuple[float, float] = (0.0, 0.0)  # Å; the probe's sideways rest position
     quadrupole: float = -0.1  # e Å²; charges of (-10, 20, -10) e, 0.1 Å apart
     dipole: float = 0.0  # e Å, pointing away from the sample
+    # Å from the probe. On a real tip, the carbon and the metal behind the oxygen attract as well.
+    attraction_centre: tuple[float, float, float] = (0.0, 0.0, 0.0)
 
     def packed(self, top: float) -> np.ndarray:
-        """(7,) float32: the tip in eV and Å, and the apex height `top` of the first level."""
+        """(10,) float32: the tip in eV and Å, and the apex height `top` of the first level."""
         stiffness = np.multiply(self.stiffness, NEWTON_PER_METRE)
         moments = COULOMB * self.quadrupole, COULOMB * self.dipole
-        return np.array([*stiffness, *self.tilt, *moments, top], np.float32)
+        return np.array(
+            [*stiffness, *self.tilt, *moments, top, *self.attraction_centre], np.float32
+        )
 
 
 def pack_sites(

@@ -33,6 +33,7 @@ def site_force(
     c6: Real,
     quadrupole: Real,
     dipole: Real,
+    attraction_centre: tuple[Real, Real, Real],
 ) -> tuple[Real, Real, Real, Real, Real]:
     """The force (eV/Å) on a probe at (x, y, z) from a site, and two curvatures (eV/Å²).
 
@@ -44,13 +45,17 @@ def site_force(
     r2 = inverse * inverse
     r3 = r2 * inverse
     r5 = r3 * r2
-    r8 = r5 * r3
-    repulsion = c12 * r8 * r3 * r3
+    repulsion = c12 * r5 * r3 * r3 * r3
     electrostatic = _THREE * r5 * (quadrupole * (_FIVE * z * z * r2 - _ONE) - dipole * z)
-    central = repulsion - c6 * r8 + electrostatic
+    central = repulsion + electrostatic
     curvature = _THIRTEEN * repulsion * r2
     vertical = central * z - _SIX * quadrupole * z * r5 + dipole * r3
-    return central * x, central * y, vertical, curvature * sideways, curvature * z * z
+
+    ax, ay, az = x + attraction_centre[0], y + attraction_centre[1], z + attraction_centre[2]
+    a2 = _ONE / max(ax * ax + ay * ay + az * az, _NEAREST_SQUARED)
+    pull = c6 * (a2 * a2) * (a2 * a2)
+    fx, fy, fz = central * x - pull * ax, central * y - pull * ay, vertical - pull * az
+    return fx, fy, fz, curvature * sideways, curvature * z * z
 
 
 def continued(last: Real, before: Real) -> Real:

@@ -4,6 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.random import Generator
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 from scipy.spatial import ConvexHull
 from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
@@ -52,10 +54,36 @@ def adsorbed(rng: Generator, molecule: Molecule) -> Molecule:
     return replace(molecule, positions=positions)
 
 
-def distorted(rng: Generator, molecule: Molecule) -> Molecule:
+def buckled(rng: Generator, molecule: Molecule) -> Molecule:
+    """A flat molecule as a metal holds it: rings a little twisted, ends bent up or down."""
+    positions, bonds = molecule.positions.astype(float), molecule.bonds
+    degrees = np.bincount(bonds.ravel(), minlength=len(positions))
+    rise, spread = np.zeros(len(positions)), rng.uniform(0, 0.22)
+    for bond in np.flatnonzero((molecule.bond_orders == 1) & (degrees[bonds] > 2).all(axis=1)):
+        rest = np.delete(bonds, bond, axis=0).T
+        graph = coo_array((np.ones(rest.shape[1]), rest), shape=(len(positions),) * 2)
+        parts = connected_components(graph, directed=False)[1]
+        first, second = bonds[bond]
+        if parts[first] != parts[second]:
+            x, y, _ = positions[second] - positions[first]
+            across = (positions[:, :2] - positions[first, :2]) @ (-y, x) / np.hypot(x, y)
+            rise += rng.normal(0, spread) * across * (parts == parts[second])
+    plane = np.column_stack([positions[:, :2], np.ones(len(positions))])
+    rise -= plane @ np.linalg.lstsq(plane, rise, rcond=None)[0]
+    # However far its arms reach, the surface keeps them near the plane.
+    positions[:, 2] += rise * min(1, 0.8 / (np.ptp(rise) + 1e-6))
+    positions[molecule.numbers == 1, 2] += rng.normal(0, 0.06)
+    ends = (degrees == 1) & (molecule.numbers > 1)
+    positions[ends, 2] += rng.normal(0, 0.08, ends.sum())
+    return replace(molecule, positions=positions)
+
+
+def distorted(rng: Generator, molecule: Molecule, amount: float = 1.0) -> Molecule:
     """Stretched and sheared, as by a wrong calibration or by drift along the slow axis."""
     matrix = np.eye(3)
-    matrix[:2, :2] = rng.normal(1, 0.03) * (np.eye(2) + rng.normal(0, 0.015, (2, 2)))
+    matrix[:2, :2] = rng.normal(1, 0.03 * amount) * (
+        np.eye(2) + rng.normal(0, 0.015 * amount, (2, 2))
+    )
     return replace(molecule, positions=molecule.positions @ matrix)
 
 

@@ -1,4 +1,4 @@
-"""The ranges of the wide distribution that a config may change."""
+"""The ranges of the wide and surface scenes that a config may change."""
 
 from typing import Annotated, Self
 
@@ -14,6 +14,16 @@ _Positive = Annotated[float, Field(gt=0)]
 _Amplitude = Annotated[float, Field(ge=0.2, le=2.0)]
 _Count = Annotated[int, Field(ge=1, le=MOST_HEIGHTS)]
 _Tilt = Annotated[float, Field(ge=0, le=2)]
+
+# Fits to measured series spread this widely.
+_SURFACE = {
+    "stiffness": (0.12, 0.9),
+    "tilt": (0.0, 1.9),
+    "quadrupole": (-0.14, 0.01),
+    "dipole": (-0.14, 0.04),
+    "amplitude": (0.4, 2.0),
+    "distance": (-1.05, -0.5),
+}
 
 
 class Ranges(StrictModel):
@@ -35,3 +45,7 @@ class Ranges(StrictModel):
             if low > high:
                 raise ValueError(f"{name} must be given as [lowest, highest]")
         return self
+
+    def on_a_surface(self) -> Self:
+        """For the surface scenes: the ranges that were set, and those scenes' own for the rest."""
+        return self.model_validate(_SURFACE | self.model_dump(exclude_unset=True))

@@ -69,6 +69,13 @@ def wide_recording(rng: Generator, size: int, ranges: Ranges) -> Recording:
     return recording
 
 
+def surface_recording(rng: Generator, size: int, ranges: Ranges) -> Recording:
+    """A wide one after alignment, which follows the features as a crooked tip makes them creep."""
+    recording = aligned(rng, wide_recording(rng, size, ranges))
+    recording.drift += (recording.heights - recording.heights[0])[:, None] * rng.normal(0, 2, 2)
+    return recording
+
+
 def aligned(rng: Generator, recording: Recording) -> Recording:
     """As `prepare` leaves it: with a residue of its drift, and a strip that had left the frame."""
     drift, windows = recording.drift.round().astype(int), recording.windows.copy()

@@ -3,19 +3,28 @@
 import numpy as np
 from numpy.random import Generator
 
+from afmgraph.elements import ELEMENTS
 from afmgraph.errors import InputError
 from afmgraph_training.data.draws import chance, weighted_index
 from afmgraph_training.library.store import KINDS, Library, Molecule
+
+_RARITY = {"N": 0.4, "O": 0.2, "F": 0.3, "S": 0.7, "Si": 3, "P": 3}
 
 
 class MoleculeSampler:
     """Test molecules are drawn evenly; training molecules so as to balance the rare elements.
 
-    `own` molecules, of whatever kind, replace a share `own_share` of the draws.
+    With `as_imaged`, they are drawn more as laboratories choose them: planar, with few heteroatoms
+    in their rings. `own` molecules, of whatever kind, replace a share `own_share` of the draws.
     """
 
     def __init__(
-        self, library: Library, split: str, own: Library | None = None, own_share: float = 0.0
+        self,
+        library: Library,
+        split: str,
+        own: Library | None = None,
+        own_share: float = 0.0,
+        as_imaged: bool = False,
     ) -> None:
         self._library, self._split = library, split
         self._own, self._own_share = own, own_share
@@ -24,7 +33,9 @@ class MoleculeSampler:
             indices = library.select(split, kind)
             present = library.element_counts[indices] > 0
             weights = np.ones(len(indices))
-            if split == "train" and len(indices):
+            if as_imaged:
+                weights = _popularity(library)[indices]
+            elif split == "train" and len(indices):
                 # A molecule counts by its rarest element, tempered so that few are not memorised.
                 weights = (present / np.sqrt(present.mean(axis=0) + 0.05)).max(axis=1)
             self._pools[kind] = indices, np.cumsum(weights)
@@ -39,3 +50,10 @@ class MoleculeSampler:
                 "Build a larger one."
             )
         return self._library[indices[weighted_index(rng, cumulative_weights)]]
+
+
+def _popularity(library: Library) -> np.ndarray:
+    """(entries,): a rough weight for how often such a molecule is imaged."""
+    heteroatoms = library.element_counts @ [_RARITY.get(symbol, 0) for symbol in ELEMENTS]
+    heights = np.maximum.reduceat(np.abs(library.positions[:, 2]), library.atom_starts[:-1])
+    return np.where(heights < 0.3, 1, 0.4) / (1 + heteroatoms)

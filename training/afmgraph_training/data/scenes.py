@@ -1,23 +1,26 @@
 """Scenes: molecules under a tip, ready for the simulator."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.random import Generator
 
-from afmgraph.simulate.model import LEVEL_SPACING, Tip, contact_height
+from afmgraph.simulate.model import LEVEL_SPACING, PROBE_LENGTH, Tip, contact_height
 from afmgraph_training.data import placement
 from afmgraph_training.data.appearance import Appearance
+from afmgraph_training.data.densities import Densities
 from afmgraph_training.data.draws import chance, choose, direction, log_uniform
 from afmgraph_training.data.ranges import SIMULATED_LEVELS, Ranges
 from afmgraph_training.data.sampler import MoleculeSampler
 from afmgraph_training.library.store import Molecule
 
 WIDE_KINDS = {"flat": 52, "twisted": 12, "3D": 22, "water": 4, "sheet": 6, "empty": 4}
+_SURFACE_KINDS = {"flat": 77, "twisted": 5, "3D": 6, "water": 1, "sheet": 8, "empty": 3}
 
 _MARGIN = 7.0  # Å; sites farther than this outside the frame are not simulated
+_VISIBLE_TILT = 0.4  # Å
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,14 +53,48 @@ def wide_scene(
     kinds: Mapping[str, float] = WIDE_KINDS,
 ) -> Scene:
     """Any tip over none, one or several molecules, which the frame may cut."""
-    molecules = _arranged(rng, sampler, width, kinds)
-    # Neighbours mostly stand about as high as the first molecule.
-    lifts = [0.0] + [rng.normal(0, 0.1 if chance(rng, 0.7) else 0.35) for _ in molecules[1:]]
+
+    def lay(molecule: Molecule, distort: bool) -> Molecule:
+        molecule = placement.adsorbed(rng, molecule)
+        return placement.distorted(rng, molecule) if distort else molecule
+
+    molecules, lifts = _arranged(rng, sampler, width, kinds, lay)
     appearance = Appearance.standard() if chance(rng, 0.2) else Appearance.draw(rng)
     tip = _wide_tip(rng, ranges)
-    # A soft tip's images break up sooner, so its operator stays farther away.
-    distance = rng.uniform(*ranges.distance) - 0.1 * math.log(tip.stiffness[0] / 0.25)
-    return _scene(rng, molecules, lifts, appearance, tip, distance, width)
+    return _scene(rng, molecules, lifts, appearance, tip, _distance(rng, ranges, tip), width)
+
+
+def surface_scene(rng: Generator, sampler: MoleculeSampler, width: float, ranges: Ranges) -> Scene:
+    """As near to a measurement as the simulator comes: electron densities under a crooked tip."""
+
+    def lay(molecule: Molecule, distort: bool) -> Molecule:
+        molecule = placement.buckled(rng, molecule) if molecule.kind == "flat" else molecule
+        return placement.distorted(rng, placement.adsorbed(rng, molecule), 1.7 if distort else 0.8)
+
+    molecules, lifts = _arranged(rng, sampler, width, _SURFACE_KINDS, lay)
+    densities = Densities.draw(rng)
+    tip = _wide_tip(rng, ranges)
+    # The rest of the tip lies between the probe and the apex.
+    x, y = rng.normal(-0.25 * np.array(tip.tilt), 0.15)
+    tip = replace(
+        tip,
+        dipole=rng.uniform(*ranges.dipole),
+        attraction_centre=(x, y, densities.attraction_depth),
+    )
+    tilt = math.hypot(*tip.tilt)
+    # A leaning probe hangs higher.
+    distance = _distance(rng, ranges, tip) - tilt**2 / (2 * PROBE_LENGTH)
+    scene = _scene(rng, molecules, lifts, densities, tip, distance, width)
+    # A tilt shifts the whole image. How far cannot be told from it, and nobody knows where the
+    # apex is, so beyond a small shift the labels follow the image.
+    excess = max(0, 1 - _VISIBLE_TILT / (tilt + 1e-9))
+    scene.sites[:, :2] += excess * np.array(tip.tilt)
+    return scene
+
+
+def _distance(rng: Generator, ranges: Ranges, tip: Tip) -> float:
+    """A soft tip's images break up sooner, so its operator stays farther away."""
+    return rng.uniform(*ranges.distance) - 0.1 * math.log(tip.stiffness[0] / 0.25)
 
 
 def _wide_tip(rng: Generator, ranges: Ranges) -> Tip:
@@ -73,16 +110,20 @@ def _wide_tip(rng: Generator, ranges: Ranges) -> Tip:
 
 
 def _arranged(
-    rng: Generator, sampler: MoleculeSampler, width: float, kinds: Mapping[str, float]
-) -> list[Molecule]:
+    rng: Generator,
+    sampler: MoleculeSampler,
+    width: float,
+    kinds: Mapping[str, float],
+    lay: Callable[[Molecule, bool], Molecule],
+) -> tuple[list[Molecule], list[float]]:
+    """The molecules, and how far each one's top is above the first's, Å."""
     kind = choose(rng, kinds)
     if kind == "empty":
-        return []
+        return [], []
     distort = chance(rng, 0.5)
 
     def draw(kind: str) -> Molecule:
-        molecule = placement.adsorbed(rng, sampler.draw(rng, kind))
-        return placement.distorted(rng, molecule) if distort else molecule
+        return lay(sampler.draw(rng, kind), distort)
 
     def spot(spread: float) -> np.ndarray:
         return width * (0.5 + rng.uniform(-spread, spread, 2))
@@ -94,14 +135,16 @@ def _arranged(
         others = np.concatenate([molecule.positions[:, :2] for molecule in molecules])
         neighbour = draw(kind if chance(rng, 0.75) else choose(rng, company))
         molecules.append(placement.beside(rng, neighbour, others, spot(0.25)))
-    return molecules
+    # Neighbours mostly stand about as high as the first molecule.
+    lifts = [rng.normal(0, 0.1 if chance(rng, 0.7) else 0.35) for _ in molecules[1:]]
+    return molecules, [0.0, *lifts]
 
 
 def _scene(
     rng: Generator,
     molecules: list[Molecule],
     lifts: list[float],
-    appearance: Appearance,
+    appearance: Appearance | Densities,
     tip: Tip,
     distance: float,
     width: float,

@@ -8,7 +8,7 @@ import itertools
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import torch
@@ -29,14 +29,16 @@ from afmgraph_training.data.recordings import (
     aligned,
     clean_paper_recording,
     paper_recording,
+    surface_recording,
     wide_recording,
 )
 from afmgraph_training.data.sampler import MoleculeSampler
-from afmgraph_training.data.scenes import Scene, paper_scene, wide_scene
+from afmgraph_training.data.scenes import Scene, paper_scene, surface_scene, wide_scene
 from afmgraph_training.library.store import SHIPPED_LIBRARY, Library
 from afmgraph_training.strict import Share, StrictModel
 
 _Frame = Annotated[int, Field(ge=64, le=512, multiple_of=FRAME_MULTIPLE)]
+_Style = Literal["paper", "wide", "surface"]
 
 
 class DataConfig(StrictModel):
@@ -46,6 +48,7 @@ class DataConfig(StrictModel):
     own_molecules: FilePath | None = None
     own_share: Share = 0.5
     paper_share: Share = 0.35
+    surface_share: Share = 0.7  # of the other scenes
     flat_share: Share = 0.5  # of the paper's scenes
     clean_share: Share = 0.1  # of their recordings
     frames: Annotated[tuple[_Frame, ...], Field(min_length=1)] = (128,)
@@ -90,31 +93,46 @@ class _Draws(Dataset):
 
     def __init__(self, config: DataConfig, batch_size: int, seed: Sequence[int]) -> None:
         self.config, self.batch_size, self.seed = config, batch_size, seed
+        library = Library.load(config.library)
         own = Library.load(config.own_molecules) if config.own_molecules else None
-        self.sampler = MoleculeSampler(Library.load(config.library), "train", own, config.own_share)
+        self.sampler, self.surface_sampler = (
+            MoleculeSampler(library, "train", own, config.own_share, as_imaged)
+            for as_imaged in (False, True)
+        )
+        self.surface_ranges = config.ranges.on_a_surface()
 
     def __getitem__(self, index: int) -> tuple[Any, ...]:
         config, rng = self.config, np.random.default_rng([*self.seed, 0, index])
         size = config.frames[index % len(config.frames)]
         count = max(1, round(self.batch_size * (config.frames[0] / size) ** 2))
-        is_paper = rng.random(count) < config.paper_share
-        scenes = [self._scene(rng, size * PIXEL_SIZE, paper) for paper in is_paper]
+        styles = [self._style(rng) for _ in range(count)]
+        scenes = [self._scene(rng, size * PIXEL_SIZE, style) for style in styles]
 
         recordings = []
         for _ in range(config.reuse):
-            drawn = [self._recording(rng, size, paper) for paper in is_paper]
+            drawn = [self._recording(rng, size, style) for style in styles]
             mix = imaging.stacked([channel_weights(each.heights).T for each in drawn])
             recordings.append(imaging.stack_recordings(drawn) | {"mix": mix})
         labels = stack_labels(scenes, size * PIXEL_SIZE)
         return size, imaging.stack_scenes(scenes), labels, recordings
 
-    def _scene(self, rng: np.random.Generator, width: float, paper: bool) -> Scene:
-        if paper:
+    def _style(self, rng: np.random.Generator) -> _Style:
+        if chance(rng, self.config.paper_share):
+            return "paper"
+        return "surface" if chance(rng, self.config.surface_share) else "wide"
+
+    def _scene(self, rng: np.random.Generator, width: float, style: _Style) -> Scene:
+        if style == "surface":
+            return surface_scene(rng, self.surface_sampler, width, self.surface_ranges)
+        if style == "paper":
             kind = "flat" if chance(rng, self.config.flat_share) else "3D"
             return paper_scene(rng, self.sampler, width, kind)
         return wide_scene(rng, self.sampler, width, self.config.ranges)
 
-    def _recording(self, rng: np.random.Generator, size: int, paper: bool) -> Recording:
+    def _recording(self, rng: np.random.Generator, size: int, style: _Style) -> Recording:
+        if style == "surface":
+            return surface_recording(rng, size, self.surface_ranges)
+        paper = style == "paper"
         if paper and chance(rng, self.config.clean_share):
             return clean_paper_recording(size)
         # In a mixture, the paper's kind of noise must not be the only sign of the paper's tip.
