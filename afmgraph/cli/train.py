@@ -13,7 +13,7 @@ def train(
         float | None, typer.Option(min=0, help="Stop after this long. The next call resumes.")
     ] = None,
 ) -> None:
-    """Train or fine-tune the networks on simulated scans, or resume a run."""
+    """Train or fine-tune a model of scans or of properties, or resume a run."""
     from afmgraph_training import trainer
     from afmgraph_training.config import read_config
 

@@ -18,6 +18,8 @@ from afmgraph.reconstruct.bundle import (
 NETWORK_FILE = "properties.onnx"
 SHIPPED_MODELS = {name: SHIPPED_BUNDLE.with_name(name) for name in ("qm9", "xtb")}
 
+Readout = Literal["sum", "orbital", "gap", "dipole", "handed"]
+
 
 class Target(Strict):
     """One predicted quantity."""
@@ -28,7 +30,7 @@ class Target(Strict):
     theory: str  # the level of theory of its labels
     # sum: over atoms. orbital: a weighted mean over atoms. gap: lumo − homo. dipole: the length
     # of one. handed: a logit, which changes sign in a mirror; all others stay the same.
-    readout: Literal["sum", "orbital", "gap", "dipole", "handed"]
+    readout: Readout
     # On held-out molecules, in `unit`: the mean absolute error, or for a logit the share of wrong
     # signs. None until training has finished.
     test_error: float | None = None

@@ -12,9 +12,13 @@ from torch import Tensor
 
 from afmgraph.atomic import atomic_path
 from afmgraph.errors import InputError
+from afmgraph.properties.manifest import SHIPPED_MODELS, Card
 from afmgraph_training.networks import Networks, create_networks
+from afmgraph_training.networks.cffn import Cffn
+from afmgraph_training.networks.cffn.settings import Settings
 
 SHIPPED_WEIGHTS = Path(__file__).with_name("compact.safetensors")
+SHIPPED_PROPERTY_WEIGHTS = {name: SHIPPED_WEIGHTS.with_stem(name) for name in SHIPPED_MODELS}
 FORMAT_VERSION = 1
 
 
@@ -31,7 +35,7 @@ class Progress(BaseModel):
 class Checkpoint:
     """Networks with their history. The last two fields are what a run needs to resume."""
 
-    networks: Networks
+    networks: Networks | Cffn
     architecture: str
     samples_seen: int = 0
     seconds_trained: float = 0.0
@@ -41,8 +45,9 @@ class Checkpoint:
 
 
 class _Header(BaseModel):
-    architecture: Literal["compact", "paper"]
-    orders: list[Literal["random", "y", "z"]]
+    architecture: Literal["compact", "paper", "cffn"]
+    orders: list[Literal["random", "y", "z"]] = []
+    cffn: tuple[Settings, Card] | None = None
     samples_seen: int
     seconds_trained: float
     training_ranges: dict[str, tuple[float, float]]
@@ -69,7 +74,11 @@ def load_checkpoint(path: str | os.PathLike[str]) -> Checkpoint:
                 raise ValueError(f"its format {version} needs a later release")
             header = _Header.model_validate_json(metadata["afmgraph"])
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        networks = create_networks(header.architecture, header.orders)
+        networks = (
+            Cffn(*header.cffn)
+            if header.cffn
+            else create_networks(header.architecture, header.orders)
+        )
         networks.load_state_dict(_part(tensors, "networks."))
     except (OSError, SafetensorError, KeyError, ValueError, RuntimeError) as error:
         raise InputError(
@@ -93,7 +102,15 @@ def _write(
     networks: dict[str, Tensor],
     optimiser: dict[str, Tensor],
 ) -> None:
-    header = _Header.model_validate(vars(checkpoint) | {"orders": list(checkpoint.networks.steps)})
+    model = checkpoint.networks
+    header = _Header.model_validate(
+        vars(checkpoint)
+        | (
+            {"cffn": (model.settings, model.card)}
+            if isinstance(model, Cffn)
+            else {"orders": list(model.steps)}
+        )
+    )
     tensors = {
         f"{part}.{name}": tensor.detach().cpu().contiguous()
         for part, named in (("networks", networks), ("optimiser", optimiser))

@@ -8,6 +8,7 @@ from pydantic import Field, ValidationError, model_validator
 
 from afmgraph.errors import InputError
 from afmgraph_training.data.stream import DataConfig
+from afmgraph_training.networks.cffn.settings import Settings
 from afmgraph_training.strict import StrictModel
 
 _STAGES_OF = {"compact": ("detector", "steps"), "paper": ("joint",)}
@@ -24,21 +25,28 @@ class Stage(StrictModel):
     optimiser: Literal["muon", "adam"] = "muon"
 
 
-class Config(StrictModel):
+class Run(StrictModel):
+    """The keys that all architectures share."""
+
     output: Path
+    start_from: str = "shipped"  # or "scratch", or the path of a checkpoint
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    compile: bool = False
+    seed: Annotated[int, Field(ge=0)] = 0
+    checkpoint_seconds: Annotated[float, Field(gt=0)] = 60
+    stages: Annotated[tuple[Stage, ...], Field(min_length=1)]
+
+
+class Config(Run):
+    """A run on simulated scans."""
+
     architecture: Literal["compact", "paper"] = "compact"
     orders: Annotated[tuple[Literal["random", "y", "z"], ...], Field(min_length=1)] = (
         "random",
         "y",
         "z",
     )
-    start_from: str = "shipped"  # or "scratch", or the path of a checkpoint
-    device: Literal["auto", "cpu", "cuda"] = "auto"
-    compile: bool = False
-    seed: Annotated[int, Field(ge=0)] = 0
-    checkpoint_seconds: Annotated[float, Field(gt=0)] = 60
     data: DataConfig = Field(default_factory=DataConfig)
-    stages: Annotated[tuple[Stage, ...], Field(min_length=1)]
 
     @model_validator(mode="after")
     def _suits_the_architecture(self) -> Self:
@@ -50,10 +58,27 @@ class Config(StrictModel):
         return self
 
 
-def read_config(path: Path) -> Config:
+class PropertyConfig(Run):
+    """A run on a set of labelled molecules."""
+
+    architecture: Literal["cffn"] = "cffn"
+    start_from: str = "scratch"  # or "qm9" or "xtb", or the path of a checkpoint
+    dataset: Path
+    network: Settings | None = None  # by default that of `start_from`
+
+    @model_validator(mode="after")
+    def _trains_the_whole(self) -> Self:
+        if any(stage.train != "joint" for stage in self.stages):
+            raise ValueError("the stages of cffn are joint")
+        return self
+
+
+def read_config(path: Path) -> Config | PropertyConfig:
     """Paths in the file are relative to the working folder."""
     try:
-        return Config.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        keys = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        kind = PropertyConfig if keys.get("architecture") == "cffn" else Config
+        return kind.model_validate(keys)
     except ValidationError as error:
         problems = "; ".join(
             f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}".lstrip(": ")

@@ -2,37 +2,47 @@
 
 import math
 import time
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any, Protocol
 
 import torch
 
-from afmgraph.errors import InputError
-from afmgraph_training.checkpoint import (
-    SHIPPED_WEIGHTS,
-    Checkpoint,
-    Progress,
-    load_checkpoint,
-    save_checkpoint,
-    save_weights,
-)
-from afmgraph_training.config import Config, Stage
-from afmgraph_training.data.stream import batches
+from afmgraph_training.checkpoint import Checkpoint, Progress, save_checkpoint, save_weights
+from afmgraph_training.config import Config, PropertyConfig, Run, Stage
 from afmgraph_training.monitor import Monitor
-from afmgraph_training.networks import create_networks
 from afmgraph_training.optimiser import Optimiser
 from afmgraph_training.processes import Team, join_team
+from afmgraph_training.properties.course import PropertyCourse
+from afmgraph_training.scan_course import ScanCourse
 
 CHECKPOINT = "checkpoint.safetensors"
 WEIGHTS = "weights.safetensors"
 LOG = "losses.jsonl"
 
 
-def train(config: Config, minutes: float = math.inf) -> Checkpoint:
+class Course(Protocol):
+    """What differs between training on scans and on labelled molecules."""
+
+    def starting_point(self, paused: Path) -> Checkpoint:
+        """The checkpoint at `paused` if there is one, or else that of a new run."""
+
+    def batches(
+        self, size: int, seed: Sequence[int], device: torch.device
+    ) -> Iterator[tuple[Any, torch.Size]]:
+        """Endless batches, each with a shape that begins with its number of samples."""
+
+    def finish(self, checkpoint: Checkpoint) -> None:
+        """Called after the last stage, before the checkpoint is saved."""
+
+
+def train(config: Config | PropertyConfig, minutes: float = math.inf) -> Checkpoint:
     """Carry the run in `config.output` on for at most `minutes`, or until its stages are done."""
     deadline = time.monotonic() + 60 * minutes
     with join_team(config.device) as team:
         torch.manual_seed(config.seed + team.rank)
-        checkpoint = _starting_point(config)
+        course = ScanCourse(config) if isinstance(config, Config) else PropertyCourse(config)
+        checkpoint = course.starting_point(config.output / CHECKPOINT)
         config.output.mkdir(parents=True, exist_ok=True)
         networks = checkpoint.networks.to(team.device)
         team.share_weights(networks)
@@ -42,38 +52,14 @@ def train(config: Config, minutes: float = math.inf) -> Checkpoint:
         if config.compile:
             networks.compile_for_training()
         while checkpoint.progress.stage < len(config.stages):
-            if not _train_stage(checkpoint, config, team, deadline):
+            if not _train_stage(checkpoint, course, config, team, deadline):
                 break
     return checkpoint
 
 
-def _starting_point(config: Config) -> Checkpoint:
-    path = config.output / CHECKPOINT
-    if path.exists():
-        checkpoint = load_checkpoint(path)
-    elif config.start_from == "scratch":
-        networks = create_networks(config.architecture, config.orders)
-        checkpoint = Checkpoint(networks, config.architecture)
-    else:
-        path = SHIPPED_WEIGHTS if config.start_from == "shipped" else Path(config.start_from)
-        checkpoint = load_checkpoint(path)
-        checkpoint.progress, checkpoint.optimiser = Progress(), {}
-        for order in set(checkpoint.networks.steps) - set(config.orders):
-            del checkpoint.networks.steps[order]
-
-    steps = checkpoint.networks.steps
-    if checkpoint.architecture != config.architecture or set(config.orders) != set(steps):
-        raise InputError(
-            f"{path} does not hold the {config.architecture} architecture with the orders "
-            f"{', '.join(config.orders)}. Choose another output folder, or another start_from, "
-            'such as "scratch".'
-        )
-    checkpoint.networks.steps = torch.nn.ModuleDict({name: steps[name] for name in config.orders})
-    checkpoint.training_ranges = config.data.ranges.model_dump()
-    return checkpoint
-
-
-def _train_stage(checkpoint: Checkpoint, config: Config, team: Team, deadline: float) -> bool:
+def _train_stage(
+    checkpoint: Checkpoint, course: Course, config: Run, team: Team, deadline: float
+) -> bool:
     """Returns whether the stage was finished before the deadline."""
     networks, progress = checkpoint.networks, checkpoint.progress
     stage = config.stages[progress.stage]
@@ -87,13 +73,13 @@ def _train_stage(checkpoint: Checkpoint, config: Config, team: Team, deadline: f
     progress.method = method
     # A resumed or continued run must not meet the same samples again.
     seed = config.seed, team.rank, checkpoint.samples_seen
-    stream = batches(config.data, stage.batch_size, seed, team.device)
+    stream = course.batches(stage.batch_size, seed, team.device)
 
     log = config.output / LOG if team.leads else None
     saved = clock = time.monotonic()
     shapes: set[torch.Size] = set()
     with Monitor(stage.train, log, progress.seconds) as monitor:
-        for batch in stream:
+        for batch, shape in stream:
             with torch.autocast(team.device.type, torch.bfloat16, team.has_fast_bfloat16):
                 losses = networks.losses(batch, stage.train)
             torch.stack(list(losses.values())).sum().backward()
@@ -102,9 +88,9 @@ def _train_stage(checkpoint: Checkpoint, config: Config, team: Team, deadline: f
 
             now = time.monotonic()
             # The first batch of each shape also starts workers and compiles kernels.
-            seconds = team.leaders(now - clock if batch.images.shape in shapes else 0.0)
-            shapes.add(batch.images.shape)
-            clock, samples = now, len(batch.images) * team.size
+            seconds = team.leaders(now - clock if shape in shapes else 0.0)
+            shapes.add(shape)
+            clock, samples = now, shape[0] * team.size
             progress.seconds += seconds
             progress.samples += samples
             checkpoint.seconds_trained += seconds
@@ -122,6 +108,8 @@ def _train_stage(checkpoint: Checkpoint, config: Config, team: Team, deadline: f
                         {},
                     )
                 if team.leads:
+                    if checkpoint.progress.stage == len(config.stages):
+                        course.finish(checkpoint)
                     save_weights(config.output / WEIGHTS, checkpoint)
                     save_checkpoint(config.output / CHECKPOINT, checkpoint)
                 saved = now

@@ -1,0 +1,87 @@
+"""CFFN, the Chemical Feature Fusion Network of Du et al. See docs/property-models.md."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from afmgraph.elements import ELEMENTS
+from afmgraph.properties.inputs import INPUTS
+from afmgraph.properties.manifest import Card
+from afmgraph_training.networks.base import Trainable
+from afmgraph_training.networks.cffn.counts import counts_of
+from afmgraph_training.networks.cffn.geometry import pairs_of
+from afmgraph_training.networks.cffn.planar import PlanarLayer
+from afmgraph_training.networks.cffn.readout import Readout, length
+from afmgraph_training.networks.cffn.settings import Settings
+from afmgraph_training.networks.cffn.stereo import StereoLayer, StereoStart
+from afmgraph_training.networks.cffn.trunk import Trunk
+
+_FORCE_WEIGHT = 100  # Å: how much more a force counts than its energy, as in the paper
+
+
+class Cffn(Trainable[dict[str, Tensor]]):
+    """Takes a batch of what `network_inputs` gives, padded with zeros."""
+
+    def __init__(self, settings: Settings, card: Card) -> None:
+        super().__init__()
+        self.settings, self.card = settings, card
+        self.trunk = Trunk(settings)
+        self.readout = Readout(card.targets, settings)
+
+    def forward(self, atoms: Tensor, bonds: Tensor, positions: Tensor) -> Tensor:
+        """(batch, targets), each in its unit."""
+        return self._read(atoms, bonds, positions)[0]
+
+    def with_forces(self, atoms: Tensor, bonds: Tensor, positions: Tensor) -> tuple[Tensor, Tensor]:
+        """The values, and minus the gradient of the first: (batch, n, 3)."""
+        # bfloat16 is too coarse for a derivative.
+        with torch.enable_grad(), torch.autocast(atoms.device.type, enabled=False):
+            positions = positions.detach().requires_grad_()
+            values = self(atoms, bonds, positions)
+            slopes = torch.autograd.grad(values[:, 0].sum(), positions, create_graph=self.training)
+        return values, -slopes[0]
+
+    def compile_for_training(self) -> None:
+        if self.card.forces:
+            return  # compiled code has no second derivative
+        for layer in self.modules():
+            if isinstance(layer, PlanarLayer | StereoLayer | StereoStart):
+                layer.compile(dynamic=True)
+
+    def losses(self, batch: dict[str, Tensor], stage: str) -> dict[str, Tensor]:
+        """Mean absolute errors, as shares of each target's scale; cross-entropy for a logit."""
+        inputs, labels = [batch[name] for name in INPUTS], batch["values"]
+        scales = self.readout.scales
+        if self.card.forces:
+            values, forces = self.with_forces(*inputs)
+            return {
+                "values": _known_mean(values, labels, scales).sum() / _FORCE_WEIGHT,
+                "forces": _known_mean(forces.flatten(), batch["forces"].flatten(), scales[0]),
+            }
+        values, dipoles = self._read(*inputs)
+        names = self.readout.names
+        losses = dict(zip(names, _known_mean(values, labels, scales), strict=True))
+        for name, vector in dipoles.items():
+            # Where its direction is known too, a dipole teaches three numbers.
+            missed = length(vector - batch["dipoles"].nan_to_num())
+            zero = 0 * batch["dipoles"][:, 0]
+            losses[name] = losses[name] + _known_mean(missed, zero, scales[names.index(name)])
+        for name in self.readout.members["handed"]:
+            agreement = (values * labels.nan_to_num())[:, names.index(name)]
+            losses[name] = functional.softplus(-agreement).mean()
+        return losses
+
+    def _read(
+        self, atoms: Tensor, bonds: Tensor, positions: Tensor
+    ) -> tuple[Tensor, dict[str, Tensor]]:
+        present = atoms[..., : len(ELEMENTS)].sum(-1, keepdim=True)
+        state = self.trunk(atoms, bonds, pairs_of(positions, present, self.settings))
+        with torch.autocast(atoms.device.type, enabled=False):
+            return self.readout(state, positions, present, counts_of(atoms, bonds))
+
+
+def _known_mean(values: Tensor, labels: Tensor, scales: Tensor) -> Tensor:
+    """The mean absolute error along axis 0, over the labels that are not NaN."""
+    known = ~labels.isnan()
+    errors = (values - labels.nan_to_num()).abs() * known
+    return errors.sum(0) / (known.sum(0).clamp(min=1) * scales)

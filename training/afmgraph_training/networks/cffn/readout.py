@@ -1,0 +1,90 @@
+"""From atoms to molecules, in the way that each kind of property adds up."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from afmgraph.properties.manifest import Target
+from afmgraph_training.networks.cffn.counts import COUNTS
+from afmgraph_training.networks.cffn.geometry import bounded
+from afmgraph_training.networks.cffn.settings import Settings
+from afmgraph_training.networks.cffn.stereo import State
+
+_ATOM_SHARE = 0.2  # of a target's scale, for each atom of a sum
+
+
+class Readout(nn.Module):
+    """`linear` and `scales` are fitted before training, and then stay as they are."""
+
+    linear: Tensor  # (targets × COUNTS,): the model on counts; flat, so it is stored in float32
+    scales: Tensor  # (targets,): the typical size of what is left to learn, in the target's unit
+
+    def __init__(self, targets: Sequence[Target], settings: Settings) -> None:
+        super().__init__()
+        self.names = [target.name for target in targets]
+        sizes = {"sum": 1, "orbital": 2, "dipole": 1 + settings.channels}
+        sizes["handed"] = settings.edge_channels
+        self.members = {
+            kind: [target.name for target in targets if target.readout == kind]
+            for kind in (*sizes, "gap")
+        }
+        self.heads = nn.ModuleDict(
+            {
+                kind: nn.Linear(settings.width, size * len(self.members[kind]))
+                for kind, size in sizes.items()
+                if self.members[kind]
+            }
+        )
+        self.register_buffer("linear", torch.zeros(len(targets) * COUNTS))
+        self.register_buffer("scales", torch.ones(len(targets)))
+
+    def head_of(self, target: Target) -> list[Tensor]:
+        """Views of the weights that belong to one target alone."""
+        if target.readout == "gap":
+            return []
+        members = self.members[target.readout]
+        weights = self.heads[target.readout].parameters()
+        return [each.data.chunk(len(members))[members.index(target.name)] for each in weights]
+
+    def forward(
+        self, state: State, positions: Tensor, present: Tensor, counts: Tensor
+    ) -> tuple[Tensor, dict[str, Tensor]]:
+        """The values (batch, targets), and each dipole as a vector (batch, 3)."""
+        starts = (counts[:, None] * self.linear.reshape(-1, COUNTS)).sum(2)
+        values, dipoles = {}, {}
+        for kind, head in self.heads.items():
+            names = self.members[kind]
+            places = [self.names.index(name) for name in names]
+            out = (head(state.atoms) * present).reshape(*present.shape[:2], len(names), -1)
+            if kind == "dipole":
+                vectors = _dipoles(out, state.vectors, positions, present) * self.scales[places]
+                dipoles = dict(zip(names, vectors.unbind(2), strict=True))
+                found = length(vectors)
+            elif kind == "handed":
+                found = _ATOM_SHARE * (out * state.hands[:, :, None]).sum((1, 3))
+            else:
+                learnt = _ATOM_SHARE * out.sum((1, 3)) if kind == "sum" else _pooled(out, present)
+                found = starts[:, places] + self.scales[places] * learnt
+            values |= zip(names, found.unbind(1), strict=True)
+        values |= {name: values["lumo"] - values["homo"] for name in self.members["gap"]}
+        return torch.stack([values[name] for name in self.names], 1), dipoles
+
+
+def length(vectors: Tensor) -> Tensor:
+    """Along axis 1, with a gradient at zero."""
+    return ((vectors * vectors).sum(1) + 1e-12).sqrt()
+
+
+def _pooled(out: Tensor, present: Tensor) -> Tensor:
+    """An orbital lies on some of the atoms, and its energy does not grow with the rest."""
+    energies, shares = out.unbind(3)
+    return 2 * (energies * (2 * shares + 1e4 * (present - 1)).softmax(1)).sum(1)
+
+
+def _dipoles(out: Tensor, vectors: Tensor, positions: Tensor, present: Tensor) -> Tensor:
+    """(batch, 3, targets), from a charge and a small dipole on each atom."""
+    # About the atoms' centre, the dipole is that of the same charges shifted to a sum of zero.
+    centre = (positions * present).sum(1, keepdim=True) / present.sum(1, keepdim=True)
+    arms = torch.cat([(positions - centre)[..., None], _ATOM_SHARE * bounded(vectors)], 3)
+    return _ATOM_SHARE * (arms[:, :, :, None] * out[:, :, None]).sum((1, 4))

@@ -1,0 +1,1 @@
+"""Data sets, scores and experiments for the property network, CFFN."""

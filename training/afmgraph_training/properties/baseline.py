@@ -1,0 +1,37 @@
+"""The linear model on element and bond counts: the baseline, and where CFFN starts from."""
+
+import numpy as np
+import torch
+
+from afmgraph_training.networks.cffn.counts import counts_of
+from afmgraph_training.properties.store import PropertySet
+
+_RIDGE = 1e-2  # only so that counts which always go together have one answer
+_CHUNK = 256  # molecules
+
+
+def fit_baseline(dataset: PropertySet) -> tuple[np.ndarray, np.ndarray]:
+    """Least-squares weights (COUNTS, targets), and their mean absolute errors in training."""
+    chosen = dataset.select("train")
+    counts = counts_in(dataset, chosen)
+    weights = np.zeros((counts.shape[1], len(dataset.card.targets)))
+    used = counts.any(axis=0)
+    counts, errors = counts[:, used].astype(np.float64), []
+    for index, labels in enumerate(dataset.values[chosen].T):
+        known = np.isfinite(labels)
+        x, y = counts[known], labels[known]
+        fitted = np.linalg.solve(x.T @ x + _RIDGE * np.eye(x.shape[1]), x.T @ (y - y.mean()))
+        # The median suits an absolute error, and a few wild labels do not move it.
+        fitted[0] += np.median(y - x @ fitted)
+        weights[used, index] = fitted
+        errors.append(np.abs(y - x @ fitted).mean())
+    return weights, np.array(errors)
+
+
+def counts_in(dataset: PropertySet, chosen: np.ndarray) -> np.ndarray:
+    """(chosen, COUNTS)."""
+    parts = []
+    for start in range(0, len(chosen), _CHUNK):
+        batch = dataset.padded(chosen[start : start + _CHUNK])
+        parts.append(counts_of(torch.from_numpy(batch["atoms"]), torch.from_numpy(batch["bonds"])))
+    return torch.cat(parts).numpy()

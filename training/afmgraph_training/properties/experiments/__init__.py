@@ -1,0 +1,1 @@
+"""The paper's experiments as short runs, each beside the paper's figure and a baseline."""

@@ -1,0 +1,101 @@
+"""Which runs make up each experiment."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import get_args
+
+from afmgraph.errors import InputError
+from afmgraph_training.networks.cffn.settings import Fusion, Settings
+from afmgraph_training.properties.experiments.baselines import kernel_ridge, pair_potential
+from afmgraph_training.properties.experiments.trials import Trial
+from afmgraph_training.properties.scoring import FORCES
+from afmgraph_training.properties.sources.chiral import hplc_set, rs_set
+from afmgraph_training.properties.sources.dynamics import c2h2f2cl2_set, md17_set
+from afmgraph_training.properties.sources.qm9 import qm9_set, subset
+from afmgraph_training.properties.store import PropertySet
+
+# Table 1 of the paper.
+_PAPER_QM9: dict[str, float | None] = {
+    "dipole": 0.0415,
+    "polarisability": 0.0613,
+    "gap": 0.0741,
+    "homo": 0.0301,
+    "lumo": 0.0343,
+    "zpve": 0.0019,
+    "u0": 0.0151,
+    "u": 0.0163,
+    "h": 0.0153,
+    "g": 0.0157,
+    "cv": 0.0413,
+}
+_SMALL = Settings(layers=2, width=64)  # for one molecule of a dozen atoms
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """Keeps each set in `folder` once it is built. `given` holds the data that are not on PyPI."""
+
+    folder: Path
+    given: Path | None
+
+    def set(self, name: str, build: Callable[[], PropertySet]) -> Path:
+        path = self.folder / f"{name}.npz"
+        if not path.exists():
+            build().save(path)
+        return path
+
+    def qm9(self) -> PropertySet:
+        return PropertySet.load(self.set("qm9", qm9_set))
+
+    def data(self) -> Path:
+        if self.given is None:
+            raise InputError(
+                "Give this experiment's data with --data: see docs/property-models.md."
+            )
+        return self.given
+
+
+def qm9(shelf: Shelf) -> Iterator[Trial]:
+    yield Trial("qm9", shelf.set("qm9", qm9_set), 330_000, 64, 6e-3, _PAPER_QM9)
+
+
+def md17(shelf: Shelf) -> Iterator[Trial]:
+    # The paper's text gives one bound for all its molecules, at 1,000 frames.
+    cases = ("1000", 1000, 0.0, 24_000), ("100", 100, 0.0, 6_000), ("flawed", 1000, 0.1, 12_000)
+    for molecule in ("ethanol", "uracil"):
+        for case, frames, flawed, samples in cases:
+            name = f"{molecule}-{case}"
+            dataset = shelf.set(name, partial(md17_set, shelf.data(), molecule, frames, flawed))
+            paper = {FORCES: 0.364 if case == "1000" else None}
+            yield Trial(name, dataset, samples, 16, 6e-3, paper, pair_potential, _SMALL)
+
+
+def c2h2f2cl2(shelf: Shelf) -> Iterator[Trial]:
+    for name, blocks in (("c2h2f2cl2-random", False), ("c2h2f2cl2-blocks", True)):
+        dataset = shelf.set(name, partial(c2h2f2cl2_set, shelf.data(), blocks))
+        paper = {"energy": None if blocks else 0.0143}
+        yield Trial(name, dataset, 100_000, 32, 6e-3, paper, kernel_ridge, _SMALL)
+
+
+def rs(shelf: Shelf) -> Iterator[Trial]:
+    yield Trial("rs", shelf.set("rs", lambda: rs_set(shelf.qm9())), 80_000, 64, 6e-3, {"rs": None})
+
+
+def hplc(shelf: Shelf) -> Iterator[Trial]:
+    dataset = shelf.set("hplc", partial(hplc_set, shelf.data()))
+    # The paper's 92.5% is for another task, binding to proteins, whose data it does not give.
+    yield Trial("hplc", dataset, 20_000, 32, 3e-3, {"first": 0.075})
+
+
+def ablations(shelf: Shelf) -> Iterator[Trial]:
+    """On 10,000 molecules and the three targets of the paper's figure 6, which gives no numbers."""
+    sizes = {"train": 10_000, "validation": 500, "test": 2_000}
+    dataset = shelf.set("qm9-small", lambda: subset(shelf.qm9(), sizes))
+    for fusion in get_args(Fusion):
+        paper: dict[str, float | None] = dict.fromkeys(("cv", "gap", "u0"))
+        yield Trial(fusion, dataset, 20_000, 64, 1e-2, paper, network=Settings(fusion=fusion))
+
+
+EXPERIMENTS = {plan.__name__: plan for plan in (qm9, md17, c2h2f2cl2, rs, hplc, ablations)}

@@ -1,0 +1,66 @@
+"""Errors on one split of a set: mean absolute ones, and for a logit the share of wrong signs."""
+
+import numpy as np
+import torch
+
+from afmgraph.properties.inputs import INPUTS
+from afmgraph.properties.manifest import Card
+from afmgraph_training.networks.cffn import Cffn
+from afmgraph_training.properties.baseline import counts_in, fit_baseline
+from afmgraph_training.properties.store import PropertySet
+
+FORCES = "forces"
+_BATCH = 32
+
+
+@torch.no_grad()
+@torch.compiler.set_stance("force_eager")
+def network_errors(network: Cffn, dataset: PropertySet, split: str) -> dict[str, float]:
+    """By target, and under FORCES that of a force component. Computed in float32."""
+    chosen = dataset.select(split)
+    chosen = chosen[np.argsort(dataset.sizes(chosen))]
+    device, values, misses = next(network.eval().parameters()).device, [], []
+    for start in range(0, len(chosen), _BATCH):
+        batch = dataset.padded(chosen[start : start + _BATCH])
+        inputs = [torch.from_numpy(batch[name]).to(device) for name in INPUTS]
+        if dataset.card.forces:
+            found, forces = network.with_forces(*inputs)
+            misses.append((forces.cpu().numpy() - batch["forces"])[np.isfinite(batch["forces"])])
+        else:
+            found = network(*inputs)
+        values.append(found.detach().cpu().numpy())
+    errors = errors_of(np.concatenate(values), dataset, chosen)
+    return errors | ({FORCES: float(np.abs(np.concatenate(misses)).mean())} if misses else {})
+
+
+def baseline_errors(dataset: PropertySet, split: str) -> dict[str, float]:
+    """Of the linear model on counts, which knows no positions and so gives no force."""
+    chosen = dataset.select(split)
+    return errors_of(counts_in(dataset, chosen) @ fit_baseline(dataset)[0], dataset, chosen)
+
+
+def errors_of(values: np.ndarray, dataset: PropertySet, chosen: np.ndarray) -> dict[str, float]:
+    """`values`: (chosen, targets). A logit of exactly 0 counts as half wrong."""
+    errors = {}
+    columns = zip(dataset.card.targets, values.T, dataset.values[chosen].T, strict=True)
+    for target, found, labels in columns:
+        known = np.isfinite(labels)
+        found, labels = found[known].astype(np.float64), labels[known]
+        misses = (np.sign(found) - labels) / 2 if target.readout == "handed" else found - labels
+        errors[target.name] = float(np.abs(misses).mean())
+    return errors
+
+
+def tested_card(network: Cffn, dataset: PropertySet) -> Card:
+    """The set's card with the errors on its test split, if it has one."""
+    card, count = dataset.card, len(dataset.select("test"))
+    if not count:
+        return card
+    ours, linear = network_errors(network, dataset, "test"), baseline_errors(dataset, "test")
+    targets = tuple(
+        each.model_copy(update={"test_error": ours[each.name], "baseline_error": linear[each.name]})
+        for each in card.targets
+    )
+    return card.model_copy(
+        update={"targets": targets, "force_error": ours.get(FORCES), "test_molecules": count}
+    )
