@@ -15,6 +15,7 @@ from afmgraph.scan import Scan
 
 if TYPE_CHECKING:
     from afmgraph.compare import compare_molecules
+    from afmgraph.properties.predict import predict_properties
     from afmgraph.reconstruct.model import Model, load_model
     from afmgraph.shape import measure_shape
 
@@ -27,6 +28,7 @@ __all__ = [
     "compare_molecules",
     "load_model",
     "measure_shape",
+    "predict_properties",
     "read_scan",
     "write_scan",
 ]
@@ -37,6 +39,7 @@ _LAZY = {
     "compare_molecules": "compare",
     "load_model": "reconstruct.model",
     "measure_shape": "shape",
+    "predict_properties": "properties.predict",
 }
 
 

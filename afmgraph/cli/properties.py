@@ -1,0 +1,56 @@
+"""`afmgraph properties`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from afmgraph.cli.options import option
+from afmgraph.errors import InputError
+from afmgraph.formats.files import check_output
+
+
+def properties(
+    file: Annotated[Path, typer.Argument(help="A result (.json), or an XYZ or SDF file.")],
+    output: Annotated[
+        Path | None, option("Output", "FILE", "Write .json.", "-o", "--output")
+    ] = None,
+    as_json: Annotated[
+        bool, option("Output", None, "Print the result as JSON, not a summary.", "--json")
+    ] = False,
+    model: Annotated[
+        str | None, option("Model", "NAME|DIR", "qm9, xtb or a bundle's folder; by default both.")
+    ] = None,
+    as_given: Annotated[
+        bool,
+        option("Model", None, "For DFT geometries: qm9 takes them unrelaxed.", "--as-given"),
+    ] = False,
+    server: Annotated[
+        str | None, option("Server", "HOST:PORT", "Ask `afmgraph serve`. Commas part several.")
+    ] = None,
+    tls: Annotated[
+        Path | None, option("Server", "DIR", "This client's folder from `afmgraph certificates`.")
+    ] = None,
+    timeout: Annotated[float | None, option("Server", "SECONDS", "120 by default.")] = None,
+) -> None:
+    """Predict each molecule's dipole, orbital energies and more, with their errors."""
+    from afmgraph.properties.result import SUFFIXES
+
+    if server is None and (tls, timeout) != (None, None):
+        raise InputError("--tls and --timeout need --server.")
+    if output:
+        check_output(output, SUFFIXES, [file])
+    if server is None:
+        from afmgraph.properties.predict import predict_properties
+
+        result = predict_properties(file, model, as_given=as_given)
+    else:
+        from afmgraph_client import Client
+
+        with Client(server, timeout=120 if timeout is None else timeout, tls=tls) as client:
+            result = client.properties(file, model, as_given=as_given)
+    if output:
+        result.save(output)
+    typer.echo(result.to_json() if as_json else str(result))
+    for warning in result.warnings:
+        typer.echo(f"warning: {warning}", err=True)

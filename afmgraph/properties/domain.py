@@ -1,0 +1,80 @@
+"""Why a molecule gets no number."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from afmgraph.chemistry.verdict import AT_EDGE, BAD_VALENCE, BROKEN, LONE_ATOM, TOO_DEEP, TOO_LARGE
+from afmgraph.graph import MoleculeGraph
+from afmgraph.properties.manifest import Domain
+from afmgraph.reconstruct.bundle import Thresholds
+
+_PROBLEMS = {
+    AT_EDGE: f"It is an incomplete fragment that {AT_EDGE}.",
+    TOO_DEEP: f"It is an incomplete fragment that {TOO_DEEP}.",
+    BROKEN: f"It is an incomplete fragment: {BROKEN}.",
+    BAD_VALENCE: f"It is a radical, an ion or an incomplete fragment: {BAD_VALENCE}.",
+    LONE_ATOM: f"It is {LONE_ATOM}.",
+    TOO_LARGE: f"It is {TOO_LARGE}.",
+}
+
+
+def why_no_molecule(part: MoleculeGraph) -> str | None:
+    """For one connected part: the reason that holds whatever the model."""
+    (molecule,) = part.molecules
+    if molecule.problem:
+        return _PROBLEMS.get(molecule.problem, f"It is incomplete: {molecule.problem}.")
+    if not part.bond_orders.all():
+        return "Its bonds have no orders. `afmgraph.chemistry.interpret` gives them."
+    if molecule.smiles is None:
+        return _PROBLEMS[BAD_VALENCE if len(part.bonds) else LONE_ATOM]
+    if charge := part.charges.sum():
+        return f"It is an ion of charge {charge:+d}, and the models know only neutral molecules."
+    if _is_zwitterion(part):
+        return "It is a zwitterion, which the models do not know. Give its neutral form."
+    if _may_be_radical(part):
+        shown = "the scan shows" if part.model else "the file has"
+        return f"It may be a radical: {shown} no hydrogen on a carbon that needs one."
+    return None
+
+
+def why_outside(elements: Sequence[str], domain: Domain) -> str | None:
+    """For a whole molecule with these atoms: how it differs from a model's training molecules."""
+    reasons = []
+    if unknown := sorted(set(elements) - set(domain.elements)):
+        known = ", ".join(domain.elements)
+        reasons.append(f"It holds {', '.join(unknown)}, and the model knows only {known}.")
+    for count, (fewest, most), counted in (
+        (sum(symbol != "H" for symbol in elements), domain.heavy_atoms, "heavy atoms"),
+        (len(elements), domain.atoms, "atoms"),
+    ):
+        if not fewest <= count <= most:
+            size = "large" if count > most else "small"
+            reasons.append(
+                f"It is too {size}: the model knows {fewest} to {most} {counted}, not {count}."
+            )
+            break
+    return " ".join(reasons) or None
+
+
+def _is_zwitterion(part: MoleculeGraph) -> bool:
+    """Opposite charges side by side, as in a nitro group, are only a way to write the bonds."""
+    paired = part.bonds[part.charges[part.bonds].prod(axis=1) < 0]
+    return not np.isin(np.flatnonzero(part.charges), paired).all()
+
+
+def _may_be_radical(part: MoleculeGraph) -> bool:
+    """Whether a hydrogen was added where the source would have had it, if it were there."""
+    elements = np.array(part.elements)
+    both_ways = np.concatenate([part.bonds, part.bonds[:, ::-1]])
+    carbons, hydrogens = both_ways[(elements[both_ways] == ("C", "H")).all(axis=1)].T
+    added = part.inferred[hydrogens]
+    if not added.any():
+        return False
+    if not part.model:
+        # A drawing may spell out a few hydrogens, but a file that has most of them means all.
+        return bool(added.sum() < (~added).sum())
+    # The hydrogens of a tetrahedral carbon hide each other.
+    flat = np.bincount(part.bonds.ravel())[carbons] < 4
+    heights = part.positions[:, 2] - part.positions[~part.inferred, 2].max(initial=-np.inf)
+    return bool((added & flat & (heights[hydrogens] >= Thresholds().depth)).any())

@@ -1,0 +1,120 @@
+"""From a file or a graph to the properties of each of its molecules."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+from rdkit import Chem
+
+from afmgraph.chemistry.molecules import split
+from afmgraph.errors import InputError
+from afmgraph.formats.molecules import Source
+from afmgraph.graph import MoleculeGraph
+from afmgraph.properties import domain, doubts, positions
+from afmgraph.properties.measured import Origin
+from afmgraph.properties.model import ModelName, PropertyModel, load_models
+from afmgraph.properties.result import MoleculeProperties, Prediction, Properties
+from afmgraph.properties.source import read_source
+
+_RESHAPED = 0.3  # Å RMS; more than the error of a reconstruction's positions
+
+
+def predict_properties(
+    source: Source, model: ModelName | None = None, *, as_given: bool = False
+) -> Properties:
+    """Values with their errors, or the reason why there are none, for each molecule.
+
+    Args:
+        source: A `MoleculeGraph`, or the path of a result, an XYZ file or an SDF file.
+        model: qm9, xtb or a bundle's folder. By default both shipped models answer.
+        as_given: The positions were optimised at the model's level of theory, so a model that
+            was trained on such positions takes them unrelaxed.
+    """
+    models = load_models(model)
+    return properties_of(read_source(source), models, as_given)
+
+
+def properties_of(
+    graph: MoleculeGraph, models: Sequence[PropertyModel], as_given: bool = False
+) -> Properties:
+    """For a graph from `read_source`."""
+    molecules = tuple(_Part(part, as_given).entry(atoms, models) for atoms, part in _parts(graph))
+    warnings = graph.warnings
+    if graph.model and any(each.values for entry in molecules for each in entry.models.values()):
+        warnings += (doubts.HIDDEN_RADICALS,)
+    return Properties(molecules, warnings)
+
+
+def _parts(graph: MoleculeGraph) -> Iterator[tuple[list[int], MoleculeGraph]]:
+    """In the order of a result's molecules, or else in that of the file."""
+    parts = split(graph)
+    for atoms, _ in parts if graph.model else sorted(parts):
+        keep = np.zeros(len(graph.elements), bool)
+        keep[atoms] = True
+        yield atoms, graph.subgraph(keep)
+
+
+class _Part:
+    """One connected part. It is relaxed once, and only if a model wants it."""
+
+    def __init__(self, graph: MoleculeGraph, as_given: bool) -> None:
+        self._graph = graph
+        self._as_given = as_given
+        self._flaw = domain.why_no_molecule(graph)
+
+    def entry(self, atoms: list[int], models: Sequence[PropertyModel]) -> MoleculeProperties:
+        predictions = {model.name: self._prediction(model) for model in models}
+        answered = [each for each in predictions.values() if each.values]
+        (molecule,) = self._graph.molecules
+        return MoleculeProperties(
+            tuple(atoms),
+            molecule.formula,
+            molecule.smiles,
+            doubts.confidence_of(self._graph),
+            tuple(self._doubts(answered)) if answered else (),
+            predictions,
+        )
+
+    def _prediction(self, model: PropertyModel) -> Prediction:
+        refusal = Prediction(model.version)
+        if reason := self._flaw or domain.why_outside(self._graph.elements, model.manifest.domain):
+            return replace(refusal, reason=reason)
+        try:
+            origin = self._origin(model)
+            return model.predict(self._given if origin == "given" else self._relaxed, origin)
+        except InputError as error:
+            return replace(refusal, reason=str(error))
+
+    def _origin(self, model: PropertyModel) -> Origin:
+        if self._graph.model:
+            return "reconstructed"
+        if model.manifest.geometry == "relaxed" or self._graph.inferred.any():
+            return "relaxed"
+        # A model of forces has learnt from distorted geometries, and is asked about one.
+        if model.manifest.forces:
+            return "given"
+        keep = self._as_given and positions.is_optimised(self._given, self._relaxed)
+        return "given" if keep else "relaxed"
+
+    def _doubts(self, answered: list[Prediction]) -> Iterator[str]:
+        yield from doubts.doubts_of(self._graph)
+        if self._as_given and any(each.relaxed_with is None for each in answered):
+            yield "Errors for positions as given hold only if those were optimised at that theory."
+        if any(each.relaxed_with for each in answered):
+            shift = positions.shift(self._given, self._relaxed)
+            if shift > _RESHAPED:
+                yield (
+                    f"Relaxing moved its heavy atoms by {shift:.1f} Å RMS. The values are those "
+                    "of the free molecule in its new shape."
+                )
+
+    @cached_property
+    def _given(self) -> Chem.Mol:
+        molecule = self._graph.to_rdkit()
+        positions.check_given(molecule, reconstructed=bool(self._graph.model))
+        return molecule
+
+    @cached_property
+    def _relaxed(self) -> Chem.Mol:
+        return positions.relaxed(self._given)

@@ -1,0 +1,74 @@
+"""The molecules that properties are asked for, from a file or a graph."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from rdkit import Chem, rdBase
+
+from afmgraph.errors import InputError
+from afmgraph.formats import structure_files as files
+from afmgraph.formats.analysis import read_for_analysis
+from afmgraph.formats.files import decoding, naming
+from afmgraph.formats.molecules import Source
+from afmgraph.formats.orders import with_problems
+from afmgraph.graph import MoleculeGraph
+
+
+def read_source(source: Source) -> MoleculeGraph:
+    """All its molecules in one graph, as exact as the JSON in which a server would get it."""
+    if not isinstance(source, MoleculeGraph) and files.is_mol_file(Path(source)):
+        source = _read_collection(Path(source)) or source
+    graph = read_for_analysis(source, files.MAX_ATOMS)
+    exact = ("positions", "confidences", "bond_confidences")
+    return replace(graph, **{name: getattr(graph, name).round(4) for name in exact})
+
+
+def graph_of(records: Sequence[Chem.Mol]) -> MoleculeGraph:
+    """Molecules with a conformer and all their hydrogens. They may overlap in space."""
+    elements, charges, bonds, orders = [], [], [], []
+    for record in map(Chem.Mol, records):
+        Chem.Kekulize(record)
+        for bond in record.GetBonds():
+            bonds.append(np.add([bond.GetBeginAtomIdx(), bond.GetEndAtomIdx()], len(elements)))
+            orders.append({"SINGLE": 1, "DOUBLE": 2, "TRIPLE": 3}.get(bond.GetBondType().name, 0))
+        elements += [atom.GetSymbol() for atom in record.GetAtoms()]
+        charges += [atom.GetFormalCharge() for atom in record.GetAtoms()]
+    return MoleculeGraph(
+        np.concatenate([record.GetConformer().GetPositions() for record in records]),
+        tuple(elements),
+        np.ones(len(elements)),
+        np.array(bonds),
+        np.ones(len(bonds)),
+        bond_orders=np.array(orders),
+        charges=np.array(charges),
+    )
+
+
+def _read_collection(path: Path) -> MoleculeGraph | None:
+    """An SDF file of unrelated molecules, which is not the one scene that `read_molecule` reads."""
+    with naming(path), rdBase.BlockLogs():
+        files.check_size(path)
+        records = files.read_records(path)
+        if len(records) < 2 or "<atom.iprop.inferred>" in records.GetItemText(0):
+            return None
+        placed, inferred, warnings = [], [], set()
+        for index in range(len(records)):
+            with naming(f"record {index + 1}"):
+                if (record := records[index]) is None:
+                    raise InputError("RDKit finds no valid molecule. Export it again.")
+                molecule, positions, _ = files.in_space(record)
+            if not files.has_shape(record):
+                warnings.add("The file holds 2D drawings. Their 3D positions were generated.")
+            if any(atom.GetIsotope() for atom in record.GetAtoms()):
+                warnings.add("The file's isotopes are read as their natural elements.")
+            molecule.GetConformer().SetPositions(positions)
+            placed.append(molecule)
+            inferred += [atom >= record.GetNumAtoms() for atom in range(len(positions))]
+            if len(inferred) > files.MAX_ATOMS:
+                raise InputError(f"It has more than {files.MAX_ATOMS:,} atoms. Split the file.")
+        with decoding("an SDF file"):
+            graph = graph_of(placed)
+    graph = replace(graph, inferred=np.array(inferred), warnings=tuple(sorted(warnings)))
+    return with_problems(graph)

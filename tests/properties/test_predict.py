@@ -1,0 +1,179 @@
+"""Values, their errors and their doubts. No test here depends on how good the weights are."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from rdkit import Chem
+from rdkit.Chem import rdDepictor
+from scipy.spatial.transform import Rotation
+
+from afmgraph import InputError, MoleculeGraph, predict_properties
+from afmgraph.properties import measured, positions
+from afmgraph.properties.inputs import network_inputs
+from afmgraph.properties.manifest import NETWORK_FILE, SHIPPED_MODELS
+from afmgraph.properties.model import PropertyModel
+from afmgraph.properties.relax import relax
+from afmgraph.properties.source import graph_of
+from properties.specimens import PHENOL, altered_model, embedded, numbers, scanned, written
+
+CHIRAL = "C[C@H](O)/C=C/C=O"
+
+
+def predicted(source, model="qm9", **options):
+    (molecule,) = predict_properties(source, model, **options).molecules
+    (prediction,) = molecule.models.values()
+    return prediction
+
+
+def optimised():
+    """A stand-in for a DFT geometry: bonds 1% longer than the force field's."""
+    molecule = relax(embedded(PHENOL))
+    molecule.GetConformer().SetPositions(1.01 * molecule.GetConformer().GetPositions())
+    return molecule
+
+
+@pytest.mark.parametrize("name", SHIPPED_MODELS)
+def test_a_reconstruction_gets_the_values_of_its_relaxed_molecule(name):
+    expected = PropertyModel(name).network(network_inputs(relax(embedded(PHENOL))))
+    prediction = predicted(scanned(PHENOL), name)
+    assert numbers(prediction) == pytest.approx(expected, abs=5e-3)
+    assert prediction.relaxed_with == "MMFF94s"
+
+
+@pytest.mark.parametrize("model", ["", "random"])
+def test_every_shipped_value_has_its_unit_theory_and_error(model):
+    (molecule,) = predict_properties(scanned(PHENOL, model=model)).molecules
+    assert len(molecule.models["qm9"].values) == 11
+    for prediction in molecule.models.values():
+        assert prediction.tested_on, "New weights need: python benchmarks/relaxation.py"
+        assert all(v.unit and v.theory and v.test_error > 0 for v in prediction.values.values())
+
+
+@pytest.mark.parametrize("name", SHIPPED_MODELS)
+def test_the_stored_errors_are_those_of_the_shipped_weights(name):
+    stored = json.loads(measured.MEASURED_FILE.read_bytes())["networks"]
+    checksum = PropertyModel(name).manifest.checksums[NETWORK_FILE]
+    assert checksum in stored, "New weights need: python benchmarks/relaxation.py"
+
+
+@pytest.fixture
+def own_model(tmp_path, monkeypatch):
+    """Its error is 0.25 on given positions, 0.5 on relaxed ones and 0.75 on reconstructed ones."""
+    folder = altered_model(tmp_path / "own", geometry="given")
+    errors = {
+        origin: {"tested_on": origin, "by_target": {"gap": error}}
+        for origin, error in {"relaxed": 0.5, "reconstructed": 0.75}.items()
+    }
+    networks = {PropertyModel(folder).manifest.checksums[NETWORK_FILE]: errors}
+    monkeypatch.setattr(measured, "MEASURED_FILE", tmp_path / "relaxation.json")
+    measured.MEASURED_FILE.write_text(json.dumps({"format_version": 1, "networks": networks}))
+    return folder
+
+
+def test_the_error_is_that_of_what_was_done(own_model):
+    def treatment(graph, **options):
+        prediction = predicted(graph, own_model, **options)
+        return prediction.relaxed_with, prediction.values["gap"].test_error
+
+    own = graph_of([optimised()])
+    assert treatment(own) == ("MMFF94s", 0.5)
+    assert treatment(own, as_given=True) == (None, 0.25)
+    assert treatment(graph_of([relax(optimised())]), as_given=True) == ("MMFF94s", 0.5)
+    assert treatment(replace(own, model="random"), as_given=True) == ("MMFF94s", 0.75)
+
+
+def test_an_error_that_was_not_measured_is_not_made_up(own_model):
+    measured.MEASURED_FILE.write_text('{"networks": {}}')
+    result = predict_properties(graph_of([optimised()]), own_model)
+    assert result.molecules[0].models["own"].values["gap"].test_error is None
+    assert "has not been measured" in str(result)
+
+
+def test_positions_as_given_reach_the_network_unless_they_are_distorted(own_model):
+    expected = PropertyModel(own_model).network(network_inputs(optimised()))
+    found = predicted(graph_of([optimised()]), own_model, as_given=True)
+    assert numbers(found) == pytest.approx(expected, abs=5e-3)
+    distorted = predicted(scanned(PHENOL, model=""), own_model, as_given=True)
+    assert "does not look optimised" in distorted.reason
+
+
+def test_a_model_of_relaxed_geometries_always_gets_one(tmp_path):
+    folder = altered_model(tmp_path / "own", geometry="relaxed")
+    prediction = predicted(graph_of([optimised()]), folder, as_given=True)
+    assert (prediction.relaxed_with, prediction.values["gap"].test_error) == ("MMFF94s", 0.25)
+
+
+@settings(max_examples=8)
+@given(st.integers(0, 1000), st.sampled_from([1, -1]))
+def test_the_frame_the_order_of_atoms_and_a_mirror_change_nothing(seed, mirror):
+    molecule = embedded(CHIRAL)
+    order = np.random.default_rng(seed).permutation(molecule.GetNumAtoms()).tolist()
+    graph = graph_of([Chem.RenumberAtoms(molecule, order)])
+    moved = mirror * Rotation.random(random_state=seed).apply(graph.positions) + seed
+    expected = numbers(predicted(graph_of([molecule])))
+    assert numbers(predicted(replace(graph, positions=moved))) == pytest.approx(expected, abs=5e-3)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_relaxing_keeps_handedness_and_conformation(seed):
+    true = relax(embedded(CHIRAL))
+    noisy = Chem.Mol(true)
+    noise = np.random.default_rng(seed).normal(0, 0.1, (true.GetNumAtoms(), 3))
+    noisy.GetConformer().SetPositions(true.GetConformer().GetPositions() + noise)
+    assert positions.shift(true, positions.relaxed(noisy)) < 0.01 < positions.shift(true, noisy)
+
+
+def test_a_drawing_gets_the_values_of_its_molecule(tmp_path):
+    drawing = Chem.MolFromSmiles("Cc1ccncc1")
+    rdDepictor.Compute2DCoords(drawing)
+    result = predict_properties(written(tmp_path / "a.mol", drawing), "qm9", as_given=True)
+    expected = predicted(graph_of([embedded("Cc1ccncc1")]))
+    assert numbers(result.molecules[0].models["qm9"]) == pytest.approx(numbers(expected), abs=0.03)
+    assert "drawing" in result.warnings[0]
+
+
+def doubts(source):
+    return " ".join(predict_properties(source, "xtb").molecules[0].doubts)
+
+
+@pytest.mark.parametrize("suffix", [".json", ".xyz", ".sdf"])
+def test_a_reconstruction_keeps_its_doubts_in_every_file(tmp_path, suffix):
+    graph = scanned("Brc1ccc(O)cc1", 0.02, confidences=np.full(13, 0.4))
+    on_oxygen = graph.bonds[graph.bonds[:, 0] == graph.elements.index("O")].max()
+    graph = replace(graph, guessed=np.arange(13) == 0, inferred=np.arange(13) == on_oxygen)
+    graph.save(path := tmp_path / f"a{suffix}")
+    result = predict_properties(path)
+    assert result.molecules[0].confidence == (None if suffix == ".xyz" else 0.4)
+    for words in "confidence", "1 Br guessed", "Hydrogen on O was inferred":
+        assert words in doubts(path)
+    assert "radical" in result.warnings[-1]
+
+
+def test_only_a_change_of_shape_is_a_doubt_of_a_sure_molecule():
+    assert doubts(scanned(PHENOL)) == doubts(graph_of([embedded(PHENOL)])) == ""
+    assert "Relaxing moved" in doubts(scanned("c1ccccc1-c1ccccc1"))
+
+
+def test_each_record_of_an_sdf_file_has_its_entry_in_order(tmp_path):
+    names = ["c1ccncc1", "[c]1ccccc1", "CCc1ccccc1"]
+    result = predict_properties(written(tmp_path / "a.sdf", *map(embedded, names)), "qm9")
+    first, radical, last = (each.models["qm9"] for each in result.molecules)
+    assert [each.formula for each in result.molecules] == ["C5H5N", "C6H5", "C8H10"]
+    for found, name in (first, names[0]), (last, names[2]):
+        assert found == predicted(written(tmp_path / "one.sdf", embedded(name)))
+    assert "radical" in radical.reason
+
+
+def test_a_bad_record_is_named(tmp_path):
+    path = written(tmp_path / "a.sdf", embedded(PHENOL), embedded("OB(O)O"))
+    with pytest.raises(InputError, match=r"a\.sdf: record 2: .* holds B\b"):
+        predict_properties(path)
+
+
+def test_an_empty_frame_has_no_entry():
+    result = predict_properties(MoleculeGraph([], (), [], [], [], model="random"))
+    assert (result.molecules, str(result)) == ((), "There is no molecule.")
