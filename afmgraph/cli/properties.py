@@ -23,7 +23,7 @@ def properties(
     ] = None,
     as_given: Annotated[
         bool,
-        option("Model", None, "For DFT geometries: qm9 takes them unrelaxed.", "--as-given"),
+        option("Model", None, "Skip relaxing, for a model of DFT geometries.", "--as-given"),
     ] = False,
     server: Annotated[
         str | None, option("Server", "HOST:PORT", "Ask `afmgraph serve`. Commas part several.")

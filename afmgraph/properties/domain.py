@@ -1,27 +1,39 @@
 """Why a molecule gets no number."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from afmgraph.chemistry.molecules import split
 from afmgraph.chemistry.verdict import AT_EDGE, BAD_VALENCE, BROKEN, LONE_ATOM, TOO_DEEP, TOO_LARGE
-from afmgraph.graph import MoleculeGraph
+from afmgraph.graph import Molecule, MoleculeGraph
 from afmgraph.properties.manifest import Domain
 from afmgraph.reconstruct.bundle import Thresholds
 
+_GIANT = 300  # atoms; RDKit needs seconds for the rings of a tangle of 1,000
 _PROBLEMS = {
     AT_EDGE: f"It is an incomplete fragment that {AT_EDGE}.",
     TOO_DEEP: f"It is an incomplete fragment that {TOO_DEEP}.",
     BROKEN: f"It is an incomplete fragment: {BROKEN}.",
     BAD_VALENCE: f"It is a radical, an ion or an incomplete fragment: {BAD_VALENCE}.",
     LONE_ATOM: f"It is {LONE_ATOM}.",
-    TOO_LARGE: f"It is {TOO_LARGE}.",
+    TOO_LARGE: f"It is {TOO_LARGE} for the models.",
 }
 
 
-def why_no_molecule(part: MoleculeGraph) -> str | None:
-    """For one connected part: the reason that holds whatever the model."""
-    (molecule,) = part.molecules
+def without_giants(graph: MoleculeGraph, domains: Sequence[Domain]) -> MoleculeGraph:
+    """The graph with no bond orders, and so no SMILES to find, in parts far beyond all domains."""
+    most = max(_GIANT, *(domain.atoms[1] for domain in domains))
+    orders, problems = graph.bond_orders.copy(), np.array(graph.problems, object)
+    for atoms, bonds in split(graph):
+        if len(atoms) > most:
+            orders[bonds], problems[atoms] = 0, TOO_LARGE
+    return replace(graph, bond_orders=orders, problems=tuple(problems))
+
+
+def why_no_molecule(molecule: Molecule, part: MoleculeGraph) -> str | None:
+    """The reason that holds whatever the model. `part` is the graph of `molecule` alone."""
     if molecule.problem:
         return _PROBLEMS.get(molecule.problem, f"It is incomplete: {molecule.problem}.")
     if not part.bond_orders.all():
@@ -31,7 +43,7 @@ def why_no_molecule(part: MoleculeGraph) -> str | None:
     if charge := part.charges.sum():
         return f"It is an ion of charge {charge:+d}, and the models know only neutral molecules."
     if _is_zwitterion(part):
-        return "It is a zwitterion, which the models do not know. Give its neutral form."
+        return "It is a zwitterion, of which the models have seen too few. Give its neutral form."
     if _may_be_radical(part):
         shown = "the scan shows" if part.model else "the file has"
         return f"It may be a radical: {shown} no hydrogen on a carbon that needs one."

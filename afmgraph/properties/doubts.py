@@ -6,7 +6,7 @@ import numpy as np
 
 from afmgraph.chemistry.corrections import CONFIDENT
 from afmgraph.formats.molecules import UNNAMED_MODEL
-from afmgraph.graph import MoleculeGraph
+from afmgraph.graph import Molecule, MoleculeGraph
 
 HIDDEN_RADICALS = (
     "A carbon that has lost its halogen is often read from a scan as C–H or N. If a reaction "
@@ -14,23 +14,24 @@ HIDDEN_RADICALS = (
 )
 
 
-def confidence_of(part: MoleculeGraph) -> float | None:
+def confidence_of(molecule: Molecule, part: MoleculeGraph) -> float | None:
     """None unless it is a reconstruction, in a file that keeps confidences."""
-    confidence = part.molecules[0].confidence
     lost = part.model == UNNAMED_MODEL and (part.confidences == 1).all()
-    return confidence if part.model and not lost else None
+    return molecule.confidence if part.model and not lost else None
 
 
-def doubts_of(part: MoleculeGraph) -> list[str]:
-    """Those that a reconstruction brings with it."""
+def doubts_of(molecule: Molecule, part: MoleculeGraph) -> list[str]:
+    """Those that a reconstruction brings with it. `part` is the graph of `molecule` alone."""
     if not part.model:
         return []
     doubts, elements = [], np.array(part.elements)
-    confidence = confidence_of(part)
+    confidence = confidence_of(molecule, part)
     if confidence is None:
         doubts.append("It was read from a scan, and its file does not keep the confidence.")
     elif confidence < CONFIDENT:
         doubts.append("The confidence is low: the scan may show another molecule.")
+    if others := " or ".join(each.smiles for each in molecule.alternatives):
+        doubts.append(f"The scan also allows {others}.")
     if guesses := Counter(elements[part.guessed].tolist()):
         listed = ", ".join(f"{count} {symbol}" for symbol, count in sorted(guesses.items()))
         doubts.append(f"{listed} guessed: another element of the group would give other values.")

@@ -35,5 +35,5 @@ def errors_by_origin(manifest: PropertyManifest) -> dict[Origin, Errors]:
         )
     stored = Measured.model_validate_json(MEASURED_FILE.read_bytes())
     known = stored.networks.get(manifest.checksums[NETWORK_FILE], {}) | {manifest.geometry: own}
-    relaxed = known.get("relaxed", Errors())
-    return {"relaxed": relaxed, "reconstructed": relaxed} | known
+    known.setdefault("reconstructed", known.setdefault("relaxed", Errors()))
+    return known

@@ -8,7 +8,7 @@ from rdkit import Chem
 
 from afmgraph.errors import InputError
 from afmgraph.properties.inputs import network_inputs
-from afmgraph.properties.manifest import NETWORK_FILE, SHIPPED_MODELS, read_property_bundle
+from afmgraph.properties.manifest import NETWORK_FILE, SHIPPED_MODELS, Target, read_property_bundle
 from afmgraph.properties.measured import Origin, errors_by_origin
 from afmgraph.properties.network import PropertyNetwork
 from afmgraph.properties.result import Prediction, Value
@@ -35,9 +35,7 @@ class PropertyModel:
         found = {name: array.astype(float).round(_DECIMALS) for name, array in outputs.items()}
         errors = self._errors[origin]
         values = {
-            each.name: Value(
-                value, each.unit, each.theory, errors.by_target.get(each.name), each.description
-            )
+            each.name: _value(each, value, errors.by_target.get(each.name))
             for each, value in zip(self.manifest.targets, found["values"].tolist(), strict=True)
         }
         is_given = origin == "given"
@@ -48,6 +46,13 @@ class PropertyModel:
             tested_on=errors.tested_on,
             forces=found["forces"].tolist() if is_given and "forces" in found else None,
         )
+
+
+def _value(target: Target, value: float, error: float | None) -> Value:
+    description = target.description
+    if target.readout == "handed" and error is not None:  # a share, not an error of the logit
+        description, error = f"{description} (wrong sign in {error:.0%} of tests)", None
+    return Value(value, target.unit, target.theory, error, description)
 
 
 def load_models(model: ModelName | None) -> list[PropertyModel]:

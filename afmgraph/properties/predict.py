@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from operator import attrgetter
 
 import numpy as np
 from rdkit import Chem
 
-from afmgraph.chemistry.molecules import split
 from afmgraph.errors import InputError
 from afmgraph.formats.molecules import Source
-from afmgraph.graph import MoleculeGraph
+from afmgraph.graph import Molecule, MoleculeGraph
 from afmgraph.properties import domain, doubts, positions
 from afmgraph.properties.measured import Origin
 from afmgraph.properties.model import ModelName, PropertyModel, load_models
@@ -39,39 +39,37 @@ def properties_of(
     graph: MoleculeGraph, models: Sequence[PropertyModel], as_given: bool = False
 ) -> Properties:
     """For a graph from `read_source`."""
-    molecules = tuple(_Part(part, as_given).entry(atoms, models) for atoms, part in _parts(graph))
+    graph = domain.without_giants(graph, [model.manifest.domain for model in models])
+    # A result has an order of its own, and any other file's molecules keep theirs.
+    ordered = graph.molecules if graph.model else sorted(graph.molecules, key=attrgetter("atoms"))
+    bare = replace(graph, alternatives=())  # or each subgraph would sift those of all molecules
+    molecules = tuple(_Part(bare, molecule, as_given).entry(models) for molecule in ordered)
     warnings = graph.warnings
     if graph.model and any(each.values for entry in molecules for each in entry.models.values()):
         warnings += (doubts.HIDDEN_RADICALS,)
     return Properties(molecules, warnings)
 
 
-def _parts(graph: MoleculeGraph) -> Iterator[tuple[list[int], MoleculeGraph]]:
-    """In the order of a result's molecules, or else in that of the file."""
-    parts = split(graph)
-    for atoms, _ in parts if graph.model else sorted(parts):
-        keep = np.zeros(len(graph.elements), bool)
-        keep[atoms] = True
-        yield atoms, graph.subgraph(keep)
-
-
 class _Part:
     """One connected part. It is relaxed once, and only if a model wants it."""
 
-    def __init__(self, graph: MoleculeGraph, as_given: bool) -> None:
-        self._graph = graph
+    def __init__(self, whole: MoleculeGraph, molecule: Molecule, as_given: bool) -> None:
+        keep = np.zeros(len(whole.elements), bool)
+        keep[list(molecule.atoms)] = True
+        self._graph = whole.subgraph(keep)
+        self._molecule = molecule
         self._as_given = as_given
-        self._flaw = domain.why_no_molecule(graph)
+        self._flaw = domain.why_no_molecule(molecule, self._graph)
 
-    def entry(self, atoms: list[int], models: Sequence[PropertyModel]) -> MoleculeProperties:
+    def entry(self, models: Sequence[PropertyModel]) -> MoleculeProperties:
         predictions = {model.name: self._prediction(model) for model in models}
         answered = [each for each in predictions.values() if each.values]
-        (molecule,) = self._graph.molecules
+        molecule = self._molecule
         return MoleculeProperties(
-            tuple(atoms),
+            molecule.atoms,
             molecule.formula,
             molecule.smiles,
-            doubts.confidence_of(self._graph),
+            doubts.confidence_of(molecule, self._graph),
             tuple(self._doubts(answered)) if answered else (),
             predictions,
         )
@@ -98,7 +96,7 @@ class _Part:
         return "given" if keep else "relaxed"
 
     def _doubts(self, answered: list[Prediction]) -> Iterator[str]:
-        yield from doubts.doubts_of(self._graph)
+        yield from doubts.doubts_of(self._molecule, self._graph)
         if self._as_given and any(each.relaxed_with is None for each in answered):
             yield "Errors for positions as given hold only if those were optimised at that theory."
         if any(each.relaxed_with for each in answered):

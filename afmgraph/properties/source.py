@@ -27,7 +27,8 @@ def read_source(source: Source) -> MoleculeGraph:
 
 def graph_of(records: Sequence[Chem.Mol]) -> MoleculeGraph:
     """Molecules with a conformer and all their hydrogens. They may overlap in space."""
-    elements, charges, bonds, orders = [], [], [], []
+    elements: list[str] = []
+    charges, bonds, orders = [], [], []
     for record in map(Chem.Mol, records):
         Chem.Kekulize(record)
         for bond in record.GetBonds():

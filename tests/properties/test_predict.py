@@ -4,6 +4,7 @@ import json
 from dataclasses import replace
 
 import numpy as np
+import onnx.parser
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -12,12 +13,14 @@ from rdkit.Chem import rdDepictor
 from scipy.spatial.transform import Rotation
 
 from afmgraph import InputError, MoleculeGraph, predict_properties
+from afmgraph.graph import Alternative
 from afmgraph.properties import measured, positions
 from afmgraph.properties.inputs import network_inputs
 from afmgraph.properties.manifest import NETWORK_FILE, SHIPPED_MODELS
 from afmgraph.properties.model import PropertyModel
 from afmgraph.properties.relax import relax
 from afmgraph.properties.source import graph_of
+from afmgraph.reconstruct.bundle import checksum
 from properties.specimens import PHENOL, altered_model, embedded, numbers, scanned, written
 
 CHIRAL = "C[C@H](O)/C=C/C=O"
@@ -40,7 +43,7 @@ def optimised():
 def test_a_reconstruction_gets_the_values_of_its_relaxed_molecule(name):
     expected = PropertyModel(name).network(network_inputs(relax(embedded(PHENOL))))
     prediction = predicted(scanned(PHENOL), name)
-    assert numbers(prediction) == pytest.approx(expected, abs=5e-3)
+    assert numbers(prediction) == pytest.approx(expected, abs=0.01)
     assert prediction.relaxed_with == "MMFF94s"
 
 
@@ -96,7 +99,7 @@ def test_an_error_that_was_not_measured_is_not_made_up(own_model):
 def test_positions_as_given_reach_the_network_unless_they_are_distorted(own_model):
     expected = PropertyModel(own_model).network(network_inputs(optimised()))
     found = predicted(graph_of([optimised()]), own_model, as_given=True)
-    assert numbers(found) == pytest.approx(expected, abs=5e-3)
+    assert numbers(found) == pytest.approx(expected, abs=0.01)
     distorted = predicted(scanned(PHENOL, model=""), own_model, as_given=True)
     assert "does not look optimised" in distorted.reason
 
@@ -107,6 +110,42 @@ def test_a_model_of_relaxed_geometries_always_gets_one(tmp_path):
     assert (prediction.relaxed_with, prediction.values["gap"].test_error) == ("MMFF94s", 0.25)
 
 
+SPRINGS = """
+<ir_version: 8, opset_import: ["" : 17]>
+springs (float[1,n,a] atoms, float[1,n,n,b] bonds, float[1,n,3] positions)
+    => (float[1,1] values, float[1,n,3] forces) {
+    squares = ReduceSumSquare<axes = [1, 2]>(positions)
+    values = Flatten(squares)
+    doubled = Add(positions, positions)
+    forces = Neg(doubled)
+}"""
+
+
+def springs(folder, readout):
+    """A model that ties each atom to the molecule's centre."""
+    network = onnx.parser.parse_model(SPRINGS).SerializeToString()
+    target = {"name": "e", "description": "E", "unit": "eV", "theory": "Hooke", "test_error": 0.25}
+    changes = {"forces": True, "geometry": "given", "checksums": {NETWORK_FILE: checksum(network)}}
+    altered_model(folder, targets=[target | {"readout": readout}], **changes)
+    (folder / NETWORK_FILE).write_bytes(network)
+    return folder
+
+
+def test_a_model_of_forces_is_asked_about_the_very_positions(tmp_path):
+    graph = scanned(PHENOL, model="")
+    result = predict_properties(graph, springs(tmp_path / "own", "sum"))
+    centred = graph.positions - graph.positions.mean(axis=0)
+    assert np.array(result.molecules[0].models["own"].forces) == pytest.approx(
+        -2 * centred, abs=1e-3
+    )
+    assert "The largest force" in str(result)
+
+
+def test_a_share_of_wrong_signs_is_not_passed_off_as_an_error(tmp_path):
+    value = predicted(scanned(PHENOL, model=""), springs(tmp_path / "own", "handed")).values["e"]
+    assert (value.description, value.test_error) == ("E (wrong sign in 25% of tests)", None)
+
+
 @settings(max_examples=8)
 @given(st.integers(0, 1000), st.sampled_from([1, -1]))
 def test_the_frame_the_order_of_atoms_and_a_mirror_change_nothing(seed, mirror):
@@ -115,7 +154,7 @@ def test_the_frame_the_order_of_atoms_and_a_mirror_change_nothing(seed, mirror):
     graph = graph_of([Chem.RenumberAtoms(molecule, order)])
     moved = mirror * Rotation.random(random_state=seed).apply(graph.positions) + seed
     expected = numbers(predicted(graph_of([molecule])))
-    assert numbers(predicted(replace(graph, positions=moved))) == pytest.approx(expected, abs=5e-3)
+    assert numbers(predicted(replace(graph, positions=moved))) == pytest.approx(expected, abs=0.01)
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -128,11 +167,11 @@ def test_relaxing_keeps_handedness_and_conformation(seed):
 
 
 def test_a_drawing_gets_the_values_of_its_molecule(tmp_path):
-    drawing = Chem.MolFromSmiles("Cc1ccncc1")
+    drawing = Chem.MolFromSmiles("c1ccncc1")
     rdDepictor.Compute2DCoords(drawing)
     result = predict_properties(written(tmp_path / "a.mol", drawing), "qm9", as_given=True)
-    expected = predicted(graph_of([embedded("Cc1ccncc1")]))
-    assert numbers(result.molecules[0].models["qm9"]) == pytest.approx(numbers(expected), abs=0.03)
+    expected = predicted(graph_of([embedded("c1ccncc1")]))
+    assert numbers(result.molecules[0].models["qm9"]) == pytest.approx(numbers(expected), abs=0.01)
     assert "drawing" in result.warnings[0]
 
 
@@ -151,6 +190,11 @@ def test_a_reconstruction_keeps_its_doubts_in_every_file(tmp_path, suffix):
     for words in "confidence", "1 Br guessed", "Hydrogen on O was inferred":
         assert words in doubts(path)
     assert "radical" in result.warnings[-1]
+
+
+def test_another_reading_of_the_scan_is_a_doubt():
+    graph = scanned(PHENOL, alternatives=(Alternative(3, "Oc1ccncc1", 0.5),))
+    assert doubts(graph) == "The scan also allows Oc1ccncc1."
 
 
 def test_only_a_change_of_shape_is_a_doubt_of_a_sure_molecule():

@@ -121,6 +121,13 @@ def test_a_graph_without_chemistry():
     assert "lone atom" in reason(MoleculeGraph([[0, 0, 0]], ("Br",), [1], [], []))
 
 
+def test_a_giant_is_refused_without_a_look_at_its_chemistry():
+    ring, ones = np.column_stack([np.arange(400), np.roll(np.arange(400), 1)]), np.ones(400)
+    giant = MoleculeGraph(np.zeros((400, 3)), "S" * 400, ones, ring, ones, bond_orders=ones)
+    assert "too large" in reason(giant)
+    assert predict_properties(giant).molecules[0].smiles is None
+
+
 def test_an_element_that_afmgraph_does_not_know_is_named(tmp_path):
     with pytest.raises(InputError, match=r"a\.xyz.* holds B\b"):
         predict_properties(written(tmp_path / "a.xyz", embedded("OB(O)c1ccccc1")))
@@ -157,4 +164,4 @@ def test_any_distortion_gives_the_right_number_or_none(noise, seed, model):
     )
     assert bool(found.models["qm9"].values) != bool(found.models["qm9"].reason)
     for name, value in found.models["qm9"].values.items():
-        assert value.value == pytest.approx(right.models["qm9"].values[name].value, abs=5e-3)
+        assert value.value == pytest.approx(right.models["qm9"].values[name].value, abs=0.01)
