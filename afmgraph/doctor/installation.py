@@ -41,10 +41,12 @@ def _predicting() -> tuple[Level, str]:
             f"{' and '.join(runtimes)} overwrite each other's files. Run: "
             f"pip uninstall {' '.join(runtimes)}, and install one of them again."
         )
-    graph = afmgraph.load_model().predict(afmgraph.read_scan(DEMO_SCAN))
+    graph = afmgraph.load_model(thorough=False).predict(afmgraph.read_scan(DEMO_SCAN))
     if not graph.molecules:
         raise ValueError("The model finds no atoms in the demo scan.")
-    return Level.OK, f"The demo scan gives {graph.molecules[0].formula}."
+    molecule = afmgraph.predict_properties(graph).molecules[0]
+    models = " and ".join(molecule.models)
+    return Level.OK, f"The demo scan gives {molecule.formula}. The property models {models} load."
 
 
 def _client() -> tuple[Level, str]:

@@ -18,7 +18,9 @@ from afmgraph.scan import Scan
 from afmgraph.serving.credentials import client_credentials
 from afmgraph.serving.statuses import explain
 
-ROUTER = "afmgraph"  # the server's public model
+# The server's public models
+ROUTER = "afmgraph"
+PROPERTIES = "properties"
 
 _CHANNEL_OPTIONS = {
     "grpc.max_send_message_length": triton.MAX_GRPC_MESSAGE_SIZE,
@@ -129,11 +131,24 @@ def request_tensors(
     }
     if scan.amplitude is not None:
         tensors["amplitude"] = np.array([scan.amplitude], np.float64)
-    for name, text in ("model", model), ("key", key), ("truth", truth):
-        if text is not None:
-            # A key may be a file's name, which need not be valid Unicode.
-            tensors[name] = np.array([text.encode(errors="backslashreplace")], object)
-    return tensors
+    return tensors | _text_tensors(model=model, key=key, truth=truth)
+
+
+def property_tensors(
+    graph: MoleculeGraph, model: str | None = None, as_given: bool = False
+) -> dict[str, np.ndarray]:
+    """The inputs of the model `properties`, without their batch axis."""
+    texts = _text_tensors(graph=json.dumps(graph.to_dict()), model=model)
+    return texts | {"as_given": np.array([as_given], bool)}
+
+
+def _text_tensors(**texts: str | None) -> dict[str, np.ndarray]:
+    # A text may be a file's name, which need not be valid Unicode.
+    return {
+        name: np.array([text.encode(errors="backslashreplace")], object)
+        for name, text in texts.items()
+        if text is not None
+    }
 
 
 def reply_graph(reply: triton.InferResult) -> MoleculeGraph:

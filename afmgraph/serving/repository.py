@@ -10,7 +10,7 @@ from google.protobuf import text_format
 from tritonclient.grpc.model_config_pb2 import DataType, ModelConfig
 
 from afmgraph.reconstruct.bundle import DETECT_FILE, MANIFEST_FILE, Bundle, step_file
-from afmgraph.serving.connection import ROUTER
+from afmgraph.serving.connection import PROPERTIES, ROUTER
 from afmgraph.serving.engines import Engines
 from afmgraph.serving.pipeline import pipeline_name
 from afmgraph.serving.routing_file import version_of
@@ -45,11 +45,12 @@ class Repository:
     def python_models(self, version: str) -> list[str]:
         return [config.name for config in self._configs[version] if config.backend == "python"]
 
-    def add_router(self, state: Path, max_requests: int) -> None:
+    def add_public_models(self, state: Path, max_requests: int) -> None:
         # Python inside Triton ignores the locale, so the folder gets an ASCII path.
         (self._folder / "state").symlink_to(state.absolute())
         limit = str(max_requests)
         self._add(_config(ROUTER, ROUTER, table=TABLE_FILE, state="state", max_requests=limit))
+        self._add(_config(PROPERTIES, PROPERTIES, table=TABLE_FILE, max_requests=limit))
         self._add(_config("echo", "echo"))
 
     def add_bundle(self, bundle: Bundle) -> None:

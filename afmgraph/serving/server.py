@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from afmgraph.errors import AfmgraphError, OverloadedError, ServerError, UnavailableError
 from afmgraph.serving import health, keeper
-from afmgraph.serving.connection import ROUTER, Connection
+from afmgraph.serving.connection import PROPERTIES, ROUTER, Connection
 from afmgraph.serving.engines import Engines
 from afmgraph.serving.installation import triton_command
 from afmgraph.serving.listening import Listening
@@ -45,7 +45,7 @@ class Server:
             self._scratch = scratch = Path(folder)
             self._table = stack.enter_context(closing(Table(scratch / TABLE_FILE)))
             self._repository = Repository(scratch, settings.gpu, settings.engines)
-            self._repository.add_router(settings.state, settings.max_requests)
+            self._repository.add_public_models(settings.state, settings.max_requests)
             # Engines wait for `apply`: a model that fails to load at the start ends Triton.
             if not settings.engines:
                 for bundle in routing.bundles.values():
@@ -102,7 +102,7 @@ class Server:
         # A candidate that only shadows may crash without taking the others with it.
         self._live = [variant for variant in routing.variants if not variant.only_shadows]
         stubs = (self._repository.python_models(variant.version) for variant in self._live)
-        self.process.vital = frozenset([ROUTER]).union(*stubs)
+        self.process.vital = frozenset([ROUTER, PROPERTIES]).union(*stubs)
 
     def unload_unused(self) -> None:
         for version in self._repository.versions - self._table.versions_in_use():

@@ -33,7 +33,11 @@ def explain(address: str, status: str, cause: str, timeout: float) -> errors.Afm
         case "UNAVAILABLE" if _NO_CONNECTION.search(cause):
             return _not_connected(server, cause)
         case "UNAVAILABLE" if "overloaded" in cause:
-            return errors.OverloadedError(f"{server} refused the scan: {cause}")
+            return errors.OverloadedError(f"{server} refused the request: {cause}")
+        case "UNAVAILABLE" | "NOT_FOUND" if "unknown model: 'properties' is not found" in cause:
+            return errors.ServerError(
+                f"{server} has no property models. Upgrade afmgraph there, or predict locally."
+            )
         # A Triton that is starting answers before it has its models.
         case "UNAVAILABLE" | "CANCELLED" | "NOT_FOUND":
             return errors.UnavailableError(f"{server} is not available: {cause}")

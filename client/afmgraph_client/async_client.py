@@ -1,18 +1,32 @@
 """The client for asyncio programs, which also does the work of the blocking one."""
 
 import asyncio
+import json
 import uuid
-from collections.abc import AsyncIterable, AsyncIterator, Iterable
-from typing import Self
+from collections.abc import AsyncIterable, AsyncIterator, Iterable, Mapping
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+from tritonclient.grpc import InferResult
 
 from afmgraph.errors import DeadlineError, InputError, ServerError, TlsError, UnreachableError
 from afmgraph.formats.files import PathLike
 from afmgraph.graph import MoleculeGraph
 from afmgraph.scan import Scan
-from afmgraph.serving.connection import Connection, request_tensors
+from afmgraph.serving.connection import (
+    PROPERTIES,
+    ROUTER,
+    Connection,
+    property_tensors,
+    reply_graph,
+    request_tensors,
+)
 from afmgraph_client.request import Request, Window, as_request
 from afmgraph_client.retries import Attempts
 from afmgraph_client.servers import Server, parse_addresses
+
+if TYPE_CHECKING:
+    from afmgraph.properties.result import Properties
 
 MAX_TIMEOUT = 86_400  # s
 CLOSED = "The client is closed."
@@ -84,6 +98,23 @@ class AsyncClient:
     async def send(self, request: Request) -> MoleculeGraph:
         """The graph for one request, from the first server that gives it."""
         tensors = request_tensors(request.scan, self._model, request.key, request.truth)
+        return request.complete(reply_graph(await self._ask(ROUTER, tensors)))
+
+    async def properties(
+        self, source: PathLike | MoleculeGraph, model: str | None = None, *, as_given: bool = False
+    ) -> "Properties":
+        """What `afmgraph.predict_properties` gives. `model` is qm9 or xtb; by default both."""
+        from afmgraph.properties.result import Properties
+        from afmgraph.properties.source import read_source
+
+        # On a thread: giving a drawing its 3D positions can take seconds.
+        tensors = await asyncio.to_thread(
+            lambda: property_tensors(read_source(source), model, as_given)
+        )
+        reply = await self._ask(PROPERTIES, tensors)
+        return Properties.from_dict(json.loads(reply.as_numpy("properties").item()))
+
+    async def _ask(self, model: str, tensors: Mapping[str, np.ndarray]) -> InferResult:
         request_id = uuid.uuid4().hex
         attempts = Attempts(self._timeout, self._retries)
         while True:
@@ -92,7 +123,7 @@ class AsyncClient:
                     raise ServerError(CLOSED)
                 time_left = attempts.time_left()
                 try:
-                    graph = await server.ask(tensors, request_id, time_left)
+                    reply = await server.ask(model, tensors, request_id, time_left)
                 except ServerError as error:
                     self._known |= not isinstance(
                         error, UnreachableError | TlsError | DeadlineError
@@ -100,7 +131,7 @@ class AsyncClient:
                     attempts.record(server.connection.address, error)
                 else:
                     self._known = True
-                    return request.complete(graph)
+                    return reply
             await attempts.end_round(self._known)
 
 

@@ -3,16 +3,19 @@
 import asyncio
 import threading
 import weakref
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from concurrent.futures import Future
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from afmgraph.errors import ServerError
 from afmgraph.formats.files import PathLike
 from afmgraph.graph import MoleculeGraph
 from afmgraph.scan import Scan
 from afmgraph_client.async_client import CLOSED, AsyncClient
-from afmgraph_client.request import Request, Window, as_request
+from afmgraph_client.request import Reply, Request, Window, as_request
+
+if TYPE_CHECKING:
+    from afmgraph.properties.result import Properties
 
 
 class Client:
@@ -64,11 +67,7 @@ class Client:
         self, scan: Scan, *, key: str | None = None, truth: str | None = None
     ) -> MoleculeGraph:
         """The graph of one scan. `key` and `truth` are those of a `Request`."""
-        reply = self.submit(Request(scan, key, truth))
-        try:
-            return reply.result()
-        finally:
-            reply.cancel()  # after Ctrl-C
+        return _wait_for(self.submit(Request(scan, key, truth)))
 
     def predict_many(self, scans: Iterable[Scan | Request]) -> list[MoleculeGraph]:
         """The graphs in the order of `scans`, which is read only as replies make room."""
@@ -88,14 +87,32 @@ class Client:
 
     def submit(self, scan: Scan | Request) -> Future[MoleculeGraph]:
         """Start a prediction, and return at once."""
+        return self._start(lambda core: core.send(as_request(scan)))
+
+    def properties(
+        self, source: PathLike | MoleculeGraph, model: str | None = None, *, as_given: bool = False
+    ) -> "Properties":
+        """What `afmgraph.predict_properties` gives. `model` is qm9 or xtb; by default both."""
+        return _wait_for(
+            self._start(lambda core: core.properties(source, model, as_given=as_given))
+        )
+
+    def _start(self, call: Callable[[AsyncClient], Awaitable[Reply]]) -> Future[Reply]:
+        async def run() -> Reply:
+            # Through `self`, so that a request under way keeps its client from being collected.
+            return await call(self._core)
+
         with self._lock:
             if not self._stop.alive:
                 raise ServerError(CLOSED)
-            return asyncio.run_coroutine_threadsafe(self._send(as_request(scan)), self._loop)
+            return asyncio.run_coroutine_threadsafe(run(), self._loop)
 
-    async def _send(self, request: Request) -> MoleculeGraph:
-        """A method, so that a request under way keeps its client from being collected."""
-        return await self._core.send(request)
+
+def _wait_for(reply: Future[Reply]) -> Reply:
+    try:
+        return reply.result()
+    finally:
+        reply.cancel()  # after Ctrl-C
 
 
 def _run(loop: asyncio.AbstractEventLoop, core: AsyncClient) -> None:

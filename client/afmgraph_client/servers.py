@@ -6,10 +6,10 @@ import time
 from collections.abc import Iterable, Mapping
 
 import numpy as np
+from tritonclient.grpc import InferResult
 
 from afmgraph.errors import InputError, ServerError
-from afmgraph.graph import MoleculeGraph
-from afmgraph.serving.connection import ROUTER, Connection, reply_graph
+from afmgraph.serving.connection import Connection
 
 REST = 5.0  # s for which a server that failed is asked last
 
@@ -41,13 +41,13 @@ class Server:
         return time.monotonic() < self._rests_until, self._in_flight, self._last_used
 
     async def ask(
-        self, tensors: Mapping[str, np.ndarray], request_id: str, timeout: float
-    ) -> MoleculeGraph:
+        self, model: str, tensors: Mapping[str, np.ndarray], request_id: str, timeout: float
+    ) -> InferResult:
         self._in_flight += 1
         self._last_used = time.monotonic()
         try:
-            call = self.connection.submit(ROUTER, tensors, request_id, timeout)
-            return reply_graph(await asyncio.wrap_future(call))
+            call = self.connection.submit(model, tensors, request_id, timeout)
+            return await asyncio.wrap_future(call)
         except ServerError:
             self._rests_until = time.monotonic() + REST
             raise

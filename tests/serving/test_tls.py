@@ -9,6 +9,7 @@ import pytest
 from tritonclient.grpc import service_pb2, service_pb2_grpc
 from typer.testing import CliRunner
 
+from afmgraph import predict_properties
 from afmgraph.cli import app
 from afmgraph.errors import InputError, TlsError, UnreachableError
 from afmgraph.serving.authority import Authority, host_names, read_certificate, read_key
@@ -16,6 +17,7 @@ from afmgraph.serving.certificates import make_certificates
 from afmgraph.serving.connection import Connection
 from afmgraph.serving.health import check_round_trip, probe_scan
 from afmgraph_client import Client
+from properties.specimens import PHENOL, scanned
 from serving.launching import Launch
 
 
@@ -67,6 +69,14 @@ def test_clients_from_before_and_after_a_renewal_are_served(secure, home):
     make_certificates(home / "tls", clients=["new"])  # while the server runs
     for folder in "old", "tls/clients/stm1", "tls/clients/new":
         assert predict(f"localhost:{secure.port}", home / folder).served.variant == "y"
+
+
+def test_properties_need_the_same_certificates(secure, home):
+    graph = scanned(PHENOL)
+    with Client(secure.address, tls=home / "old") as client:
+        assert client.properties(graph, "qm9") == predict_properties(graph, "qm9")
+    with Client(secure.address, retries=0) as client, pytest.raises(UnreachableError):
+        client.properties(graph)
 
 
 def test_only_its_own_clients_are_answered(secure, home, tmp_path):
