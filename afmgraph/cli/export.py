@@ -35,7 +35,7 @@ def export(
         Precision | None, typer.Option(help="Of the CNN's engine.", show_default="fp32")
     ] = None,
 ) -> None:
-    """Turn trained weights into a bundle for `predict --model` and `serve`."""
+    """Turn trained weights into a bundle for `predict`, `properties` and `serve`."""
     if tensorrt:
         _with_engines(checkpoint, output, precision or Precision.fp32)
         return

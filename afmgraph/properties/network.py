@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from afmgraph.errors import InputError
 from afmgraph.properties.inputs import INPUTS
 from afmgraph.properties.manifest import NETWORK_FILE, PropertyBundle
 from afmgraph.reconstruct.sessions import open_network
@@ -23,6 +24,15 @@ class PropertyNetwork:
 
     def run(self, inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         """`values`: (targets,). If the manifest says so, also `forces`: (n, 3)."""
-        names = ["values", "forces"] if self.manifest.forces else ["values"]
-        outputs = self._session.run(names, {name: inputs[name][None] for name in INPUTS})
-        return {name: output[0] for name, output in zip(names, outputs, strict=True)}
+        batch = {name: inputs[name][None] for name in INPUTS}
+        if not self.manifest.forces:
+            return {"values": self._session.run(["values"], batch)[0][0]}
+        # The graph of a gradient has one fixed size.
+        count, most = len(inputs["atoms"]), self.manifest.domain.atoms[1]
+        if count > most:
+            raise InputError(f"This model gives forces for at most {most} atoms, not {count}.")
+        for name, array in batch.items():
+            padding = [(0, 0), *[(0, most - count)] * (array.ndim - 2), (0, 0)]
+            batch[name] = np.pad(array, padding)
+        values, forces = self._session.run(["values", "forces"], batch)
+        return {"values": values[0], "forces": forces[0, :count]}

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import torch
 
+from afmgraph.errors import InputError
 from afmgraph.reconstruct.bundle import (
     DETECT_FILE,
     ORDERS,
@@ -19,13 +20,16 @@ from afmgraph_export.examples import example_images
 from afmgraph_export.folder import check_replaceable, write_bundle
 from afmgraph_export.graphs import detector_to_onnx, round_large_weights, step_to_onnx
 from afmgraph_export.parity import check_parity
+from afmgraph_export.properties import checked_property_bundle
 from afmgraph_training.checkpoint import Checkpoint
+from afmgraph_training.networks import Networks
 
 
 def export_bundle(checkpoint: Checkpoint, folder: str | os.PathLike[str]) -> float:
     """Write the bundle to `folder`, and return its largest difference from PyTorch."""
     check_replaceable(Path(folder))
-    bundle, difference = checked_bundle(checkpoint, Path(folder))
+    checked = checked_property_bundle if checkpoint.architecture == "cffn" else checked_bundle
+    bundle, difference = checked(checkpoint, Path(folder))
     write_bundle(bundle)
     return difference
 
@@ -33,6 +37,8 @@ def export_bundle(checkpoint: Checkpoint, folder: str | os.PathLike[str]) -> flo
 def checked_bundle(checkpoint: Checkpoint, folder: Path) -> tuple[Bundle, float]:
     """The bundle, not yet written, and its largest difference from PyTorch."""
     networks = copy.deepcopy(checkpoint.networks).cpu().eval()
+    if not isinstance(networks, Networks):
+        raise InputError("A property model has no TensorRT engines. Leave out --tensorrt.")
     round_large_weights(networks)
     with torch.no_grad():
         features = networks.detector(torch.from_numpy(example_images(1, 16, 16)))[1].shape[1]

@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from afmgraph.elements import ELEMENTS
 from afmgraph.prepare.channels import CHANNELS
+from afmgraph.properties.inputs import ATOM_FEATURES, BOND_FEATURES, BOND_TYPES
 from afmgraph.reconstruct.build import STEP_INPUTS
 from afmgraph.reconstruct.grid import EMPTY, WAITING
 
@@ -35,4 +37,19 @@ def example_step(batch: int, slots: int, features: int) -> dict[str, np.ndarray]
     return {
         name: array if array is states else array.astype(np.float32)
         for name, array in zip(STEP_INPUTS, arrays, strict=True)
+    }
+
+
+def example_molecule(count: int) -> dict[str, np.ndarray]:
+    """CFFN's inputs for a rough helix of atoms, each bonded to the next. It is no real molecule."""
+    rng, turns = np.random.default_rng(0), np.arange(count)
+    atoms = rng.random((count, len(ATOM_FEATURES))) < 0.2
+    atoms[:, : len(ELEMENTS)] = np.eye(len(ELEMENTS))[rng.integers(len(ELEMENTS), size=count)]
+    bonds = np.zeros((count, count, len(BOND_FEATURES)))
+    bonds[turns[:-1], turns[1:], rng.integers(len(BOND_TYPES), size=count - 1)] = 1
+    helix = np.stack([np.cos(1.4 * turns), np.sin(1.4 * turns), 0.7 * turns], axis=1)
+    return {
+        "atoms": atoms.astype(np.float32),
+        "bonds": (bonds + bonds.swapaxes(0, 1)).astype(np.float32),
+        "positions": rng.normal(helix, 0.05).astype(np.float32),
     }

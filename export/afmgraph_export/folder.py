@@ -5,12 +5,14 @@ import uuid
 from pathlib import Path
 
 from afmgraph.errors import InputError
-from afmgraph.reconstruct.bundle import DETECT_FILE, MANIFEST_FILE, ORDERS, Bundle, step_file
+from afmgraph.properties.manifest import NETWORK_FILE
+from afmgraph.reconstruct.bundle import DETECT_FILE, MANIFEST_FILE, ORDERS, Stored, step_file
 from afmgraph.reconstruct.engines import FUSED_FILE, RECORD_FILE, plan_file
 
 _ALWAYS = {MANIFEST_FILE, DETECT_FILE}
 _NETWORKS = {DETECT_FILE, *map(step_file, ORDERS)}
 _ALLOWED = {MANIFEST_FILE, RECORD_FILE, FUSED_FILE, *_NETWORKS, *map(plan_file, _NETWORKS)}
+_OF_PROPERTIES = {MANIFEST_FILE, NETWORK_FILE}
 
 
 def check_replaceable(folder: Path) -> None:
@@ -20,14 +22,14 @@ def check_replaceable(folder: Path) -> None:
     if not folder.is_dir():
         raise InputError(f"{folder} is a file. Give a new folder for the bundle.")
     names = {path.name + "/" * path.is_dir() for path in folder.iterdir()}
-    if names and not _ALWAYS <= names <= _ALLOWED:
+    if names and not _ALWAYS <= names <= _ALLOWED and names != _OF_PROPERTIES:
         raise InputError(
-            f"{folder} holds {min(names - _ALLOWED or names)}, which is not part of a bundle. "
+            f"{folder} holds {min(names - _ALLOWED - _OF_PROPERTIES or names)}, which is not part of a bundle. "
             "Give a new folder: export replaces the whole of it."
         )
 
 
-def write_bundle(bundle: Bundle) -> None:
+def write_bundle(bundle: Stored) -> None:
     """Write beside `bundle.folder`, then swap the folders."""
     folder = bundle.folder.resolve()
     new, old = (folder.with_name(f".{uuid.uuid4().hex}.{role}") for role in ("new", "old"))

@@ -41,14 +41,14 @@ def round_large_weights(network: nn.Module) -> None:
 
 
 def detector_to_onnx(detector: nn.Module) -> bytes:
-    return _to_onnx(detector, {"images": example_images(2, 32, 48)}, _DETECT_AXES)
+    return to_onnx(detector, {"images": example_images(2, 32, 48)}, _DETECT_AXES)
 
 
 def step_to_onnx(step: nn.Module, features: int) -> bytes:
-    return _to_onnx(step, example_step(3, 7, features), _STEP_AXES)
+    return to_onnx(step, example_step(3, 7, features), _STEP_AXES)
 
 
-def _to_onnx(
+def to_onnx(
     network: nn.Module, inputs: dict[str, np.ndarray], axes: dict[str, dict[int, str]]
 ) -> bytes:
     """Trace `network`. The names in `axes` that are not inputs are its outputs."""

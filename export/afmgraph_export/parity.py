@@ -26,14 +26,14 @@ def check_parity(networks: Networks, bundle: Bundle) -> float:
         images = example_images(*size)
         expected = _run_torch(networks.detector, [images])
         case = f"{DETECT_FILE} with (B, Y, X) = {size}"
-        differences.append(_compare(partial(detector, images), expected, case))
+        differences.append(compare(partial(detector, images), expected, case))
     for order in bundle.manifest.orders:
         step = StepNetwork(bundle, order)
         for batch, slots in STEP_SIZES:
             inputs = example_step(batch, slots, bundle.manifest.features)
             expected = _run_torch(networks.steps[order], inputs.values())
             case = f"{step_file(order)} with (B, K) = {batch, slots}"
-            differences.append(_compare(partial(step, inputs), expected, case))
+            differences.append(compare(partial(step, inputs), expected, case))
     return max(differences)
 
 
@@ -42,7 +42,7 @@ def _run_torch(network: nn.Module, inputs: Iterable[np.ndarray]) -> list[np.ndar
         return [output.numpy() for output in network(*map(torch.from_numpy, inputs))]
 
 
-def _compare(
+def compare(
     run_onnx: Callable[[], Sequence[np.ndarray]], expected: Sequence[np.ndarray], case: str
 ) -> float:
     def failure(cause: str) -> ExportError:

@@ -38,7 +38,8 @@ class Cffn(Trainable[dict[str, Tensor]]):
         with torch.enable_grad(), torch.autocast(atoms.device.type, enabled=False):
             positions = positions.detach().requires_grad_()
             values = self(atoms, bonds, positions)
-            slopes = torch.autograd.grad(values[:, 0].sum(), positions, create_graph=self.training)
+            first, ones = values[:, 0], torch.ones_like(values[:, 0])
+            slopes = torch.autograd.grad(first, positions, ones, create_graph=self.training)
         return values, -slopes[0]
 
     def compile_for_training(self) -> None:

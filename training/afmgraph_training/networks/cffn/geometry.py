@@ -56,8 +56,8 @@ def signed_torsions(a: Tensor, moments: Tensor) -> Tensor:
 
     With c ⊗ b for moments, it is the volume c·(a × b) of one atom's own vectors.
     """
-    turned = (moments.transpose(2, 3) - moments).flatten(2, 3)
-    return dot(a, turned.index_select(2, torch.tensor([5, 6, 1], device=a.device)))  # yz, zx, xy
+    _, xy, _, _, _, yz, zx, _, _ = (moments.transpose(2, 3) - moments).flatten(2, 3).unbind(2)
+    return dot(a, torch.stack([yz, zx, xy], 2))
 
 
 def dot(a: Tensor, b: Tensor) -> Tensor:

@@ -67,7 +67,8 @@ class Readout(nn.Module):
                 learnt = _ATOM_SHARE * out.sum((1, 3)) if kind == "sum" else _pooled(out, present)
                 found = starts[:, places] + self.scales[places] * learnt
             values |= zip(names, found.unbind(1), strict=True)
-        values |= {name: values["lumo"] - values["homo"] for name in self.members["gap"]}
+        for name in self.members["gap"]:
+            values[name] = values["lumo"] - values["homo"]
         return torch.stack([values[name] for name in self.names], 1), dipoles
 
 

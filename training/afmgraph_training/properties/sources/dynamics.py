@@ -75,9 +75,13 @@ def _energy(unit: str, theory: str) -> Target:
 
 
 def _arrays(path: Path, keys: tuple[str, ...]) -> list[np.ndarray]:
-    with naming(path), decoding("the data that docs/property-models.md describes"):
-        with path.open("rb") as stream, np.load(stream) as file:
-            return [file[key] for key in keys]
+    with (
+        naming(path),
+        decoding("the data that docs/property-models.md describes"),
+        path.open("rb") as stream,
+        np.load(stream) as file,
+    ):
+        return [file[key] for key in keys]
 
 
 def _frames(numbers: np.ndarray, positions: np.ndarray) -> Iterator[dict[str, np.ndarray]]:
