@@ -23,8 +23,9 @@ def check_replaceable(folder: Path) -> None:
         raise InputError(f"{folder} is a file. Give a new folder for the bundle.")
     names = {path.name + "/" * path.is_dir() for path in folder.iterdir()}
     if names and not _ALWAYS <= names <= _ALLOWED and names != _OF_PROPERTIES:
+        foreign = min(names - _ALLOWED - _OF_PROPERTIES or names)
         raise InputError(
-            f"{folder} holds {min(names - _ALLOWED - _OF_PROPERTIES or names)}, which is not part of a bundle. "
+            f"{folder} holds {foreign}, which is not part of a bundle. "
             "Give a new folder: export replaces the whole of it."
         )
 
