@@ -59,6 +59,18 @@ class Card(Strict):
     domain: Domain
     test_molecules: int = 0  # how many the errors were measured on
 
+    @model_validator(mode="after")
+    def _targets_fit(self) -> Self:
+        readouts = {target.name: target.readout for target in self.targets}
+        if len(readouts) < len(self.targets):
+            raise ValueError("two targets have one name")
+        if (
+            "gap" in readouts.values()
+            and not readouts.get("homo") == readouts.get("lumo") == "orbital"
+        ):
+            raise ValueError("a gap needs the orbital targets homo and lumo")
+        return self
+
 
 class PropertyManifest(Card):
     format_version: int = FORMAT_VERSION

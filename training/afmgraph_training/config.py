@@ -31,7 +31,6 @@ class Run(StrictModel):
     output: Path
     start_from: str = "shipped"  # or "scratch", or the path of a checkpoint
     device: Literal["auto", "cpu", "cuda"] = "auto"
-    compile: bool = False
     seed: Annotated[int, Field(ge=0)] = 0
     checkpoint_seconds: Annotated[float, Field(gt=0)] = 60
     stages: Annotated[tuple[Stage, ...], Field(min_length=1)]
@@ -46,6 +45,7 @@ class Config(Run):
         "y",
         "z",
     )
+    compile: bool = False
     data: DataConfig = Field(default_factory=DataConfig)
 
     @model_validator(mode="after")

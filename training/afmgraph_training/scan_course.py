@@ -43,7 +43,7 @@ class ScanCourse:
         checkpoint.networks.steps = torch.nn.ModuleDict(
             {name: steps[name] for name in config.orders}
         )
-        checkpoint.training_ranges = config.data.ranges.model_dump()
+        checkpoint.training_ranges = config.data.training_ranges()
         return checkpoint
 
     def batches(

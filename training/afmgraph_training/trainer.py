@@ -49,7 +49,7 @@ def train(config: Config | PropertyConfig, minutes: float = math.inf) -> Checkpo
         for module in networks.modules():
             if isinstance(module, torch.nn.Conv2d):
                 module.weight.data = module.weight.data.to(memory_format=torch.channels_last)
-        if config.compile:
+        if isinstance(config, Config) and config.compile:
             networks.compile_for_training()
         while checkpoint.progress.stage < len(config.stages):
             if not _train_stage(checkpoint, course, config, team, deadline):

@@ -58,7 +58,6 @@ class PropertyCourse:
                 for batch in rng.permutation(by_size.reshape(-1, size)):
                     arrays = self._dataset.padded(batch)
                     tensors = {k: torch.from_numpy(v).to(device) for k, v in arrays.items()}
-                    # One compilation serves every number of atoms.
                     yield tensors, torch.Size([size])
 
     def finish(self, checkpoint: Checkpoint) -> None:

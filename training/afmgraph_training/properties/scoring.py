@@ -14,7 +14,6 @@ _BATCH = 32
 
 
 @torch.no_grad()
-@torch.compiler.set_stance("force_eager")
 def network_errors(network: Cffn, dataset: PropertySet, split: str) -> dict[str, float]:
     """By target, and under FORCES that of a force component. Computed in float32."""
     chosen = dataset.select(split)

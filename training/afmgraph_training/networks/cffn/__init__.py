@@ -10,10 +10,8 @@ from afmgraph.properties.manifest import Card
 from afmgraph_training.networks.base import Trainable
 from afmgraph_training.networks.cffn.counts import counts_of
 from afmgraph_training.networks.cffn.geometry import pairs_of
-from afmgraph_training.networks.cffn.planar import PlanarLayer
 from afmgraph_training.networks.cffn.readout import Readout, length
 from afmgraph_training.networks.cffn.settings import Settings
-from afmgraph_training.networks.cffn.stereo import StereoLayer, StereoStart
 from afmgraph_training.networks.cffn.trunk import Trunk
 
 _FORCE_WEIGHT = 100  # Å: how much more a force counts than its energy, as in the paper
@@ -41,13 +39,6 @@ class Cffn(Trainable[dict[str, Tensor]]):
             first, ones = values[:, 0], torch.ones_like(values[:, 0])
             slopes = torch.autograd.grad(first, positions, ones, create_graph=self.training)
         return values, -slopes[0]
-
-    def compile_for_training(self) -> None:
-        if self.card.forces:
-            return  # compiled code has no second derivative
-        for layer in self.modules():
-            if isinstance(layer, PlanarLayer | StereoLayer | StereoStart):
-                layer.compile(dynamic=True)
 
     def losses(self, batch: dict[str, Tensor], stage: str) -> dict[str, Tensor]:
         """Mean absolute errors, as shares of each target's scale; cross-entropy for a logit."""

@@ -52,7 +52,8 @@ class Readout(nn.Module):
     ) -> tuple[Tensor, dict[str, Tensor]]:
         """The values (batch, targets), and each dipole as a vector (batch, 3)."""
         starts = (counts[:, None] * self.linear.reshape(-1, COUNTS)).sum(2)
-        values, dipoles = {}, {}
+        values: dict[str, Tensor] = {}
+        dipoles: dict[str, Tensor] = {}
         for kind, head in self.heads.items():
             names = self.members[kind]
             places = [self.names.index(name) for name in names]

@@ -69,18 +69,18 @@ def md17(shelf: Shelf) -> Iterator[Trial]:
             name = f"{molecule}-{case}"
             dataset = shelf.set(name, partial(md17_set, shelf.data(), molecule, frames, flawed))
             paper = {FORCES: 0.364 if case == "1000" else None}
-            yield Trial(name, dataset, samples, 16, 6e-3, paper, pair_potential, _SMALL)
+            yield Trial(name, dataset, samples, 16, 8e-3, paper, pair_potential, _SMALL)
 
 
 def c2h2f2cl2(shelf: Shelf) -> Iterator[Trial]:
     for name, blocks in (("c2h2f2cl2-random", False), ("c2h2f2cl2-blocks", True)):
         dataset = shelf.set(name, partial(c2h2f2cl2_set, shelf.data(), blocks))
         paper = {"energy": None if blocks else 0.0143}
-        yield Trial(name, dataset, 100_000, 32, 6e-3, paper, kernel_ridge, _SMALL)
+        yield Trial(name, dataset, 130_000, 32, 6e-3, paper, kernel_ridge, _SMALL)
 
 
 def rs(shelf: Shelf) -> Iterator[Trial]:
-    yield Trial("rs", shelf.set("rs", lambda: rs_set(shelf.qm9())), 80_000, 64, 6e-3, {"rs": None})
+    yield Trial("rs", shelf.set("rs", lambda: rs_set(shelf.qm9())), 40_000, 64, 8e-3, {"rs": None})
 
 
 def hplc(shelf: Shelf) -> Iterator[Trial]:

@@ -1,5 +1,6 @@
 """One short run, from its data to its rows of the report."""
 
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -67,7 +68,7 @@ def run_trial(trial: Trial, folder: Path, length: float) -> list[Row]:
     finally:
         with (output / _CPU_LOG).open("a", encoding="utf-8") as log:
             print(time.process_time() - start, file=log)
-    cpu_seconds = sum(map(float, (output / _CPU_LOG).read_text(encoding="utf-8").split()))
+    cpu_seconds = math.fsum(map(float, (output / _CPU_LOG).read_text(encoding="utf-8").split()))
 
     assert isinstance(checkpoint.networks, Cffn)
     card = checkpoint.networks.card
