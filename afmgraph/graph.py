@@ -21,6 +21,15 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
+class Alternative:
+    """Another structure that the image allows for a molecule."""
+
+    atom: int  # one of the molecule's, which stands for it
+    smiles: str
+    odds: float  # its probability over that of the molecule as given
+
+
+@dataclass(frozen=True)
 class Molecule:
     """A connected part of a graph."""
 
@@ -29,6 +38,7 @@ class Molecule:
     confidence: float  # that of its least certain atom or bond
     smiles: str | None = None
     problem: str | None = None  # why chemistry gave it no SMILES
+    alternatives: tuple[Alternative, ...] = ()  # likeliest first
 
 
 @dataclass(frozen=True)
@@ -72,6 +82,7 @@ class MoleculeGraph:
     guessed: np.ndarray = field(default_factory=_unset)  # (n,) the element in its group is a guess
     charges: np.ndarray = field(default_factory=_unset)  # (n,) formal
     problems: tuple[str, ...] = ()  # (n,) why the atom's molecule has no SMILES, or ""
+    alternatives: tuple[Alternative, ...] = ()  # of all molecules
 
     def __post_init__(self) -> None:
         count, bond_count = len(self.elements), len(self.bonds)
@@ -117,18 +128,24 @@ class MoleculeGraph:
     def subgraph(self, keep: np.ndarray) -> MoleculeGraph:
         """The atoms marked in `keep` (n,) and the bonds between them."""
         atoms, bonds = np.flatnonzero(keep), keep[self.bonds].all(axis=1)
+        places = np.cumsum(keep) - 1
         return replace(
             self,
             positions=self.positions[atoms],
             elements=tuple(self.elements[atom] for atom in atoms),
             confidences=self.confidences[atoms],
-            bonds=(np.cumsum(keep) - 1)[self.bonds[bonds]],
+            bonds=places[self.bonds[bonds]],
             bond_confidences=self.bond_confidences[bonds],
             bond_orders=self.bond_orders[bonds],
             inferred=self.inferred[atoms],
             guessed=self.guessed[atoms],
             charges=self.charges[atoms],
             problems=tuple(self.problems[atom] for atom in atoms),
+            alternatives=tuple(
+                replace(each, atom=int(places[each.atom]))
+                for each in self.alternatives
+                if keep[each.atom]
+            ),
         )
 
     def seen(self) -> MoleculeGraph:

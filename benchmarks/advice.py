@@ -159,7 +159,7 @@ def main() -> None:
     parser.add_argument("--model", help="a name or a bundle's folder")
     options = parser.parse_args()
     torch.set_num_threads(1)
-    model = afmgraph.load_model(options.model, threads=1)
+    model = afmgraph.load_model(options.model, threads=1, thorough=False)
     sampler = MoleculeSampler(Library.load(), options.split)
 
     def every(protocol: str) -> Iterator[Series]:

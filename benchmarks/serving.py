@@ -72,7 +72,7 @@ def run_clients(address: str, scan: afmgraph.Scan, clients: int, count: int) -> 
 
 
 def throughput(address: str, launcher: int, count: int) -> None:
-    scan, model = simulated_scan(), afmgraph.load_model()
+    scan, model = simulated_scan(), afmgraph.load_model(thorough=False)
     model.predict(scan)
     run_clients(address, scan, 4, 8)
     print("| | Scans/s | Of `predict_many` | p50, ms | p99, ms | Memory, MB |")

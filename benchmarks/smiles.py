@@ -76,7 +76,7 @@ def from_true_graphs(
 def from_scans(split: str, count: int) -> None:
     from afmgraph_training.data.test_sets import held_out_scans
 
-    model, counts = afmgraph.load_model(), Counter[str]()
+    model, counts = afmgraph.load_model(thorough=False), Counter[str]()
     for labelled in held_out_scans("paper", 2 * count, split):
         if labelled.kind == "flat":
             counts[outcome(model.predict(labelled.scan), labelled.name)] += 1

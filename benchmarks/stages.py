@@ -55,7 +55,7 @@ def cpu_time() -> float:
 
 def time_stages(path: Path, folder: Path, threads: int | None, repeats: int) -> None:
     scan = afmgraph.read_scan(path)
-    model = afmgraph.load_model(folder, threads=threads)
+    model = afmgraph.load_model(folder, threads=threads, thorough=False)
     detector = Detector(read_bundle(folder), threads)
     ranges = model.manifest.training_ranges
     prepared, detection = prepare(scan, ranges), model.detect(scan)
@@ -72,7 +72,7 @@ def time_stages(path: Path, folder: Path, threads: int | None, repeats: int) -> 
     report("`predict`", lambda: model.predict(scan), repeats)
     report("`predict_many`, each scan", lambda: model.predict_many([scan] * MANY), 3, MANY)
     if model.order == "random":
-        averaging = afmgraph.load_model(folder, average=20, threads=threads)
+        averaging = afmgraph.load_model(folder, average=20, threads=threads, thorough=False)
         report("`predict`, mean of 20 orders", lambda: averaging.predict(scan), repeats)
     report(
         "`afmgraph predict`", lambda: subprocess.run(command, check=True, capture_output=True), 5
@@ -84,7 +84,7 @@ def time_frame(path: Path, folder: Path, threads: int | None, side: int) -> None
     scan = afmgraph.read_scan(path)
     df = np.pad(scan.df[:, :side, :side], [(0, 0), *2 * [(0, max(side - 128, 0))]], "wrap")
     frame = afmgraph.Scan(df, scan.pixel_size, scan.heights)
-    model = afmgraph.load_model(folder, threads=threads)
+    model = afmgraph.load_model(folder, threads=threads, thorough=False)
     start = time.perf_counter()
     atoms = len(model.predict(frame).elements)
     seconds = time.perf_counter() - start

@@ -84,7 +84,7 @@ def main():
     parser.add_argument("--split", choices=("test", "validation"), default="test")
     parser.add_argument("--model", default="random", help="a shipped order or a bundle's folder")
     options = parser.parse_args()
-    model = load_model(options.model, threads=1)
+    model = load_model(options.model, threads=1, thorough=False)
     sets = [outcomes(model, name, options.count, options.split) for name in STRIDES]
     rows = np.array([row for each in sets for row in each], OUTCOME)
 

@@ -8,8 +8,8 @@ from afmgraph.chemistry.evidence import VIOLATION, Sketch
 from afmgraph.chemistry.reading import Reader, Reading
 
 # Valence counts as evidence of 4 to 1, so a call with a probability of 0.8 always stands.
-_ODDS = 4.0
-CONFIDENT = _ODDS / (1 + _ODDS)
+ODDS = 4.0
+CONFIDENT = ODDS / (1 + ODDS)
 
 # A smaller gain comes from geometry or a missing hydrogen, which the network has weighed already.
 _LEAST_GAIN = VIOLATION / 2
@@ -47,7 +47,7 @@ def doubtful_calls(
         *p_groups, p_none = p_calls[atom]
         p_old = p_groups[group]
         for other, p_new in (*enumerate(p_groups), (None, p_none)):
-            if other != group and p_old < min(p_new * _ODDS, CONFIDENT):
+            if other != group and p_old < min(p_new * ODDS, CONFIDENT):
                 yield Change((atom,), other, p_old, p_new)
     for pair, p in pairs.items():
         if max(p, 1 - p) < CONFIDENT:
@@ -76,7 +76,7 @@ def correct(
             break
         best, change, touched, reading = max(trials, key=lambda trial: trial[0])
         # Changes that would have helped as well share the evidence.
-        weight = change.p_new * _ODDS / sum(math.exp(trial[0] - best) for trial in trials)
+        weight = change.p_new * ODDS / sum(math.exp(trial[0] - best) for trial in trials)
         corrections.append(Correction(change, touched, weight / (weight + 1 - change.p_new)))
         changes = [
             other

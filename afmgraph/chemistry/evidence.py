@@ -1,7 +1,7 @@
 """What chemistry starts from, and the calls that it makes or revises."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -20,10 +20,23 @@ class Evidence(NamedTuple):
 
     points: np.ndarray  # (n, 3) Å
     p_elements: np.ndarray  # (n, 12): each of ELEMENTS, then no atom
-    pairs: np.ndarray  # (m, 2), the lower index first
+    pairs: np.ndarray  # (m, 2), sorted, the lower index first
     p_pairs: np.ndarray  # (m,) that they are bonded, if both are atoms
     at_edge: np.ndarray  # (n,) bool: a neighbour could lie where nothing was measured
     floor: float  # Å; nothing is known of what lies below this z
+
+    def of(self, chosen: np.ndarray) -> Self:
+        """The evidence on the points with these ascending indices."""
+        starts = np.searchsorted(self.pairs[:, 0], [chosen[0], chosen[-1] + 1])
+        pairs, p_pairs = self.pairs[slice(*starts)], self.p_pairs[slice(*starts)]
+        among = np.isin(pairs, chosen).all(axis=1)
+        return self._replace(
+            points=self.points[chosen],
+            p_elements=self.p_elements[chosen],
+            pairs=np.searchsorted(chosen, pairs[among]),
+            p_pairs=p_pairs[among],
+            at_edge=self.at_edge[chosen],
+        )
 
 
 class Sketch(NamedTuple):
@@ -36,3 +49,8 @@ class Sketch(NamedTuple):
 def p_groups(p_elements: np.ndarray) -> np.ndarray:
     """(n, 5): the probability of each of GROUPS."""
     return np.add.reduceat(p_elements[:, :NO_ATOM], _GROUP_STARTS, axis=1)
+
+
+def p_calls(p_elements: np.ndarray) -> np.ndarray:
+    """(n, 6): the probability of each of GROUPS, then of no atom."""
+    return np.column_stack([p_groups(p_elements), p_elements[:, NO_ATOM]])

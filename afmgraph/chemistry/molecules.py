@@ -1,6 +1,6 @@
 """A graph's connected parts as molecules, and as RDKit knows them."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -32,6 +32,9 @@ def split(graph: MoleculeGraph) -> list[Part]:
 
 def find_molecules(graph: MoleculeGraph) -> list[Molecule]:
     """A `Molecule` for each part of `split`."""
+    alternatives = defaultdict(list)
+    for alternative in graph.alternatives:
+        alternatives[alternative.atom].append(alternative)
     return [
         Molecule(
             tuple(atoms),
@@ -39,6 +42,7 @@ def find_molecules(graph: MoleculeGraph) -> list[Molecule]:
             float(graph.bond_confidences[bonds].min(initial=graph.confidences[atoms].min())),
             _smiles(graph, atoms, bonds),
             _commonest_problem(graph, atoms),
+            tuple(each for atom in atoms for each in alternatives.get(atom, ())),
         )
         for atoms, bonds in split(graph)
     ]

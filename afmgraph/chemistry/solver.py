@@ -8,7 +8,7 @@ import numpy as np
 from afmgraph.chemistry.corrections import CONFIDENT, Correction, correct, doubtful_calls
 from afmgraph.chemistry.crowd import Crowd
 from afmgraph.chemistry.draft import Draft
-from afmgraph.chemistry.evidence import NO_ATOM, Evidence, Sketch, p_groups
+from afmgraph.chemistry.evidence import Evidence, Sketch, p_calls
 from afmgraph.chemistry.parts import MAX_ATOMS, connected_parts, neighbours_of
 from afmgraph.chemistry.reading import Reader, Reading
 from afmgraph.chemistry.verdict import TOO_LARGE, Judge
@@ -19,37 +19,38 @@ Pairs = dict[tuple[int, int], float]  # p(bond)
 
 def solve(evidence: Evidence, depth: float) -> MoleculeGraph:
     """The graph. Points below the z `depth` appear only in a molecule that they make whole."""
-    p_calls = np.column_stack([p_groups(evidence.p_elements), evidence.p_elements[:, NO_ATOM]])
+    p = p_calls(evidence.p_elements)
     points = list(map(tuple, evidence.points.tolist()))
-    p_elements, calls = evidence.p_elements.tolist(), p_calls.tolist()
-    clusters = []
-    for sketch, pairs in _clusters(evidence, p_calls):
+    p_elements, calls = evidence.p_elements.tolist(), p.tolist()
+    readings = []
+    for sketch, pairs in clusters(evidence):
         reader = Reader(points, p_elements, neighbours_of(sketch.groups, pairs), evidence.floor)
         first = reader.read(sketch)
         changes = [] if len(sketch.groups) > MAX_ATOMS else doubtful_calls(sketch, calls, pairs)
-        clusters.append((first, *correct(first, list(changes), reader), pairs))
+        readings.append((first, *correct(first, list(changes), reader), pairs))
 
-    crowd = Crowd(evidence.points, [last for _, last, _, _ in clusters])
-    judge = Judge(evidence, p_calls, depth, crowd)
-    draft = Draft(evidence, p_calls, depth)
-    for first, last, corrections, pairs in clusters:
+    crowd = Crowd(evidence.points, [last for _, last, _, _ in readings])
+    judge = Judge(evidence, p, depth, crowd)
+    draft = Draft(evidence, p, depth)
+    for first, last, corrections, pairs in readings:
         _write(draft, judge, first, last, corrections, pairs)
     return draft.graph()
 
 
-def _clusters(evidence: Evidence, p_calls: np.ndarray) -> Iterator[tuple[Sketch, Pairs]]:
+def clusters(evidence: Evidence) -> Iterator[tuple[Sketch, Pairs]]:
     """The network's own calls for each set of atoms that plausible bonds join."""
-    is_atom = (p_calls[:, -1] <= 0.5) & (evidence.points[:, 2] >= evidence.floor)
+    p = p_calls(evidence.p_elements)
+    is_atom = (p[:, -1] <= 0.5) & (evidence.points[:, 2] >= evidence.floor)
     plausible = (evidence.p_pairs > 1 - CONFIDENT) & is_atom[evidence.pairs].all(axis=1)
     atoms, pairs = np.flatnonzero(is_atom).tolist(), evidence.pairs[plausible].tolist()
     members = connected_parts(neighbours_of(atoms, pairs))
     cluster_of = {atom: index for index, cluster in enumerate(members) for atom in cluster}
     pairs_of: Mapping[int, Pairs] = defaultdict(dict)
-    for (a, b), p in zip(pairs, evidence.p_pairs[plausible].tolist(), strict=True):
-        pairs_of[cluster_of[a]][a, b] = p
-    groups = p_calls[:, :-1].argmax(axis=1).tolist()
+    for (a, b), p_bond in zip(pairs, evidence.p_pairs[plausible].tolist(), strict=True):
+        pairs_of[cluster_of[a]][a, b] = p_bond
+    groups = p[:, :-1].argmax(axis=1).tolist()
     for index, cluster in enumerate(members):
-        bonds = [pair for pair, p in pairs_of[index].items() if p > 0.5]
+        bonds = [pair for pair, p_bond in pairs_of[index].items() if p_bond > 0.5]
         sketch = Sketch({atom: groups[atom] for atom in cluster}, neighbours_of(cluster, bonds))
         yield sketch, pairs_of[index]
 

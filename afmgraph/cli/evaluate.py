@@ -17,7 +17,8 @@ def evaluate(
     data: Annotated[
         list[str],
         typer.Argument(
-            help="A test set (paper, wide, wide-flat-3, wide-flat-1) or a folder of labelled scans."
+            help="A test set (paper, wide, wide-flat-3, wide-flat-1, surface) "
+            "or a folder of labelled scans."
         ),
     ],
     model: Annotated[
@@ -28,6 +29,9 @@ def evaluate(
         int,
         typer.Option(min=1, metavar="N", help="Also score the first model averaged over N orders."),
     ] = 1,
+    thorough: Annotated[
+        bool, typer.Option("--thorough", help="Also score the first model in eight views.")
+    ] = False,
     count: Annotated[
         int | None,
         typer.Option(min=1, help="Scans of each DATA. By default 2,000 of a set, all of a folder."),
@@ -57,7 +61,8 @@ def evaluate(
     for path in output or ():
         check_output(path, (".json", ".png"))
     names = model or ["random"]
-    candidates = list(dict.fromkeys([*map(Candidate, names), Candidate(names[0], average)]))
+    variants = [Candidate(names[0], average), Candidate(names[0], thorough=thorough)]
+    candidates = list(dict.fromkeys([*map(Candidate, names), *variants]))
     models = {candidate.label: candidate.describe() for candidate in candidates}
     sources = {name: open_data(name, count, split.value) for name in data}
 

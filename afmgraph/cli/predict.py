@@ -18,6 +18,7 @@ from afmgraph.formats.results import RESULT_SUFFIXES, json_text, write_results
 from afmgraph.report.summary import summarise
 
 _OUTPUT_HELP = f"Write one of {' '.join(RESULT_SUFFIXES)}. Repeatable."
+_THOROUGH_HELP = "Average eight views, and list other structures: the default for a single scan."
 
 
 class First(StrEnum):
@@ -71,6 +72,9 @@ def predict(
         str | None, option("Model", "NAME", "The construction order, if a bundle has several.")
     ] = None,
     average: Annotated[int, option("Model", "N", "Average over this many random orders.")] = 1,
+    thorough: Annotated[
+        bool | None, option("Model", None, _THOROUGH_HELP, "--thorough/--fast")
+    ] = None,
     device: Annotated[
         Device | None, option("Model", None, "auto, the default, is cuda if onnxruntime-gpu can.")
     ] = None,
@@ -95,6 +99,8 @@ def predict(
         raise InputError("--order and --average need a local model. With --server, use --model.")
     if server is not None and device is not None:
         raise InputError("--device needs a local model. A server chooses its own.")
+    if server is not None and thorough:
+        raise InputError("--thorough needs a local model. A server always predicts as --fast.")
     if server is None and (tls, timeout, key, truth) != (None,) * 4:
         raise InputError("--tls, --timeout, --key and --truth need --server.")
     if each and truth is not None:
@@ -105,7 +111,9 @@ def predict(
         raise InputError("--each writes its results to --out-dir. Leave out -o and --json.")
     options: dict[str, Any] = {"width": width, "step": step, "first": first, "channel": channel}
     if server is None:
-        opened_predictor = _local(model, order, average, device)
+        opened_predictor = _local(
+            model, order, average, device, not each if thorough is None else thorough
+        )
     else:
         opened_predictor = _remote(server, model, tls, timeout, key, truth)
 
@@ -129,11 +137,13 @@ def predict(
 
 @contextmanager
 def _local(
-    model: str | None, order: str | None, average: int, device: Device | None
+    model: str | None, order: str | None, average: int, device: Device | None, thorough: bool
 ) -> Iterator[Predictor]:
     from afmgraph.reconstruct.sessions import has_cuda
 
-    loaded = afmgraph.load_model(model, order=order, average=average, device=device or "auto")
+    loaded = afmgraph.load_model(
+        model, order=order, average=average, device=device or "auto", thorough=thorough
+    )
     if device or has_cuda():
         typer.echo(f"Device: {loaded.device}", err=True)
     yield loaded.predict

@@ -53,4 +53,4 @@ def open_predictor(
         return Client(server, model=model, tls=tls, retries=retries)
     if tls is not None:
         raise InputError("--tls goes with --server HOST:PORT.")
-    return nullcontext(afmgraph.load_model(model))
+    return nullcontext(afmgraph.load_model(model, thorough=False))

@@ -10,7 +10,7 @@ import numpy as np
 
 from afmgraph.errors import InputError
 from afmgraph.formats.files import PathLike, decoding, naming
-from afmgraph.graph import Match, MoleculeGraph, Served
+from afmgraph.graph import Alternative, Match, Molecule, MoleculeGraph, Served
 from afmgraph.scan import Placement
 
 FORMAT_VERSION = 1
@@ -52,6 +52,7 @@ def to_dict(graph: MoleculeGraph) -> dict[str, Any]:
                 "formula": molecule.formula,
                 "confidence": _rounded(molecule.confidence),
                 "problem": molecule.problem,
+                **_alternatives(molecule),
             }
             for molecule in graph.molecules
         ],
@@ -70,7 +71,7 @@ def from_dict(result: Mapping[str, Any]) -> MoleculeGraph:
             return _graph(result)
     except KeyError as error:
         raise InputError(f"This is not an afmgraph result: {error} is missing.") from error
-    except (AttributeError, OverflowError, TypeError, ValueError) as error:
+    except (AttributeError, IndexError, OverflowError, TypeError, ValueError) as error:
         raise InputError(f"This is not an afmgraph result: {error}.") from error
     raise InputError(
         f"The result has format version {version}, and this release reads up to "
@@ -82,6 +83,11 @@ def read_result(path: PathLike) -> MoleculeGraph:
     """The graph in a .json file."""
     with naming(path), decoding("a JSON result"):
         return from_dict(json.loads(Path(path).read_bytes()))
+
+
+def _alternatives(molecule: Molecule) -> dict[str, Any]:
+    rows = [{"smiles": each.smiles, "odds": _rounded(each.odds)} for each in molecule.alternatives]
+    return {"alternatives": rows} if rows else {}
 
 
 def _graph(result: Mapping[str, Any]) -> MoleculeGraph:
@@ -115,6 +121,15 @@ def _graph(result: Mapping[str, Any]) -> MoleculeGraph:
         guessed=_integers([atom.get("guessed", False) for atom in atoms]),
         charges=_integers([atom.get("charge", 0) for atom in atoms]),
         problems=tuple(problems.get(atom) or "" for atom in range(len(atoms))),
+        alternatives=tuple(
+            Alternative(
+                range(len(atoms)).index(molecule["atoms"][0]),
+                str(other["smiles"]),
+                _numbers(other["odds"]).item(),
+            )
+            for molecule in result.get("molecules", ())
+            for other in molecule.get("alternatives", ())
+        ),
     )
 
 

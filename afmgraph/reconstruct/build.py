@@ -1,18 +1,20 @@
 """The second half of the model: points → step network, one atom at a time → chemistry."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from afmgraph.chemistry.evidence import NO_ATOM, Evidence, p_groups
+from afmgraph.chemistry.ranking import solve_and_rank
 from afmgraph.chemistry.solver import solve
 from afmgraph.graph import MoleculeGraph
 from afmgraph.reconstruct.bundle import Manifest
 from afmgraph.reconstruct.detect import Detection
 from afmgraph.reconstruct.grid import DEEPEST, EMPTY, WAITING
 from afmgraph.reconstruct.schedule import find_neighbours, find_turns, find_waves
+from afmgraph.reconstruct.views import VIEWS
 
 STEP_INPUTS = (
     "position",  # (B, 3) float32, Å
@@ -30,9 +32,11 @@ NO_ATOMS = "No atoms were found. The frame may be empty, too noisy or too far fr
 
 
 class _Plan(NamedTuple):
-    """The steps of a build: one row for each point of each scan in each construction order."""
+    """The steps of a build: one row for each point of each scan in each view and order."""
 
     points: np.ndarray  # (rows,) the point that the row stands for, counted through all scans
+    positions: np.ndarray  # (rows, 3) Å, in the row's view
+    features: np.ndarray  # (rows, F)
     neighbours: np.ndarray  # (rows, K) their rows, or -1
     turns: np.ndarray  # (rows,)
 
@@ -48,59 +52,66 @@ def build(
 ) -> list[MoleculeGraph]:
     """One graph for each detection, with `name` as its model. All are stepped together.
 
-    With `average` above 1, the probabilities are the means over that many random orders.
+    The probabilities are the means over a detection's views, in `average` random orders each.
+    A detection with several views also has the structures that it allows ranked.
     """
-    if not detections:
-        return []
-    points = np.concatenate([detection.points for detection in detections])
-    features = np.concatenate([detection.features for detection in detections])
-    plan = _plan(detections, manifest, order, average)
-    p_elements, p_bonds = _run(plan, points, features, run_step)
+    graphs = []
+    answers = gather_evidence(detections, run_step, manifest, order, average)
+    for detection, evidence in zip(detections, answers, strict=True):
+        read = solve_and_rank if len(detection.features_by_view) > 1 else solve
+        graph = read(evidence, manifest.thresholds.depth)
+        warnings = (() if graph.elements else (NO_ATOMS,)) + detection.warnings
+        graphs.append(replace(graph, model=name, warnings=warnings, placement=detection.placement))
+    return graphs
 
-    mean_p_elements = np.zeros((len(points), NO_ATOM + 1))
-    np.add.at(mean_p_elements, plan.points, p_elements / average)
+
+def gather_evidence(
+    detections: Sequence[Detection], run_step: RunStep, manifest: Manifest, order: str, average: int
+) -> Iterator[Evidence]:
+    """The step network's answers for each detection, before any chemistry."""
+    if not detections:
+        return
+    plan = _plan(detections, manifest, order, average)
+    p_elements, p_bonds = _run(plan, run_step)
+
+    repeats = np.bincount(plan.points)
+    mean_p_elements = np.zeros((len(repeats), NO_ATOM + 1))
+    np.add.at(mean_p_elements, plan.points, p_elements / repeats[plan.points, None])
     pairs, p_pairs = _mean_over_pairs(plan, p_bonds)
 
-    graphs, start = [], 0
+    start, floor = 0, min(DEEPEST, manifest.thresholds.depth)
     for detection in detections:
         end = start + len(detection.points)
         own = slice(*np.searchsorted(pairs[:, 0], [start, end]))
         answers = mean_p_elements[start:end], pairs[own] - start, p_pairs[own]
-        depth = manifest.thresholds.depth
-        evidence = Evidence(detection.points, *answers, detection.at_edge, min(DEEPEST, depth))
-        graph = _graph(evidence, depth, name)
-        warnings = graph.warnings + detection.warnings
-        graphs.append(replace(graph, warnings=warnings, placement=detection.placement))
+        yield Evidence(detection.points, *answers, detection.at_edge, floor)
         start = end
-    return graphs
 
 
-def _plan(detections: Sequence[Detection], manifest: Manifest, order: str, copies: int) -> _Plan:
+def _plan(detections: Sequence[Detection], manifest: Manifest, order: str, average: int) -> _Plan:
     tables = [find_neighbours(detection.points, manifest.neighbours) for detection in detections]
-    rows = copies * sum(map(len, tables))
     width = max(table.shape[1] for table in tables)
-    plan = _Plan(np.empty(rows, np.intp), np.full((rows, width), -1), np.empty(rows, np.intp))
-    row = first_point = 0
+    parts, row, first_point = [], 0, 0
     for detection, table in zip(detections, tables, strict=True):
-        count, slots = table.shape
-        for turns in find_turns(detection.points, manifest.neighbours, order, copies):
-            own = slice(row, row + count)
-            plan.points[own] = first_point + np.arange(count)
-            plan.neighbours[own, :slots] = np.where(table < 0, -1, row + table)
-            plan.turns[own] = turns
-            row += count
-        first_point += count
-    return plan
+        points = first_point + np.arange(len(table))
+        table = np.pad(table, [(0, 0), (0, width - table.shape[1])], constant_values=-1)
+        for view, features in zip(VIEWS, detection.features_by_view, strict=False):
+            positions = view.of_points(detection.points)
+            for turns in find_turns(positions, manifest.neighbours, order, average):
+                neighbours = np.where(table < 0, -1, row + table)
+                parts.append(_Plan(points, positions, features, neighbours, turns))
+                row += len(table)
+        first_point += len(table)
+    return _Plan(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _run(
-    plan: _Plan, points: np.ndarray, features: np.ndarray, run_step: RunStep
-) -> tuple[np.ndarray, np.ndarray]:
+def _run(plan: _Plan, run_step: RunStep) -> tuple[np.ndarray, np.ndarray]:
     """Each row's p(element) (rows, 12) and p(bond) (rows, K), NaN unless both ends were placed."""
     present = plan.neighbours >= 0
     earlier = present & (plan.turns[plan.neighbours] < plan.turns[:, None])
     # An empty slot repeats the point itself, so that nothing of another scan reaches the network.
-    seen = np.where(present, plan.points[plan.neighbours], plan.points[:, None])
+    seen = np.where(present, plan.neighbours, np.arange(len(present))[:, None])
+    positions, features = plan.positions, plan.features
     unplaced_states = np.where(present, WAITING, EMPTY).astype(np.int32)
 
     states = np.full(len(plan.points), WAITING, np.int32)
@@ -109,11 +120,11 @@ def _run(
     for wave in find_waves(np.where(earlier, plan.neighbours, -1), plan.turns):
         for start in range(0, len(wave), MAX_STEP_BATCH):
             rows = wave[start : start + MAX_STEP_BATCH]
-            own, others, neighbours = plan.points[rows], seen[rows], plan.neighbours[rows]
+            others, neighbours = seen[rows], plan.neighbours[rows]
             neighbour_states = np.where(earlier[rows], states[neighbours], unplaced_states[rows])
             placed = neighbour_states < WAITING
             bonds = _bonds_among(np.where(placed, neighbours, -1), plan, p_bonds)
-            inputs = points[own], features[own], points[others], features[others]
+            inputs = positions[rows], features[rows], positions[others], features[others]
             element_logits, bond_logits = run_step(
                 dict(zip(STEP_INPUTS, (*inputs, neighbour_states, bonds), strict=True))
             )
@@ -145,8 +156,3 @@ def _mean_over_pairs(plan: _Plan, p_bonds: np.ndarray) -> tuple[np.ndarray, np.n
     keys = ends[0].astype(np.int64) * len(plan.points) + ends[1]
     _, first, pair, counts = np.unique(keys, True, True, True)
     return ends.T[first], np.bincount(pair, p_bonds[rows, slots]) / counts
-
-
-def _graph(evidence: Evidence, depth: float, name: str) -> MoleculeGraph:
-    graph = solve(evidence, depth)
-    return replace(graph, model=name, warnings=() if graph.elements else (NO_ATOMS,))

@@ -9,9 +9,10 @@ from scipy.spatial import KDTree
 
 from afmgraph.prepare import Prepared
 from afmgraph.reconstruct.bundle import Manifest
-from afmgraph.reconstruct.grid import PIXEL_SIZE
+from afmgraph.reconstruct.grid import LEVELS, PIXEL_SIZE
 from afmgraph.reconstruct.peaks import find_peaks
 from afmgraph.reconstruct.tiles import Span, tiles
+from afmgraph.reconstruct.views import VIEWS
 from afmgraph.scan import Placement
 
 # images (B, 10, Y, X) → grid (B, LEVELS, Y, X), feature maps (B, F, y', x')
@@ -28,15 +29,25 @@ class Detection(NamedTuple):
     """The points of one scan that may be atoms."""
 
     points: np.ndarray  # (n, 3) float32, Å
-    features: np.ndarray  # (n, F) float32
+    features: np.ndarray  # (n, F) float32, or (n, views, F) from several of VIEWS
     at_edge: np.ndarray  # (n,) bool: within 2.25 Å of where nothing was measured
     warnings: tuple[str, ...] = ()
     placement: Placement | None = None
 
+    @property
+    def features_by_view(self) -> np.ndarray:
+        """(views, n, F)."""
+        return self.features.swapaxes(0, 1) if self.features.ndim == 3 else self.features[None]
 
-def detect(prepared: Prepared, run_detector: RunDetector, manifest: Manifest) -> Detection:
-    """The points in a prepared scan. A large frame is taken tile by tile."""
-    return detect_many([prepared], run_detector, manifest)[0]
+
+def detect(
+    prepared: Prepared, run_detector: RunDetector, manifest: Manifest, views: int = 1
+) -> Detection:
+    """The points in the mean grid of the first `views`. A large frame is taken tile by tile."""
+    if views == 1:
+        return detect_many([prepared], run_detector, manifest)[0]
+    find_points = partial(_points_in_views, run_detector, manifest.thresholds.peak_score, views)
+    return detect_with([prepared], find_points, manifest)[0]
 
 
 def detect_many(
@@ -56,6 +67,21 @@ def points_on_cpu(
         points = find_peaks(grid[:, :rows, :columns], threshold)
         found.append((points, sample_features(feature_map, points, images.shape[2:])))
     return found
+
+
+def _points_in_views(
+    run_detector: RunDetector, threshold: float, views: int, images: np.ndarray, frames: np.ndarray
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """`points_on_cpu` for one scan, with the features that each view gives to each point."""
+    total, feature_maps = np.zeros((LEVELS, *images.shape[2:]), np.float32), []
+    for view in VIEWS[:views]:
+        grid, feature_map = run_detector(np.ascontiguousarray(view.of_images(images)))
+        total += view.undone(grid[0])
+        feature_maps.append(view.undone(feature_map[0]))
+    rows, columns = frames[0]
+    points = find_peaks(total[:, :rows, :columns] / views, threshold)
+    features = [sample_features(each, points, images.shape[2:]) for each in feature_maps]
+    return [(points, np.stack(features, axis=1))]
 
 
 def detect_with(

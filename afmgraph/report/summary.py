@@ -16,7 +16,9 @@ def summarise(graph: MoleculeGraph, scan: Scan) -> str:
     found = f"{_count(len(seen.elements), 'atom')} and {_count(len(seen.bonds), 'bond')}"
     lines = [f"{found} from {_count(heights, 'height')} of {frame} (model {graph.model})"]
     molecules = graph.molecules
-    lines += [_line(molecule, graph) for molecule in molecules[:_MOLECULES_LISTED]]
+    for molecule in molecules[:_MOLECULES_LISTED]:
+        lines.append(_line(molecule, graph))
+        lines += [f"    or {each.smiles}  (odds {each.odds:.2f})" for each in molecule.alternatives]
     if len(molecules) > _MOLECULES_LISTED:
         lines.append(f"  and {len(molecules) - _MOLECULES_LISTED} more")
     if graph.match:

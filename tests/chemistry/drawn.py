@@ -53,6 +53,7 @@ def evidence(graph, atoms=None, bonds=None, floor=-1.25):
     calls = [(atoms or {}).get(i, {symbol: 1}) for i, symbol in enumerate(graph.elements)]
     p_elements = np.array([[call.get(name, 0.0) for name in (*ELEMENTS, "none")] for call in calls])
     p_pairs = dict.fromkeys(map(tuple, graph.bonds.tolist()), 1.0) | (bonds or {})
+    p_pairs = dict(sorted(p_pairs.items()))
     pairs = np.array(list(p_pairs), int).reshape(-1, 2)
     at_edge = np.zeros(len(calls), bool)
     return Evidence(

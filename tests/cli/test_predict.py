@@ -61,11 +61,29 @@ def test_summary_and_files(folder, expected):
 
 @pytest.mark.parametrize(
     ("options", "arguments"),
-    [("--model y", {"order": "y"}), ("--order z", {"order": "z"}), ("--average 3", {"average": 3})],
+    [
+        ("--model y", {"order": "y"}),
+        ("--order z", {"order": "z"}),
+        ("--average 3", {"average": 3}),
+        ("--fast", {"thorough": False}),
+    ],
 )
 def test_model_options_reach_the_model(options, arguments):
     graph = afmgraph.load_model(**arguments).predict(afmgraph.read_scan(DEMO_SCAN))
     assert json.loads(run(f"predict scan.npz --json {options}").stdout) == graph.to_dict()
+
+
+@pytest.mark.parametrize(("option", "thorough"), [("", False), ("--thorough", True)])
+def test_many_scans_are_predicted_fast_unless_asked(folder, option, thorough):
+    graph = afmgraph.load_model(thorough=thorough).predict(afmgraph.read_scan(DEMO_SCAN))
+    assert run(f"predict --each scan.npz --out-dir out {option}").exit_code == 0
+    assert json.loads((folder / "out/scan.json").read_text()) == graph.to_dict()
+
+
+def test_a_server_cannot_be_thorough():
+    result = run("predict scan.npz --server localhost:1 --thorough")
+    assert result.exit_code == 2
+    assert "--thorough needs a local model" in result.stderr
 
 
 def test_pictures_give_the_atoms_of_their_scan(pictures, expected):
@@ -135,7 +153,8 @@ def test_each_carries_on_past_a_bad_scan(folder, pictures, expected):
         "series.json",
         "summary.csv",
     ]
-    assert json.loads((results / "scan.json").read_text()) == expected.to_dict()
+    fast = afmgraph.load_model(thorough=False).predict(afmgraph.read_scan(DEMO_SCAN))
+    assert json.loads((results / "scan.json").read_text()) == fast.to_dict()
     assert run("predict --each scan.npz --out-dir out/new").exit_code == 0
 
 

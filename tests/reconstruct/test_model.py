@@ -20,7 +20,9 @@ def spots(positions, pixel_size=0.125, width=11):
 
 
 @pytest.mark.parametrize("pixel_size", [0.05, 0.125, 0.17])
-@pytest.mark.parametrize("settings", [{}, {"order": "y"}, {"average": 5, "threads": 1}])
+@pytest.mark.parametrize(
+    "settings", [{}, {"thorough": False}, {"order": "y"}, {"average": 5, "threads": 1}]
+)
 def test_a_ring_of_spots_becomes_a_ring_in_the_scans_coordinates(bundle, pixel_size, settings):
     graph = load_model(bundle, **settings).predict(spots(RING, pixel_size))
     assert graph.elements == ("C",) * 6
@@ -40,8 +42,9 @@ def test_the_thresholds_come_from_the_manifest(bundle):
     assert load_model(bundle).predict(spots(RING)).elements == ()
 
 
-def test_predict_many_gives_the_answers_of_predict_and_keeps_no_scans(bundle):
-    model, alive = load_model(bundle), weakref.WeakSet()
+@pytest.mark.parametrize("thorough", [False, True])
+def test_predict_many_gives_the_answers_of_predict_and_keeps_no_scans(bundle, thorough):
+    model, alive = load_model(bundle, thorough=thorough), weakref.WeakSet()
 
     def scans():
         for index in range(40):

@@ -1,4 +1,4 @@
-from functools import cache
+from functools import cache, partial
 
 import pytest
 
@@ -25,7 +25,7 @@ def client(server):
 @pytest.fixture(scope="session")
 def local():
     """The in-process model of an order."""
-    return cache(afmgraph.load_model)
+    return cache(partial(afmgraph.load_model, thorough=False))
 
 
 @pytest.fixture(scope="session")

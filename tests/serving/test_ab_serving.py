@@ -177,7 +177,7 @@ def test_a_shadow_neither_changes_nor_fails_a_reply(lab, folder, route, ask):
 def test_the_papers_architecture_is_served_beside_another(lab, folder, route, ask):
     export_bundle(Checkpoint(PaperNetworks(["y"]), "paper", 0, 0, {}), folder / "paper")
     assert "applied" in route(A + '[variants.paper]\nbundle = "paper"')
-    local = afmgraph.load_model(folder / "paper")
+    local = afmgraph.load_model(folder / "paper", thorough=False)
     with Client(lab.address, "paper") as client:
         assert without_served(client.predict(spots())) == without_served(local.predict(spots()))
         with pytest.raises(InputError, match="served up to 4,096 Å²"):

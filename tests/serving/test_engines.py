@@ -92,7 +92,7 @@ def serve(tmp_path, monkeypatch, checked, stand_ins):
         [file] = running._scratch.glob("models/cnn-*/1/model.[op][nl]*")
     assert served.elements
     assert without_served(served) == without_served(
-        afmgraph.load_model(SPOT_BUNDLE).predict(spots())
+        afmgraph.load_model(SPOT_BUNDLE, thorough=False).predict(spots())
     )
     return file.name
 

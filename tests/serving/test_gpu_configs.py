@@ -81,6 +81,6 @@ def test_the_stages_call_the_native_models_as_their_configs_demand(tmp_path, mon
         Client(settings.listening.address) as client,
     ):
         served = client.predict(spots())
-    expected = afmgraph.load_model(SPOT_BUNDLE).predict(spots())
+    expected = afmgraph.load_model(SPOT_BUNDLE, thorough=False).predict(spots())
     assert served.elements
     assert without_served(served) == without_served(expected)

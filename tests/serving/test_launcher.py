@@ -53,7 +53,7 @@ def test_a_bundle_is_served_until_ctrl_c(launch, bundle, scan):
             assert raw.get_inference_statistics(model).model_stats[0].execution_count > 0
     with Client(launch.address, "y") as client:
         served = client.predict(scan)
-    expected = afmgraph.load_model(bundle, order="y").predict(scan)
+    expected = afmgraph.load_model(bundle, order="y", thorough=False).predict(scan)
     assert without_served(served) == without_served(expected)
     os.killpg(launch.process.pid, signal.SIGINT)
     status, said = launch.finish()

@@ -38,7 +38,7 @@ TritonPythonModel.detect = detect
 class Gated(Launch):
     def __init__(self, folder, prelude="supervisor.CHECK_INTERVAL = 10**6"):
         self.folder, self.version = folder, toy_bundle(folder / "toy")
-        self.local = afmgraph.load_model(folder / "toy")
+        self.local = afmgraph.load_model(folder / "toy", thorough=False)
         shutil.copytree(TEMPLATES, folder / "templates")
         with (folder / "templates" / "detect" / "1" / "model.py").open("a") as adapter:
             adapter.write(GATE.format(folder=str(folder)))

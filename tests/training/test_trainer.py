@@ -55,9 +55,16 @@ def test_fine_tuning_on_own_molecules_and_tip_gives_a_usable_model(tmp_path):
     assert model.predict(afmgraph.read_scan(tmp_path / "benzene.npz")).elements.count("C") == 6
 
 
-def test_the_steps_stage_leaves_the_detector_as_it_was(tmp_path):
+def test_the_steps_stage_leaves_the_position_grid_as_it_was(tmp_path):
     run("train", write_config(tmp_path, {"steps": 6}))
-    assert changed_parts(tmp_path) == {"steps"}
+    assert changed_parts(tmp_path) == {"detector", "chemistry", "steps"}
+    images = torch.randn(1, 10, 64, 64, generator=torch.Generator().manual_seed(0))
+    before, after = (
+        load_checkpoint(path).networks.detector(images)
+        for path in (SHIPPED_WEIGHTS, tmp_path / "run/checkpoint.safetensors")
+    )
+    assert torch.equal(before[0], after[0])
+    assert not torch.equal(before[1], after[1])
 
 
 def test_a_time_box_pauses_and_the_next_call_resumes(tmp_path):

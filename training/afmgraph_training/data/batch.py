@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from afmgraph.reconstruct.grid import LEVEL_STEP, LEVELS, LOWEST_LEVEL, PIXEL_SIZE, SIGMA
+from afmgraph_training.data.scenes import TOLERANCE
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class Batch:
     hydrogens: Tensor  # (batch, n) long: how many hydrogens each carries, seen or not
     degrees: Tensor  # (batch, n) long: how many bonds each has, seen or not
     hidden: Tensor  # (batch, n) bool: too deep, or under another atom
+    tolerances: Tensor | float = TOLERANCE  # (batch, 1) Å; a point this near an atom is that atom
 
     @property
     def measured(self) -> Tensor:

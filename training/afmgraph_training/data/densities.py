@@ -96,7 +96,7 @@ class Densities:
             ]
         )
 
-        outward = _outward(molecule.positions, atoms, others)
+        outward = outward_directions(molecule.positions, atoms, others)
         has_room = np.bincount(atoms, minlength=len(numbers)) < 3
         paired, halogens = np.isin(numbers, (7, 8, 15)) & has_room, numbers > 16
         added = [
@@ -118,7 +118,7 @@ def _ends(molecule: Molecule) -> np.ndarray:
     return np.concatenate([molecule.bonds, molecule.bonds[:, ::-1]]).T
 
 
-def _outward(positions: np.ndarray, atoms: np.ndarray, others: np.ndarray) -> np.ndarray:
+def outward_directions(positions: np.ndarray, atoms: np.ndarray, others: np.ndarray) -> np.ndarray:
     """(n, 3): unit vectors that point away from each atom's bonds."""
     along = positions[atoms] - positions[others]
     total = np.zeros_like(positions)

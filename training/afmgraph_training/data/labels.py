@@ -41,4 +41,5 @@ def _labels(scene: Scene, width: float) -> dict[str, np.ndarray]:
         "degrees": np.bincount(atoms, minlength=len(kept))[kept],
         # Neither demanded nor punished
         "hidden": (z < DEEPEST) | covered.any(axis=1),
+        "tolerances": np.array([scene.tolerance]),
     }

@@ -54,6 +54,28 @@ def adsorbed(rng: Generator, molecule: Molecule) -> Molecule:
     return replace(molecule, positions=positions)
 
 
+def bared(rng: Generator, molecule: Molecule) -> Molecule:
+    """A radical, as a voltage pulse makes it: one planar carbon loses its hydrogen or halogen."""
+    numbers, bonds = molecule.numbers, molecule.bonds
+    degrees = np.bincount(bonds.ravel(), minlength=len(numbers))
+    ends, stems = np.concatenate([bonds, bonds[:, ::-1]]).T
+    fits = np.isin(numbers[ends], (1, 17, 35, 53)) & (numbers[stems] == 6) & (degrees[stems] == 3)
+    if not fits.any():
+        return molecule
+    chosen = rng.choice(np.flatnonzero(fits))
+    lost, charges = ends[chosen], molecule.charges.copy()
+    charges[stems[chosen]] += charges[lost]
+    kept = (bonds != lost).all(axis=1)
+    return replace(
+        molecule,
+        numbers=np.delete(numbers, lost),
+        positions=np.delete(molecule.positions, lost, axis=0),
+        charges=np.delete(charges, lost),
+        bonds=bonds[kept] - (bonds[kept] > lost),
+        bond_orders=molecule.bond_orders[kept],
+    )
+
+
 def buckled(rng: Generator, molecule: Molecule) -> Molecule:
     """A flat molecule as a metal holds it: rings a little twisted, ends bent up or down."""
     positions, bonds = molecule.positions.astype(float), molecule.bonds
@@ -63,7 +85,7 @@ def buckled(rng: Generator, molecule: Molecule) -> Molecule:
         rest = np.delete(bonds, bond, axis=0).T
         graph = coo_array((np.ones(rest.shape[1]), rest), shape=(len(positions),) * 2)
         parts = connected_components(graph, directed=False)[1]
-        first, second = bonds[bond]
+        first, second = bonds[bond].tolist()
         if parts[first] != parts[second]:
             x, y, _ = positions[second] - positions[first]
             across = (positions[:, :2] - positions[first, :2]) @ (-y, x) / np.hypot(x, y)

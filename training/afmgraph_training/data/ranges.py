@@ -49,3 +49,8 @@ class Ranges(StrictModel):
     def on_a_surface(self) -> Self:
         """For the surface scenes: the ranges that were set, and those scenes' own for the rest."""
         return self.model_validate(_SURFACE | self.model_dump(exclude_unset=True))
+
+    def covering(self, other: Self) -> dict[str, tuple[float, float]]:
+        """By name, the least ranges that hold these and the other's."""
+        both = {name: (*own, *getattr(other, name)) for name, own in self}
+        return {name: (min(ends), max(ends)) for name, ends in both.items()}

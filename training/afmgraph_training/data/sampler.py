@@ -6,6 +6,7 @@ from numpy.random import Generator
 from afmgraph.elements import ELEMENTS
 from afmgraph.errors import InputError
 from afmgraph_training.data.draws import chance, weighted_index
+from afmgraph_training.data.placement import bared
 from afmgraph_training.library.store import KINDS, Library, Molecule
 
 _RARITY = {"N": 0.4, "O": 0.2, "F": 0.3, "S": 0.7, "Si": 3, "P": 3}
@@ -25,9 +26,11 @@ class MoleculeSampler:
         own: Library | None = None,
         own_share: float = 0.0,
         as_imaged: bool = False,
+        radical_share: float = 0.0,
     ) -> None:
         self._library, self._split = library, split
         self._own, self._own_share = own, own_share
+        self._radical_share = radical_share
         self._pools = {}
         for kind in KINDS:
             indices = library.select(split, kind)
@@ -41,6 +44,11 @@ class MoleculeSampler:
             self._pools[kind] = indices, np.cumsum(weights)
 
     def draw(self, rng: Generator, kind: str) -> Molecule:
+        molecule = self._whole(rng, kind)
+        is_radical = self._radical_share and chance(rng, self._radical_share)
+        return bared(rng, molecule) if is_radical else molecule
+
+    def _whole(self, rng: Generator, kind: str) -> Molecule:
         if self._own is not None and chance(rng, self._own_share):
             return self._own[int(rng.integers(len(self._own)))]
         indices, cumulative_weights = self._pools[kind]

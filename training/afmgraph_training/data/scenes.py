@@ -19,6 +19,10 @@ from afmgraph_training.library.store import Molecule
 WIDE_KINDS = {"flat": 52, "twisted": 12, "3D": 22, "water": 4, "sheet": 6, "empty": 4}
 _SURFACE_KINDS = {"flat": 77, "twisted": 5, "3D": 6, "water": 1, "sheet": 8, "empty": 3}
 
+TOLERANCE = 0.35  # Å; as in evaluation, so that a confidence also covers the position
+# A measurement leaves a molecule's exact place and height open, which makes no atom less real.
+_SURFACE_TOLERANCE = 0.7  # Å, half a bond
+
 _MARGIN = 7.0  # Å; sites farther than this outside the frame are not simulated
 _VISIBLE_TILT = 0.4  # Å
 
@@ -34,6 +38,7 @@ class Scene:
     bonds: np.ndarray  # (m, 2)
     sites: np.ndarray  # (sites, 6), from `pack_sites`
     tip: np.ndarray  # from `Tip.packed`
+    tolerance: float = TOLERANCE
 
 
 def paper_scene(rng: Generator, sampler: MoleculeSampler, width: float, kind: str) -> Scene:
@@ -89,7 +94,7 @@ def surface_scene(rng: Generator, sampler: MoleculeSampler, width: float, ranges
     # apex is, so beyond a small shift the labels follow the image.
     excess = max(0, 1 - _VISIBLE_TILT / (tilt + 1e-9))
     scene.sites[:, :2] += excess * np.array(tip.tilt)
-    return scene
+    return replace(scene, tolerance=_SURFACE_TOLERANCE)
 
 
 def _distance(rng: Generator, ranges: Ranges, tip: Tip) -> float:

@@ -47,6 +47,7 @@ class DataConfig(StrictModel):
     library: FilePath = SHIPPED_LIBRARY
     own_molecules: FilePath | None = None
     own_share: Share = 0.5
+    radical_share: Share = 0.08
     paper_share: Share = 0.35
     surface_share: Share = 0.7  # of the other scenes
     flat_share: Share = 0.5  # of the paper's scenes
@@ -55,6 +56,11 @@ class DataConfig(StrictModel):
     reuse: Annotated[int, Field(ge=1, le=16)] = 4
     workers: Annotated[int, Field(ge=0)] = 0
     ranges: Ranges = Ranges()
+
+    def training_ranges(self) -> dict[str, tuple[float, float]]:
+        """What a model of this data has seen."""
+        surface = self.ranges.on_a_surface() if self.surface_share else self.ranges
+        return self.ranges.covering(surface)
 
 
 def batches(
@@ -96,7 +102,9 @@ class _Draws(Dataset):
         library = Library.load(config.library)
         own = Library.load(config.own_molecules) if config.own_molecules else None
         self.sampler, self.surface_sampler = (
-            MoleculeSampler(library, "train", own, config.own_share, as_imaged)
+            MoleculeSampler(
+                library, "train", own, config.own_share, as_imaged, config.radical_share
+            )
             for as_imaged in (False, True)
         )
         self.surface_ranges = config.ranges.on_a_surface()

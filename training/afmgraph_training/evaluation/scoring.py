@@ -33,20 +33,27 @@ class Candidate:
 
     model: str  # a name or a bundle's folder
     average: int = 1  # random orders
+    thorough: bool = False
 
     @property
     def label(self) -> str:
-        return self.model if self.average == 1 else f"{self.model} ×{self.average}"
+        notes = [f"×{self.average}"] * (self.average > 1) + ["thorough"] * self.thorough
+        return " ".join([self.model, *notes])
 
     def load(self, threads: int | None = None) -> Model:
-        return load_model(self.model, average=self.average, threads=threads)
+        return load_model(self.model, average=self.average, threads=threads, thorough=self.thorough)
 
     def describe(self) -> dict[str, object]:
         """What a report says about the model. A model that cannot be loaded is refused here."""
         model = self.load()
         fields = {"architecture", "samples_seen", "seconds_trained", "checksums"}
         manifest = model.manifest.model_dump(include=fields)
-        return {"order": model.order, "average": model.average, **manifest}
+        return {
+            "order": model.order,
+            "average": model.average,
+            "thorough": self.thorough,
+            **manifest,
+        }
 
 
 def score(models: Sequence[Model], chunk: Sequence[LabelledScan]) -> list[Outcome]:
@@ -65,9 +72,10 @@ def _predict(models: Sequence[Model], scans: Sequence[Scan]) -> list[list[Molecu
     detections = {}
     predictions = []
     for model in models:
-        detector = model.manifest.checksums[DETECT_FILE], model.manifest.thresholds.peak_score
+        manifest, thorough = model.manifest, bool(model.thorough)
+        detector = manifest.checksums[DETECT_FILE], manifest.thresholds.peak_score, thorough
         if detector not in detections:
-            detections[detector] = [model.detect(scan) for scan in scans]
+            detections[detector] = [model.detect(scan, thorough=thorough) for scan in scans]
         predictions.append(model.build(detections[detector]))
     return predictions
 

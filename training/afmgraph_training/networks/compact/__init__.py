@@ -19,7 +19,7 @@ _JITTER = 0.07  # Å; about the error of a found point
 
 
 class CompactNetworks(Networks):
-    """Trained in two stages: "detector", then "steps" on the frozen detector's own points."""
+    """Trained in two stages: "detector", then "steps" on its own points, with the grid frozen."""
 
     neighbours = NEIGHBOURS
     neighbour_radius = RADIUS
@@ -38,7 +38,10 @@ class CompactNetworks(Networks):
         self._detect_and_score: Callable[..., tuple[Tensor, Tensor]] = self._grid_loss
 
     def trained_in(self, stage: str) -> nn.Module:
-        return self.steps if stage == "steps" else nn.ModuleList([self.detector, self.chemistry])
+        if stage == "steps":
+            # The features must also tell an atom from a false peak, which only this stage sees.
+            return nn.ModuleList([self.steps, self.detector.feature_head, self.chemistry])
+        return nn.ModuleList([self.detector, self.chemistry])
 
     def compile_for_training(self) -> None:
         self._detect_and_score = torch.compile(self._grid_loss, dynamic=False)
@@ -47,13 +50,14 @@ class CompactNetworks(Networks):
         return self._step_losses(batch) if stage == "steps" else self._detector_losses(batch)
 
     def _detector_losses(self, batch: Batch) -> dict[str, Tensor]:
-        seen = batch.in_frame() & ~batch.hidden
-        # A few atoms of a 3D molecule should not be drowned by the hundreds of a sheet.
-        importance = (20 / (seen.sum(dim=1) + 5)).sqrt()
+        importance = _seen_and_importance(batch)[1]
         target = batch.position_grid((batch.elements >= 0) & ~batch.hidden)
         excused = batch.position_grid(batch.hidden)
         grid_loss, features = self._detect_and_score(batch.images, target, excused, importance)
+        return {"grid": grid_loss} | self._chemistry_losses(batch, features)
 
+    def _chemistry_losses(self, batch: Batch, features: Tensor) -> dict[str, Tensor]:
+        seen, importance = _seen_and_importance(batch)
         points = batch.positions + _JITTER * torch.randn_like(batch.positions)
         logits = self._chemistry_at(sample_features(features, points, batch.images), points)
         labels = batch.elements, batch.hydrogens, batch.degrees
@@ -62,7 +66,7 @@ class CompactNetworks(Networks):
             (_cross_entropy(part, label) * weights).sum() / weights.sum().clamp(min=1)
             for part, label in zip(logits, labels, strict=True)
         )
-        return {"grid": grid_loss, "element": element, "valence": 0.25 * (hydrogens + degree)}
+        return {"element": element, "valence": 0.25 * (hydrogens + degree)}
 
     def _grid_loss(
         self, images: Tensor, target: Tensor, excused: Tensor, importance: Tensor
@@ -77,17 +81,24 @@ class CompactNetworks(Networks):
         return 300 * ((loss * counted).mean(dim=(1, 2, 3)) * importance).mean(), features
 
     def _step_losses(self, batch: Batch) -> dict[str, Tensor]:
-        with torch.no_grad():
-            grid, feature_map = self.detector(batch.images)
-            points, found = find_points(grid.float())
-            features = sample_features(feature_map, points, batch.images)
-            guesses = self._chemistry_at(features, points)[0].argmax(dim=-1)
-            lesson = Lesson.from_points(batch, points, found, features, guesses)
-        return {order: lesson.loss(step, order) for order, step in self.steps.items()}
+        grid, feature_map = self.detector(batch.images)
+        points, found = find_points(grid.detach().float())
+        features = sample_features(feature_map, points, batch.images)
+        guesses = self._chemistry_at(features, points)[0].argmax(dim=-1)
+        lesson = Lesson.from_points(batch, points, found, features, guesses)
+        losses = {order: lesson.loss(step, order) for order, step in self.steps.items()}
+        return losses | self._chemistry_losses(batch, feature_map)
 
     def _chemistry_at(self, features: Tensor, points: Tensor) -> list[Tensor]:
         logits = self.chemistry(torch.cat([features, points[..., 2:]], dim=-1))
         return logits.float().split([len(ELEMENTS), _MOST_BONDS + 1, _MOST_BONDS + 1], dim=-1)
+
+
+def _seen_and_importance(batch: Batch) -> tuple[Tensor, Tensor]:
+    """(batch, n) bool: the atoms that are demanded; and (batch,): each scan's weight."""
+    seen = batch.in_frame() & ~batch.hidden
+    # A few atoms of a 3D molecule should not be drowned by the hundreds of a sheet.
+    return seen, (20 / (seen.sum(dim=1) + 5)).sqrt()
 
 
 def _cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:

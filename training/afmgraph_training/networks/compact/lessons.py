@@ -16,7 +16,6 @@ NEIGHBOURS = 12
 RADIUS = 3.2  # Å
 
 _NO_ATOM = len(ELEMENTS)
-_MATCH = 0.35  # Å; as in evaluation, so that a confidence also covers the position
 
 
 @dataclass(frozen=True)
@@ -101,7 +100,7 @@ def _matched_atoms(batch: Batch, points: Tensor, found: Tensor) -> Tensor:
     nearest, atoms = distances.min(dim=2)
     own = torch.arange(points.shape[1], device=points.device)
     mutual = distances.argmin(dim=1).gather(1, atoms) == own
-    return torch.where(mutual & (nearest < _MATCH), atoms, -1)
+    return torch.where(mutual & (nearest < batch.tolerances), atoms, -1)
 
 
 def _distances(first: Tensor, second: Tensor) -> Tensor:

@@ -1,0 +1,85 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from afmgraph.simulate import Tip, simulate
+from afmgraph_training.data import placement
+from afmgraph_training.data.densities import Densities
+from afmgraph_training.data.ranges import Ranges
+from afmgraph_training.data.sampler import MoleculeSampler
+from afmgraph_training.data.scenes import surface_scene
+from afmgraph_training.data.stream import DataConfig
+from afmgraph_training.data.test_sets import held_out_scans
+from afmgraph_training.library import Library
+
+SAMPLER = MoleculeSampler(Library.load(), "train", as_imaged=True)
+generators = st.integers(0, 10**6).map(np.random.default_rng)
+
+
+def lengths(molecule):
+    return np.linalg.norm(np.subtract(*molecule.positions[molecule.bonds.T]), axis=1)
+
+
+@given(generators, st.sampled_from(["flat", "3D", "water"]))
+def test_lone_pairs_and_sigma_holes_add_no_charge(rng, kind):
+    molecule, densities = SAMPLER.draw(rng, kind), replace(Densities.draw(rng), screening=0.5)
+    sites = densities.sites(rng, molecule)
+    assert np.isfinite(sites).all()
+    assert sites[:, 5].sum() == pytest.approx(0.33 * molecule.charges.sum(), abs=1e-4)
+
+
+@given(generators)
+def test_buckling_keeps_a_molecule_whole_and_near_its_plane(rng):
+    flat = SAMPLER.draw(rng, "flat")
+    buckled = placement.buckled(rng, flat)
+    np.testing.assert_allclose(lengths(buckled), lengths(flat), atol=0.3)
+    assert np.ptp((buckled.positions - flat.positions)[:, 2]) < 1.4
+
+
+@given(generators)
+def test_a_radical_lacks_one_end_atom_of_a_carbon(rng):
+    whole = SAMPLER.draw(rng, "flat")
+    radical = placement.bared(rng, whole)
+    lost = len(whole.numbers) - len(radical.numbers)
+    assert lost == len(whole.bonds) - len(radical.bonds) == (radical is not whole)
+    assert (radical.numbers == 6).sum() == (whole.numbers == 6).sum()
+    assert np.isin(lengths(radical), lengths(whole)).all()
+    assert radical.charges.sum() == pytest.approx(whole.charges.sum(), abs=1e-5)
+
+
+@settings(max_examples=20)
+@given(generators, st.floats(0, 1.9))
+def test_labels_lie_within_a_small_shift_of_where_the_probe_meets_the_atoms(rng, tilt):
+    scene = surface_scene(rng, SAMPLER, 100.0, Ranges(tilt=(tilt, tilt)).on_a_surface())
+    if len(scene.numbers) and scene.numbers[0] < 17:
+        seen_at = scene.sites[0, :2] - scene.tip[2:4]
+        shift = np.linalg.norm(seen_at - scene.positions[0, :2])
+        assert shift == pytest.approx(min(tilt, 0.4), abs=1e-3)
+
+
+def test_ranges_that_are_set_hold_for_surface_scenes_too():
+    ranges = Ranges(stiffness=(0.5, 0.5))
+    assert ranges.on_a_surface().stiffness == (0.5, 0.5)
+    assert DataConfig(ranges=ranges).training_ranges()["amplitude"] == (0.4, 2.0)
+    assert DataConfig(surface_share=0).training_ranges()["amplitude"] == (0.4, 1.6)
+
+
+def test_the_surface_set_is_the_same_each_time():
+    first, second = (list(held_out_scans("surface", 2, "validation"))[1] for _ in range(2))
+    np.testing.assert_array_equal(first.scan.df, second.scan.df)
+
+
+def test_the_attraction_follows_its_centre_on_the_tip():
+    def darkest(centre):
+        far = simulate(
+            [[4, 4, 0]], [6], [0], shape=(64, 64), heights=[10], tip=Tip(attraction_centre=centre)
+        )
+        return np.unravel_index(far.df.argmin(), far.df.shape)[1:], far.df.min()
+
+    (place, depth), (moved, _), (_, farther) = map(darkest, [(0, 0, 0), (0.5, -1, 0), (0, 0, 1)])
+    assert place == (32, 32)
+    assert moved == pytest.approx((40, 28), abs=1)
+    assert depth < farther < 0
