@@ -31,6 +31,8 @@ _PAPER_QM9: dict[str, float | None] = {
     "cv": 0.0413,
 }
 _SMALL = Settings(layers=2, width=64)  # for one molecule of a dozen atoms
+# A thousand energies without forces are soon learnt by heart by anything larger.
+_SMOOTH = Settings(layers=1, width=64, radial_functions=12, cutoff=7)
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ def qm9(shelf: Shelf) -> Iterator[Trial]:
 
 def md17(shelf: Shelf) -> Iterator[Trial]:
     # The paper's text gives one bound for all its molecules, at 1,000 frames.
-    cases = ("1000", 1000, 0.0, 24_000), ("100", 100, 0.0, 6_000), ("flawed", 1000, 0.1, 12_000)
+    cases = ("1000", 1000, 0.0, 16_000), ("100", 100, 0.0, 4_000), ("flawed", 1000, 0.1, 16_000)
     for molecule in ("ethanol", "uracil"):
         for case, frames, flawed, samples in cases:
             name = f"{molecule}-{case}"
@@ -76,7 +78,7 @@ def c2h2f2cl2(shelf: Shelf) -> Iterator[Trial]:
     for name, blocks in (("c2h2f2cl2-random", False), ("c2h2f2cl2-blocks", True)):
         dataset = shelf.set(name, partial(c2h2f2cl2_set, shelf.data(), blocks))
         paper = {"energy": None if blocks else 0.0143}
-        yield Trial(name, dataset, 130_000, 32, 6e-3, paper, kernel_ridge, _SMALL)
+        yield Trial(name, dataset, 240_000, 48, 2.5e-2, paper, kernel_ridge, _SMOOTH)
 
 
 def rs(shelf: Shelf) -> Iterator[Trial]:
@@ -86,7 +88,7 @@ def rs(shelf: Shelf) -> Iterator[Trial]:
 def hplc(shelf: Shelf) -> Iterator[Trial]:
     dataset = shelf.set("hplc", partial(hplc_set, shelf.data()))
     # The paper's 92.5% is for another task, binding to proteins, whose data it does not give.
-    yield Trial("hplc", dataset, 20_000, 32, 3e-3, {"first": 0.075})
+    yield Trial("hplc", dataset, 16_000, 32, 4e-3, {"first": 0.075})
 
 
 def ablations(shelf: Shelf) -> Iterator[Trial]:
@@ -95,7 +97,7 @@ def ablations(shelf: Shelf) -> Iterator[Trial]:
     dataset = shelf.set("qm9-small", lambda: subset(shelf.qm9(), sizes))
     for fusion in get_args(Fusion):
         paper: dict[str, float | None] = dict.fromkeys(("cv", "gap", "u0"))
-        yield Trial(fusion, dataset, 20_000, 64, 1e-2, paper, network=Settings(fusion=fusion))
+        yield Trial(fusion, dataset, 12_000, 64, 1e-2, paper, network=Settings(fusion=fusion))
 
 
 EXPERIMENTS = {plan.__name__: plan for plan in (qm9, md17, c2h2f2cl2, rs, hplc, ablations)}
