@@ -69,11 +69,13 @@ def time_stages(path: Path, folder: Path, threads: int | None, repeats: int) -> 
     report("CNN", lambda: detector(prepared.images[None]), repeats)
     report("peaks and features", lambda: detect(prepared, lambda _: maps, model.manifest), repeats)
     report("build", lambda: model.build([detection]), repeats)
-    report("`predict`", lambda: model.predict(scan), repeats)
+    report("`predict`, fast", lambda: model.predict(scan), repeats)
+    thorough = afmgraph.load_model(folder, threads=threads)
+    report("`predict`, thorough", lambda: thorough.predict(scan), repeats)
     report("`predict_many`, each scan", lambda: model.predict_many([scan] * MANY), 3, MANY)
     if model.order == "random":
         averaging = afmgraph.load_model(folder, average=20, threads=threads, thorough=False)
-        report("`predict`, mean of 20 orders", lambda: averaging.predict(scan), repeats)
+        report("`predict`, fast, mean of 20 orders", lambda: averaging.predict(scan), repeats)
     report(
         "`afmgraph predict`", lambda: subprocess.run(command, check=True, capture_output=True), 5
     )

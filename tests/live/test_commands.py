@@ -35,7 +35,7 @@ def test_watch_runs_without_grpc_until_ctrl_c(night, series):
         finally:
             watch.send_signal(signal.SIGINT)
         assert watch.wait(60) == 0
-    graph = afmgraph.load_model().predict(afmgraph.read_scan(path))
+    graph = afmgraph.load_model(thorough=False).predict(afmgraph.read_scan(path))
     assert MoleculeGraph.load(night.out / "a.sxm.json").elements == graph.elements
     assert "<svg" in (night.out / "a.sxm.svg").read_text(encoding="utf-8")
     assert 'src="a.sxm.svg?' in night.page
@@ -64,7 +64,7 @@ def test_frames_from_a_server_outage_are_predicted_once_it_is_up(night, series, 
 
 @pytest.fixture
 def send(tmp_path, series, monkeypatch):
-    monkeypatch.setattr("afmgraph.reconstruct.model.load_model", lambda _: Scripted())
+    monkeypatch.setattr("afmgraph.reconstruct.model.load_model", lambda _, thorough: Scripted())
 
     def send(index, *options, **changes):
         frame = {"image": series.df[index].tolist(), "height": series.heights[index]}

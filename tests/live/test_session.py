@@ -25,7 +25,7 @@ def actions(updates):
 
 
 def test_all_frames_give_the_graph_of_the_whole_scan(series):
-    model = afmgraph.load_model(threads=1)
+    model = afmgraph.load_model(threads=1, thorough=False)
     *_, update = feed(Session(model), series, (7, 8, 9))
     whole = Scan(series.df[7:], series.pixel_size, series.heights[7:])
     assert update.graph.to_dict() == model.predict(whole).to_dict()

@@ -85,7 +85,7 @@ def test_a_scan_above_the_usual_grpc_message_size_gets_through(client, local, sc
 
 
 def test_the_predict_command_prints_the_same_json(server):
-    command = ["predict", str(DEMO_SCAN), "--json", "--model", "y"]
+    command = ["predict", str(DEMO_SCAN), "--json", "--model", "y", "--fast"]
     served = CliRunner().invoke(app, [*command, "--server", server.address])
     assert served.exit_code == 0
     printed = json.loads(served.stdout), json.loads(CliRunner().invoke(app, command).stdout)

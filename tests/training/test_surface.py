@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from afmgraph.simulate import Tip, simulate
 from afmgraph_training.data import placement
-from afmgraph_training.data.densities import Densities
+from afmgraph_training.data.densities import MULLIKEN_SHARE, Densities
 from afmgraph_training.data.ranges import Ranges
 from afmgraph_training.data.sampler import MoleculeSampler
 from afmgraph_training.data.scenes import surface_scene
@@ -28,7 +28,9 @@ def test_lone_pairs_and_sigma_holes_add_no_charge(rng, kind):
     molecule, densities = SAMPLER.draw(rng, kind), replace(Densities.draw(rng), screening=0.5)
     sites = densities.sites(rng, molecule)
     assert np.isfinite(sites).all()
-    assert sites[:, 5].sum() == pytest.approx(0.33 * molecule.charges.sum(), abs=1e-4)
+    assert sites[:, 5].sum() == pytest.approx(
+        0.5 * MULLIKEN_SHARE * molecule.charges.sum(), abs=1e-4
+    )
 
 
 @given(generators)

@@ -1,4 +1,4 @@
-"""Sites that act on the probe as electron densities do. docs/simulator.md gives the method."""
+"""Sites that act on the probe as electron densities do. See docs/measured-scans.md."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -14,12 +14,12 @@ from afmgraph_training.library.store import Molecule
 # Fitted to DFT by training/fit_densities.py, in the order of ELEMENTS: the overlap with a CO
 # molecule HEIGHT Å above an atom, and how far above the nucleus that repulsion is centred.
 HEIGHT = 3.2  # Å
-OVERLAPS = 1e-3 * np.array([2.4, 21.5, 383, 10.1, 90.6, 8.7, 77.7, 7.5, 35.1, 64.2, 164])  # eV
-LIFTS = np.array([0.43, 0.63, 0.23, 0.56, 0.42, 0.15, 0.15, 0.32, -0.1, 0.08, 0.13])  # Å
+OVERLAPS = 1e-3 * np.array([2.4, 21.5, 384, 10.1, 90.8, 8.7, 77.9, 7.5, 35.3, 64.4, 164])  # eV
+LIFTS = np.array([0.43, 0.63, 0.23, 0.55, 0.42, 0.15, 0.15, 0.32, -0.1, 0.08, 0.13])  # Å
 SWELLING = 2.4  # of the overlap's logarithm, for each extra electron
 # From the same script, for the electrostatic potential: the share of a Mulliken charge, then the
 # charge moved along a C-H bond, into a lone pair, and to each side of a halogen along its bond.
-MULLIKEN_SHARE, CH_CHARGE, LONE_PAIR_CHARGE, SIGMA_HOLE_CHARGE = 0.66, 0.077, 0.245, 0.14  # e
+MULLIKEN_SHARE, CH_CHARGE, LONE_PAIR_CHARGE, SIGMA_HOLE_CHARGE = 0.65, 0.078, 0.248, 0.149  # e
 ARM = 0.7  # Å from an atom to those charges
 
 # The square roots of Grimme's D3 coefficients, against aromatic carbon's.
