@@ -30,7 +30,7 @@ def main():
     bundle = read_bundle(options.model)
     half = emulated(to_half(onnx.load_from_string(bundle.files[DETECT_FILE])))
     halved = replace(bundle, files=bundle.files | {DETECT_FILE: half.SerializeToString()})
-    models = [Model(b, b.manifest.orders[0], average=1, threads=1) for b in (bundle, halved)]
+    models = [Model(b, b.manifest.orders[0], 1, 1, thorough=False) for b in (bundle, halved)]
 
     changed, shifts = 0, []
     for labelled in held_out_scans(options.data, options.count, options.split):
