@@ -64,14 +64,14 @@ def qm9(shelf: Shelf) -> Iterator[Trial]:
 
 
 def md17(shelf: Shelf) -> Iterator[Trial]:
-    # The paper's text gives one bound for all its molecules, at 1,000 frames.
+    note = "The paper's figure is its upper bound for all seven molecules."
     cases = ("1000", 1000, 0.0, 16_000), ("100", 100, 0.0, 4_000), ("flawed", 1000, 0.1, 16_000)
     for molecule in ("ethanol", "uracil"):
         for case, frames, flawed, samples in cases:
             name = f"{molecule}-{case}"
             dataset = shelf.set(name, partial(md17_set, shelf.data(), molecule, frames, flawed))
             paper = {FORCES: 0.364 if case == "1000" else None}
-            yield Trial(name, dataset, samples, 16, 8e-3, paper, pair_potential, _SMALL)
+            yield Trial(name, dataset, samples, 16, 8e-3, paper, pair_potential, _SMALL, note)
 
 
 def c2h2f2cl2(shelf: Shelf) -> Iterator[Trial]:
@@ -87,17 +87,19 @@ def rs(shelf: Shelf) -> Iterator[Trial]:
 
 def hplc(shelf: Shelf) -> Iterator[Trial]:
     dataset = shelf.set("hplc", partial(hplc_set, shelf.data()))
-    # The paper's 92.5% is for another task, binding to proteins, whose data it does not give.
-    yield Trial("hplc", dataset, 16_000, 32, 4e-3, {"first": 0.075})
+    note = "The paper's figure is for another handed task, binding to proteins."
+    yield Trial("hplc", dataset, 16_000, 32, 4e-3, {"first": 0.075}, note=note)
 
 
 def ablations(shelf: Shelf) -> Iterator[Trial]:
-    """On 10,000 molecules and the three targets of the paper's figure 6, which gives no numbers."""
+    note = "The paper ranks zipper, intermediate, late, early, and has zipper ahead of 3d-only."
     sizes = {"train": 10_000, "validation": 500, "test": 2_000}
     dataset = shelf.set("qm9-small", lambda: subset(shelf.qm9(), sizes))
     for fusion in get_args(Fusion):
-        paper: dict[str, float | None] = dict.fromkeys(("cv", "gap", "u0"))
-        yield Trial(fusion, dataset, 12_000, 64, 1e-2, paper, network=Settings(fusion=fusion))
+        paper: dict[str, float | None] = dict.fromkeys(("cv", "gap", "u0"))  # as in its figure 6
+        yield Trial(
+            fusion, dataset, 12_000, 64, 1e-2, paper, network=Settings(fusion=fusion), note=note
+        )
 
 
 EXPERIMENTS = {plan.__name__: plan for plan in (qm9, md17, c2h2f2cl2, rs, hplc, ablations)}

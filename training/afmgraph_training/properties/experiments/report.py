@@ -26,7 +26,7 @@ def report(rows: Sequence[Row]) -> str:
         "Short runs with one seed; the paper's are full runs. Errors on the test split. "
         f"Baseline: {rows[0].baseline_name}."
     )
-    return "\n".join([caption, "", *lines])
+    return "\n".join([caption, *{row.note for row in rows if row.note}, "", *lines])
 
 
 def _cells(row: Row) -> tuple[str, ...]:

@@ -28,6 +28,7 @@ class Trial:
     paper: dict[str, float | None]  # the quantities to report, with the paper's errors
     baseline: Callable[[PropertySet], dict[str, float]] = linear_on_counts
     network: Settings = field(default_factory=Settings)
+    note: str = ""  # on what the paper's figure means
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ class Row:
     samples: int
     seconds: float
     cpu_seconds: float
+    note: str
 
 
 def run_trial(trial: Trial, folder: Path, length: float) -> list[Row]:
@@ -88,6 +90,16 @@ def run_trial(trial: Trial, folder: Path, length: float) -> list[Row]:
         against = baseline[quantity], trial.baseline.__name__.replace("_", " ")
         effort = checkpoint.samples_seen, checkpoint.seconds_trained, cpu_seconds
         rows.append(
-            Row(trial.name, quantity, unit, error, paper, *against, card.test_molecules, *effort)
+            Row(
+                trial.name,
+                quantity,
+                unit,
+                error,
+                paper,
+                *against,
+                card.test_molecules,
+                *effort,
+                trial.note,
+            )
         )
     return rows
