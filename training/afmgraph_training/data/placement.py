@@ -93,7 +93,7 @@ def buckled(rng: Generator, molecule: Molecule) -> Molecule:
     plane = np.column_stack([positions[:, :2], np.ones(len(positions))])
     rise -= plane @ np.linalg.lstsq(plane, rise, rcond=None)[0]
     # However far its arms reach, the surface keeps them near the plane.
-    positions[:, 2] += rise * min(1, 0.8 / (np.ptp(rise) + 1e-6))
+    positions[:, 2] += rise * 0.8 / max(float(np.ptp(rise)), 0.8)
     positions[molecule.numbers == 1, 2] += rng.normal(0, 0.06)
     ends = (degrees == 1) & (molecule.numbers > 1)
     positions[ends, 2] += rng.normal(0, 0.08, ends.sum())
