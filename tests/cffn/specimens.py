@@ -50,7 +50,9 @@ def untrained(**settings):
     torch.manual_seed(0)
     domain = Domain(elements=("H", "C"), atoms=(1, 12), heavy_atoms=(1, 12))
     card = Card(data="none", geometry="given", targets=TARGETS, domain=domain)
-    return Cffn(Settings(**TINY | settings), card).double().eval()
+    network = Cffn(Settings(**TINY | {"pair_potential": True} | settings), card).double().eval()
+    network.readout.linear.normal_(std=0.1)
+    return network
 
 
 def tensors(molecule):

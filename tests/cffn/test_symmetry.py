@@ -52,6 +52,7 @@ def test_the_rs_tag_is_read_only_when_it_is_switched_on():
 @pytest.mark.parametrize("fusion", FUSIONS)
 def test_only_the_3d_ablation_ignores_the_bonds(fusion):
     network, (atoms, bonds, positions) = untrained(fusion=fusion), tensors(molecule(CHIRAL))
+    network.readout.linear.zero_()  # the linear model counts bonds in every ablation
     same = torch.equal(network(atoms, bonds, positions), network(atoms, 0 * bonds, positions))
     assert same == (fusion == "3d-only")
 

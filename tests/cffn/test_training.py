@@ -42,7 +42,10 @@ def config(folder, dataset, samples, more=NETWORK):
 
 def test_a_paused_run_resumes_learns_forces_and_gives_them_without_torch(tmp_path):
     dataset = springs(forces=True)
-    path, weights = config(tmp_path, dataset, 960), tmp_path / "run/weights.safetensors"
+    path, weights = (
+        config(tmp_path, dataset, 960, f"{NETWORK}\npair_potential = true"),
+        tmp_path / "run/weights.safetensors",
+    )
     assert "Paused" in run("train", path, "--minutes", 0)
     assert load_checkpoint(weights).networks.card.force_error is None
     assert "Finished" in run("train", path)

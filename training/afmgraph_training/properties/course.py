@@ -12,7 +12,6 @@ from afmgraph.properties.manifest import Card
 from afmgraph_training.checkpoint import SHIPPED_PROPERTY_WEIGHTS, Checkpoint, load_checkpoint
 from afmgraph_training.config import PropertyConfig
 from afmgraph_training.networks.cffn import Cffn
-from afmgraph_training.networks.cffn.counts import COUNTS
 from afmgraph_training.networks.cffn.settings import Settings
 from afmgraph_training.properties.baseline import fit_baseline
 from afmgraph_training.properties.scoring import tested_card
@@ -93,14 +92,14 @@ def _adapted(earlier: Cffn, dataset: PropertySet) -> Cffn:
                 for ours, theirs in zip(new.head_of(target), old.head_of(before), strict=True):
                     ours.copy_(theirs)
             if target == before:
-                new.linear.view(-1, COUNTS)[index] = old.linear.view(-1, COUNTS)[place]
+                new.linear.view(-1, new.features)[index] = old.linear.view(-1, old.features)[place]
                 new.scales[index] = old.scales[place]
     return network
 
 
 def _calibrate(network: Cffn, dataset: PropertySet) -> None:
     """Leave the network only what the linear model on counts gets wrong."""
-    weights, scales = fit_baseline(dataset)
+    weights, scales = fit_baseline(dataset, network.settings.pair_potential)
     if dataset.card.forces:
         in_training = np.repeat(dataset.splits == "train", np.diff(dataset.atom_starts))
         scales[0] = np.nanmean(np.abs(dataset.forces[in_training]))

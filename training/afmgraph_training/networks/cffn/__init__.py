@@ -8,7 +8,7 @@ from afmgraph.elements import ELEMENTS
 from afmgraph.properties.inputs import INPUTS
 from afmgraph.properties.manifest import Card
 from afmgraph_training.networks.base import Trainable
-from afmgraph_training.networks.cffn.counts import counts_of
+from afmgraph_training.networks.cffn.counts import linear_features
 from afmgraph_training.networks.cffn.geometry import pairs_of
 from afmgraph_training.networks.cffn.readout import Readout, length
 from afmgraph_training.networks.cffn.settings import Settings
@@ -69,7 +69,8 @@ class Cffn(Trainable[dict[str, Tensor]]):
         present = atoms[..., : len(ELEMENTS)].sum(-1, keepdim=True)
         state = self.trunk(atoms, bonds, pairs_of(positions, present, self.settings))
         with torch.autocast(atoms.device.type, enabled=False):
-            return self.readout(state, positions, present, counts_of(atoms, bonds))
+            features = linear_features(atoms, bonds, positions, self.settings.pair_potential)
+            return self.readout(state, positions, present, features)
 
 
 def _known_mean(values: Tensor, labels: Tensor, scales: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from afmgraph.properties.manifest import Target
-from afmgraph_training.networks.cffn.counts import COUNTS
+from afmgraph_training.networks.cffn.counts import COUNTS, PAIR_TERMS
 from afmgraph_training.networks.cffn.geometry import bounded
 from afmgraph_training.networks.cffn.settings import Settings
 from afmgraph_training.networks.cffn.stereo import State
@@ -17,7 +17,7 @@ _ATOM_SHARE = 0.2  # of a target's scale, for each atom of a sum
 class Readout(nn.Module):
     """`linear` and `scales` are fitted before training, and then stay as they are."""
 
-    linear: Tensor  # (targets × COUNTS,): the model on counts; flat, so it is stored in float32
+    linear: Tensor  # (targets × features,): the linear model; flat, so it is stored in float32
     scales: Tensor  # (targets,): the typical size of what is left to learn, in the target's unit
 
     def __init__(self, targets: Sequence[Target], settings: Settings) -> None:
@@ -36,7 +36,8 @@ class Readout(nn.Module):
                 if self.members[kind]
             }
         )
-        self.register_buffer("linear", torch.zeros(len(targets) * COUNTS))
+        self.features = COUNTS + settings.pair_potential * PAIR_TERMS
+        self.register_buffer("linear", torch.zeros(len(targets) * self.features))
         self.register_buffer("scales", torch.ones(len(targets)))
 
     def head_of(self, target: Target) -> list[Tensor]:
@@ -48,10 +49,10 @@ class Readout(nn.Module):
         return [each.data.chunk(len(members))[members.index(target.name)] for each in weights]
 
     def forward(
-        self, state: State, positions: Tensor, present: Tensor, counts: Tensor
+        self, state: State, positions: Tensor, present: Tensor, features: Tensor
     ) -> tuple[Tensor, dict[str, Tensor]]:
         """The values (batch, targets), and each dipole as a vector (batch, 3)."""
-        starts = (counts[:, None] * self.linear.reshape(-1, COUNTS)).sum(2)
+        starts = (features[:, None] * self.linear.reshape(-1, self.features)).sum(2).unbind(1)
         values: dict[str, Tensor] = {}
         dipoles: dict[str, Tensor] = {}
         for kind, head in self.heads.items():
@@ -66,7 +67,8 @@ class Readout(nn.Module):
                 found = _ATOM_SHARE * (out * state.hands[:, :, None]).sum((1, 3))
             else:
                 learnt = _ATOM_SHARE * out.sum((1, 3)) if kind == "sum" else _pooled(out, present)
-                found = starts[:, places] + self.scales[places] * learnt
+                start = torch.stack([starts[place] for place in places], 1)
+                found = start + self.scales[places] * learnt
             values |= zip(names, found.unbind(1), strict=True)
         for name in self.members["gap"]:
             values[name] = values["lumo"] - values["homo"]

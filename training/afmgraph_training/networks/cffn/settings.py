@@ -18,3 +18,4 @@ class Settings(StrictModel):
     radial_functions: Annotated[int, Field(ge=2, le=64)] = 16
     cutoff: Annotated[float, Field(ge=2, le=20)] = 5.0  # Å
     rs_feature: bool = False
+    pair_potential: bool = False  # the linear model that CFFN starts from has terms in 1/r

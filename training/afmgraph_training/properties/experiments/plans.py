@@ -31,8 +31,8 @@ _PAPER_QM9: dict[str, float | None] = {
     "cv": 0.0413,
 }
 _SMALL = Settings(layers=2, width=64)  # for one molecule of a dozen atoms
-# A thousand energies without forces are soon learnt by heart by anything larger.
-_SMOOTH = Settings(layers=1, width=64, radial_functions=12, cutoff=7)
+# A thousand energies without forces are soon learnt by heart, unless little is left to learn.
+_SMOOTH = Settings(layers=1, width=64, radial_functions=12, cutoff=7, pair_potential=True)
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def c2h2f2cl2(shelf: Shelf) -> Iterator[Trial]:
     for name, blocks in (("c2h2f2cl2-random", False), ("c2h2f2cl2-blocks", True)):
         dataset = shelf.set(name, partial(c2h2f2cl2_set, shelf.data(), blocks))
         paper = {"energy": None if blocks else 0.0143}
-        yield Trial(name, dataset, 240_000, 48, 2.5e-2, paper, kernel_ridge, _SMOOTH)
+        yield Trial(name, dataset, 96_000, 48, 4e-3, paper, kernel_ridge, _SMOOTH)
 
 
 def rs(shelf: Shelf) -> Iterator[Trial]:

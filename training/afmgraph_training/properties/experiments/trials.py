@@ -87,19 +87,19 @@ def run_trial(trial: Trial, folder: Path, length: float) -> list[Row]:
     for quantity, paper in trial.paper.items():
         unit, error = found[quantity]
         assert error is not None
-        against = baseline[quantity], trial.baseline.__name__.replace("_", " ")
-        effort = checkpoint.samples_seen, checkpoint.seconds_trained, cpu_seconds
-        rows.append(
-            Row(
-                trial.name,
-                quantity,
-                unit,
-                error,
-                paper,
-                *against,
-                card.test_molecules,
-                *effort,
-                trial.note,
-            )
+        row = Row(
+            run=trial.name,
+            quantity=quantity,
+            unit=unit,
+            error=error,
+            paper=paper,
+            baseline=baseline[quantity],
+            baseline_name=trial.baseline.__name__.replace("_", " "),
+            test_molecules=card.test_molecules,
+            samples=checkpoint.samples_seen,
+            seconds=checkpoint.seconds_trained,
+            cpu_seconds=cpu_seconds,
+            note=trial.note,
         )
+        rows.append(row)
     return rows
