@@ -30,6 +30,7 @@ from afmgraph_training.library.store import SPLITS, Library
 SIZE, HEIGHTS = 128, 10
 WIDTH, RANGES = SIZE * PIXEL_SIZE, Ranges(heights=(HEIGHTS, HEIGHTS))
 PROTOCOLS = {"paper": "The paper's protocol", "wide": "Wide distribution"}
+APEX = 6  # the place of its height in `Tip.packed`
 CHANGES = ("CO lost", "Another CO tip", "CO bent differently")
 UNCHANGED = "None: a false report"
 
@@ -70,12 +71,12 @@ class Series:
         return self._scan(forces, replace(self.recording, **arrays), slice(1, None)), int(before)
 
     def _changed_tip(self, change: str) -> np.ndarray:
-        height = self.scene.tip[-1]
+        height = self.scene.tip[APEX]
         if change == "CO lost":
             return Tip((20, 20), quadrupole=0, dipole=0.1).packed(height + 2)
         shorter = self.rng.choice([-1, 1]) * self.rng.uniform(0.2, 0.5)
         tip = wide_scene(self.rng, self.sampler, WIDTH, RANGES, {"empty": 1}).tip
-        tip[-1] = height + shorter * (change == "Another CO tip")
+        tip[APEX] = height + shorter * (change == "Another CO tip")
         return tip
 
     def _scan(self, forces: torch.Tensor, recording: Recording, kept: slice) -> Scan:
