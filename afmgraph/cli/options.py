@@ -1,9 +1,21 @@
 """Options for commands whose help is divided into panels."""
 
-from typing import Any
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
 
 def option(panel: str, metavar: str | None, help: str, *names: str) -> Any:
     return typer.Option(*names, metavar=metavar, help=help, rich_help_panel=panel)
+
+
+AsJson = Annotated[
+    bool, option("Output", None, "Print the result as JSON, not a summary.", "--json")
+]
+Server = Annotated[
+    str | None, option("Server", "HOST:PORT", "Ask `afmgraph serve`. Commas part several.")
+]
+Tls = Annotated[
+    Path | None, option("Server", "DIR", "This client's folder from `afmgraph certificates`.")
+]

@@ -10,7 +10,7 @@ import typer
 
 import afmgraph
 from afmgraph.cli.each import Predictor, plan, predict_each
-from afmgraph.cli.options import option
+from afmgraph.cli.options import AsJson, Server, Tls, option
 from afmgraph.errors import InputError
 from afmgraph.formats import read_scan, scan_files
 from afmgraph.formats.files import check_output
@@ -41,9 +41,7 @@ def predict(
         list[Path] | None,
         option("Output", "FILE", _OUTPUT_HELP, "-o", "--output"),
     ] = None,
-    as_json: Annotated[
-        bool, option("Output", None, "Print the result as JSON, not a summary.", "--json")
-    ] = False,
+    as_json: AsJson = False,
     each: Annotated[
         bool,
         option("Output", None, "Every PATH, and each series in a folder, is a scan.", "--each"),
@@ -78,12 +76,8 @@ def predict(
     device: Annotated[
         Device | None, option("Model", None, "auto, the default, is cuda if onnxruntime-gpu can.")
     ] = None,
-    server: Annotated[
-        str | None, option("Server", "HOST:PORT", "Ask `afmgraph serve`. Commas part several.")
-    ] = None,
-    tls: Annotated[
-        Path | None, option("Server", "DIR", "This client's folder from `afmgraph certificates`.")
-    ] = None,
+    server: Server = None,
+    tls: Tls = None,
     timeout: Annotated[
         float | None, option("Server", "SECONDS", "For each scan; 120 by default.")
     ] = None,

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from afmgraph.cli.options import option
+from afmgraph.cli.options import AsJson, Server, Tls, option
 from afmgraph.errors import InputError
 from afmgraph.formats.files import check_output
 
@@ -15,9 +15,7 @@ def properties(
     output: Annotated[
         Path | None, option("Output", "FILE", "Write .json.", "-o", "--output")
     ] = None,
-    as_json: Annotated[
-        bool, option("Output", None, "Print the result as JSON, not a summary.", "--json")
-    ] = False,
+    as_json: AsJson = False,
     model: Annotated[
         str | None, option("Model", "NAME|DIR", "qm9, xtb or a bundle's folder; by default both.")
     ] = None,
@@ -25,12 +23,8 @@ def properties(
         bool,
         option("Model", None, "Skip relaxing, for a model of DFT geometries.", "--as-given"),
     ] = False,
-    server: Annotated[
-        str | None, option("Server", "HOST:PORT", "Ask `afmgraph serve`. Commas part several.")
-    ] = None,
-    tls: Annotated[
-        Path | None, option("Server", "DIR", "This client's folder from `afmgraph certificates`.")
-    ] = None,
+    server: Server = None,
+    tls: Tls = None,
     timeout: Annotated[float | None, option("Server", "SECONDS", "120 by default.")] = None,
 ) -> None:
     """Predict each molecule's dipole, orbital energies and more, with their errors."""

@@ -71,7 +71,7 @@ class Appearance:
             self.charge_scale * molecule.charges + charges - charges.mean(),
         )
         if self.halogen_width:
-            sites = self._with_oval_halogens(sites, molecule.bonds, elements)
+            sites = self._with_oval_halogens(sites, molecule.ends.T, elements)
         if self.bond_density:
             sites = np.concatenate([sites, self._bond_sites(molecule)])
         return sites
@@ -83,10 +83,9 @@ class Appearance:
         return pack_sites(deeper, radii + self.softness, depths, charges, self.attraction)
 
     def _with_oval_halogens(
-        self, sites: np.ndarray, bonds: np.ndarray, elements: np.ndarray
+        self, sites: np.ndarray, ends: np.ndarray, elements: np.ndarray
     ) -> np.ndarray:
         """Split each heavy halogen in two across its bond, where its lone pairs lie."""
-        ends = np.concatenate([bonds, bonds[:, ::-1]])
         halogens, carriers = ends[np.isin(elements[ends[:, 0]], _HEAVY_HALOGENS)].T
         along = sites[halogens, :3] - sites[carriers, :3]
         along /= np.linalg.norm(along, axis=1, keepdims=True)

@@ -66,7 +66,7 @@ class Densities:
     def contact_radii(self, molecule: Molecule) -> np.ndarray:
         """(n,) Å: how far each atom reaches up, such that a ring's carbon reaches its radius."""
         own = self.overlaps[element_indices(molecule.numbers)] / self.overlaps[_CARBON]
-        atoms, others = _ends(molecule)
+        atoms, others = molecule.ends
         with_neighbours = own + 0.35 * np.bincount(atoms, own[others], len(own))
         reach = np.log(with_neighbours / 1.8) / _DECAY
         # An operator comes down until the rings stand out from the attraction, and gives way only
@@ -78,7 +78,7 @@ class Densities:
     def sites(self, rng: Generator, molecule: Molecule) -> np.ndarray:
         """As `pack_sites` gives them. Lone pairs and halogens add sites."""
         numbers, elements = molecule.numbers, element_indices(molecule.numbers)
-        atoms, others = _ends(molecule)
+        atoms, others = molecule.ends
         lifts = self.lifts[elements]
         growth = rng.normal(-SWELLING * molecule.charges, self.scatter)
         overlaps = _PENETRATION * self.overlaps[elements] * np.exp(growth)
@@ -97,8 +97,7 @@ class Densities:
         )
 
         outward = outward_directions(molecule.positions, atoms, others)
-        has_room = np.bincount(atoms, minlength=len(numbers)) < 3
-        paired, halogens = np.isin(numbers, (7, 8, 15)) & has_room, numbers > 16
+        paired, halogens = np.isin(numbers, (7, 8, 15)) & (molecule.degrees < 3), numbers > 16
         added = [
             _split_off(sites, paired, ARM * outward, -self.screening * LONE_PAIR_CHARGE),
             _split_off(sites, halogens, ARM * outward, self.sigma_hole),
@@ -111,11 +110,6 @@ class Densities:
         sites[halogens, :2] += across
         twins[:, :2] -= across
         return np.concatenate([sites, twins, *added], dtype=np.float32)
-
-
-def _ends(molecule: Molecule) -> np.ndarray:
-    """(2, 2m): the two atoms of each bond, both ways round."""
-    return np.concatenate([molecule.bonds, molecule.bonds[:, ::-1]]).T
 
 
 def outward_directions(positions: np.ndarray, atoms: np.ndarray, others: np.ndarray) -> np.ndarray:

@@ -4,12 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.random import Generator
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 from scipy.spatial import ConvexHull
 from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 
+from afmgraph.reconstruct.components import label_components
 from afmgraph_training.data.draws import chance, direction, weighted_index
 from afmgraph_training.library.store import Molecule
 
@@ -48,17 +47,15 @@ def adsorbed(rng: Generator, molecule: Molecule) -> Molecule:
         positions[:, 2] += rng.normal(0, 0.17) * along + rng.normal(0, 0.17) * across**2
         positions += rng.normal(0, rng.uniform(0, 0.03), positions.shape)
         # Oxygen, nitrogen and halogens at the rim bind to the surface and dip towards it.
-        degrees = np.bincount(molecule.bonds.ravel(), minlength=len(positions))
         if chance(rng, 0.4):
-            positions[(degrees == 1) & (molecule.numbers > 6), 2] -= rng.uniform(0, 0.3)
+            positions[(molecule.degrees == 1) & (molecule.numbers > 6), 2] -= rng.uniform(0, 0.3)
     return replace(molecule, positions=positions)
 
 
 def bared(rng: Generator, molecule: Molecule) -> Molecule:
     """A radical, as a voltage pulse makes it: one planar carbon loses its hydrogen or halogen."""
-    numbers, bonds = molecule.numbers, molecule.bonds
-    degrees = np.bincount(bonds.ravel(), minlength=len(numbers))
-    ends, stems = np.concatenate([bonds, bonds[:, ::-1]]).T
+    numbers, bonds, degrees = molecule.numbers, molecule.bonds, molecule.degrees
+    ends, stems = molecule.ends
     fits = np.isin(numbers[ends], (1, 17, 35, 53)) & (numbers[stems] == 6) & (degrees[stems] == 3)
     if not fits.any():
         return molecule
@@ -78,13 +75,10 @@ def bared(rng: Generator, molecule: Molecule) -> Molecule:
 
 def buckled(rng: Generator, molecule: Molecule) -> Molecule:
     """A flat molecule as a metal holds it: rings a little twisted, ends bent up or down."""
-    positions, bonds = molecule.positions.astype(float), molecule.bonds
-    degrees = np.bincount(bonds.ravel(), minlength=len(positions))
+    positions, bonds, degrees = molecule.positions.astype(float), molecule.bonds, molecule.degrees
     rise, spread = np.zeros(len(positions)), rng.uniform(0, 0.22)
     for bond in np.flatnonzero((molecule.bond_orders == 1) & (degrees[bonds] > 2).all(axis=1)):
-        rest = np.delete(bonds, bond, axis=0).T
-        graph = coo_array((np.ones(rest.shape[1]), rest), shape=(len(positions),) * 2)
-        parts = connected_components(graph, directed=False)[1]
+        parts = label_components(len(positions), *np.delete(bonds, bond, axis=0).T)
         first, second = bonds[bond].tolist()
         if parts[first] != parts[second]:
             x, y, _ = positions[second] - positions[first]

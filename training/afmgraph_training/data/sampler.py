@@ -32,12 +32,13 @@ class MoleculeSampler:
         self._own, self._own_share = own, own_share
         self._radical_share = radical_share
         self._pools = {}
+        popularity = _popularity(library) if as_imaged else None
         for kind in KINDS:
             indices = library.select(split, kind)
             present = library.element_counts[indices] > 0
             weights = np.ones(len(indices))
-            if as_imaged:
-                weights = _popularity(library)[indices]
+            if popularity is not None:
+                weights = popularity[indices]
             elif split == "train" and len(indices):
                 # A molecule counts by its rarest element, tempered so that few are not memorised.
                 weights = (present / np.sqrt(present.mean(axis=0) + 0.05)).max(axis=1)

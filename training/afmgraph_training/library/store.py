@@ -10,10 +10,9 @@ from typing import Self
 
 import numpy as np
 
-from afmgraph.atomic import atomic_path
 from afmgraph.elements import ELEMENTS, element_indices
 from afmgraph.errors import InputError
-from afmgraph.formats.files import decoding, naming
+from afmgraph_training.archives import opened_archive, save_archive
 
 SHIPPED_LIBRARY = Path(__file__).with_name("molecules.npz")
 FORMAT_VERSION = 1
@@ -36,6 +35,16 @@ class Molecule:
     charges: np.ndarray  # (n,) float32, e
     bonds: np.ndarray  # (m, 2) atom indices, i < j
     bond_orders: np.ndarray  # (m,) float32: 1, 1.5, 2 or 3
+
+    @property
+    def ends(self) -> np.ndarray:
+        """(2, 2m): the two atoms of each bond, both ways round."""
+        return np.concatenate([self.bonds, self.bonds[:, ::-1]]).T
+
+    @property
+    def degrees(self) -> np.ndarray:
+        """(n,): how many bonds each atom has."""
+        return np.bincount(self.bonds.ravel(), minlength=len(self.numbers))
 
 
 def split_of(identity: str) -> str:
@@ -89,14 +98,7 @@ class Library:
     @classmethod
     def load(cls, path: str | os.PathLike[str] = SHIPPED_LIBRARY) -> Self:
         """Read a file that `save` wrote."""
-        with (
-            naming(path),
-            decoding("a molecule library"),
-            Path(path).open("rb") as stream,
-            np.load(stream) as file,
-        ):
-            if (version := int(file["format_version"])) > FORMAT_VERSION:
-                raise InputError(f"Library format {version} needs a later release of afmgraph.")
+        with opened_archive(path, "a molecule library", "Library", FORMAT_VERSION) as file:
             arrays = {field.name: file[field.name] for field in fields(cls)}
         for name, array in arrays.items():
             if name in _STEPS:
@@ -121,8 +123,7 @@ class Library:
         for name in ("numbers", "bonds"):
             smallest = np.min_scalar_type(arrays[name].max(initial=0))
             arrays[name] = arrays[name].astype(smallest, order="F")
-        with atomic_path(path) as temporary, temporary.open("wb") as stream:
-            np.savez_compressed(stream, format_version=FORMAT_VERSION, **arrays)
+        save_archive(path, FORMAT_VERSION, arrays)
 
     def __len__(self) -> int:
         return len(self.names)

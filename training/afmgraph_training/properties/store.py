@@ -3,17 +3,15 @@
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
-from pathlib import Path
 from typing import Literal, Self
 
 import numpy as np
 
-from afmgraph.atomic import atomic_path
 from afmgraph.elements import ELEMENTS
 from afmgraph.errors import InputError
-from afmgraph.formats.files import decoding, naming
 from afmgraph.properties.inputs import BOND_FEATURES, INPUTS
 from afmgraph.properties.manifest import Card, Domain, Target
+from afmgraph_training.archives import opened_archive, save_archive
 
 FORMAT_VERSION = 1
 _ENOUGH = 50  # training molecules with an element, for it to count as learnt
@@ -92,21 +90,15 @@ class PropertySet:
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Read a file that `save` wrote."""
-        with (
-            naming(path),
-            decoding("a set that `afmgraph dataset` wrote"),
-            Path(path).open("rb") as stream,
-            np.load(stream) as file,
-        ):
-            if (version := int(file["format_version"])) > FORMAT_VERSION:
-                raise InputError(f"Data set format {version} needs a later release of afmgraph.")
+        with opened_archive(
+            path, "a set that `afmgraph dataset` wrote", "Data set", FORMAT_VERSION
+        ) as file:
             card = Card.model_validate_json(str(file["card"]))
             return cls(card, *(file[field.name] for field in fields(cls)[1:]))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         arrays = vars(self) | {"card": self.card.model_dump_json()}
-        with atomic_path(path) as temporary, temporary.open("wb") as stream:
-            np.savez_compressed(stream, format_version=FORMAT_VERSION, **arrays)
+        save_archive(path, FORMAT_VERSION, arrays)
 
     def select(self, split: str) -> np.ndarray:
         return np.flatnonzero(self.splits == split)
