@@ -116,7 +116,12 @@ class MoleculeGraph:
     @property
     def groups(self) -> tuple[str, ...]:
         """The name of each atom's element group."""
-        return tuple(GROUPS[GROUP_OF_ELEMENT[ELEMENTS.index(symbol)]] for symbol in self.elements)
+        return tuple(GROUPS[index] for index in self.group_indices)
+
+    @property
+    def group_indices(self) -> np.ndarray:
+        """(n,): the place of each atom's group in GROUPS."""
+        return GROUP_OF_ELEMENT[[ELEMENTS.index(symbol) for symbol in self.elements]]
 
     @cached_property
     def molecules(self) -> list[Molecule]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from afmgraph.chemistry.evidence import Evidence
 from afmgraph.chemistry.solver import solve
-from afmgraph.elements import ELEMENTS, GROUP_OF_ELEMENT
+from afmgraph.elements import GROUP_OF_ELEMENT
 from afmgraph.errors import InputError
 from afmgraph.graph import MoleculeGraph
 
@@ -35,8 +35,8 @@ def interpret(
     at_edge = np.zeros(len(graph.elements), bool) if at_edge is None else np.asarray(at_edge, bool)
     if at_edge.shape != graph.inferred.shape:
         raise InputError(f"at_edge has shape {at_edge.shape}. Give one value for each atom.")
-    groups = GROUP_OF_ELEMENT[[ELEMENTS.index(symbol) for symbol in seen.elements]]
-    p_elements = np.pad((groups[:, None] == GROUP_OF_ELEMENT) * _PRIORS, ((0, 0), (0, 1)))
+    in_group = seen.group_indices[:, None] == GROUP_OF_ELEMENT
+    p_elements = np.pad(in_group * _PRIORS, ((0, 0), (0, 1)))
     floor = min(-depth, seen.positions[:, 2].min(initial=0))
     order = np.lexsort(seen.bonds.T[::-1])
     certain = np.ones(len(order))

@@ -13,7 +13,7 @@ from afmgraph.chemistry.corrections import ODDS
 from afmgraph.chemistry.evidence import NO_ATOM, Evidence, p_groups
 from afmgraph.chemistry.solver import solve
 from afmgraph.chemistry.verdict import AT_EDGE, TOO_DEEP
-from afmgraph.elements import ELEMENTS, GROUP_OF_ELEMENT, GROUPS
+from afmgraph.elements import GROUP_OF_ELEMENT, GROUPS
 from afmgraph.graph import MoleculeGraph
 
 _TRIALS = 24
@@ -93,7 +93,7 @@ def _forced(evidence: Evidence, calls: tuple[Call, ...]) -> np.ndarray:
 
 def _log_p_calls(graph: MoleculeGraph, evidence: Evidence) -> float:
     """By the network, of what `graph` makes of each point."""
-    groups = _groups(graph)
+    groups = graph.group_indices
     _, points = KDTree(evidence.points).query(graph.positions[groups != _HYDROGEN])
     calls = np.full(len(evidence.points), _REMOVED)
     calls[points] = groups[groups != _HYDROGEN]
@@ -102,13 +102,9 @@ def _log_p_calls(graph: MoleculeGraph, evidence: Evidence) -> float:
 
 def _log_prior(graph: MoleculeGraph) -> float:
     """What atom-by-atom calls miss: each point in favour counts as evidence of ODDS to 1."""
-    low, high = np.sort(_groups(graph)[graph.bonds], axis=1).T
+    low, high = np.sort(graph.group_indices[graph.bonds], axis=1).T
     rare_bonds = ((low == _OXYGEN) | ((low == _NITROGEN) & (high == _HALOGEN))).sum()
     rings = len(graph.bonds) - len(graph.elements) + len(graph.molecules)
     # That a molecule runs out of view is no reason to prefer one that does not.
     is_sound = len(graph.molecules) == 1 and graph.molecules[0].problem in (None, AT_EDGE, TOO_DEEP)
     return math.log(ODDS) * float(is_sound + rings - rare_bonds)
-
-
-def _groups(graph: MoleculeGraph) -> np.ndarray:
-    return GROUP_OF_ELEMENT[[ELEMENTS.index(symbol) for symbol in graph.elements]]

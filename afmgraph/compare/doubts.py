@@ -96,7 +96,7 @@ def _doubt_of_pair(before: Side, after: Side, atom: int) -> str | None:
 def _is_bared(own: Side, other: Side, atom: int) -> bool:
     """Whether this is a scan's atom that lacks a heavy neighbour which it has on the other side.
 
-    The network knows no radicals. It draws a hydrogen on such a carbon, or takes it for nitrogen.
+    The network often draws a hydrogen on such a carbon, or takes it for nitrogen.
     """
     if not own.graph.model or atom not in own.partners:
         return False

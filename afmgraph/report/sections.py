@@ -56,15 +56,21 @@ def _cells(graph: MoleculeGraph, molecule: Molecule) -> list[str]:
     size = f'width="{scale * bounds.width:.0f}" height="{scale * bounds.height:.0f}"'
     kind = "Structural formula" if molecule.smiles else "Skeleton"
     if molecule.smiles:
-        smiles = f'<code style="word-break:break-all">{escape(molecule.smiles)}</code>'
+        smiles = _code(molecule.smiles)
     else:
         smiles = escape(f"None: {molecule.problem}" if molecule.problem else "None")
+    for other in molecule.alternatives:
+        smiles += f"<br>or {_code(other.smiles)} (odds {other.odds:.2f})"
     return [
         svg_element(svg_drawing(drawing), bounds, f"{kind} of {molecule.formula}", size),
         subscripted(molecule.formula),
         smiles,
         f"{molecule.confidence:.2f}",
     ]
+
+
+def _code(smiles: str) -> str:
+    return f'<code style="word-break:break-all">{escape(smiles)}</code>'
 
 
 def _row(tag: str, cells: list[str]) -> str:

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from afmgraph import Scan
-from afmgraph.graph import Match
+from afmgraph.graph import Alternative, Match
 from afmgraph.report.notebook import graph_html
 from afmgraph.report.page import html_page
 from afmgraph.scan import Placement
@@ -127,6 +127,16 @@ def test_molecules_are_listed_and_users_text_stays_text(show, graph, in_notebook
     assert f"model: {MARKUP}" in page.inner_text("body")
     rows = [row.locator("td").all_inner_texts()[2:] for row in page.locator("tr").all()[1:]]
     assert rows == [["C₆H₅BrO", "Oc1ccc(Br)cc1", "0.40"], ["C₆H₆", f"None: {MARKUP}", "0.90"]]
+
+
+def test_alternatives_stand_under_the_smiles(show, graph):
+    others = Alternative(0, "Fc1ccc(Br)cc1", 0.5), Alternative(0, MARKUP, 0.25)
+    cell = show(html_page(replace(graph, alternatives=others), None)).locator("td").nth(3)
+    assert cell.inner_text().splitlines() == [
+        "Oc1ccc(Br)cc1",
+        "or Fc1ccc(Br)cc1 (odds 0.50)",
+        f"or {MARKUP} (odds 0.25)",
+    ]
 
 
 def test_nothing_to_show(show):

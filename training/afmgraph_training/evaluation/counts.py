@@ -9,7 +9,6 @@ from afmgraph.graph import MoleculeGraph
 from afmgraph_training.evaluation.matching import (
     Matches,
     bonds_among,
-    group_indices,
     is_heavy,
     match_atoms,
     renumbered_bonds,
@@ -75,7 +74,7 @@ def _count_atoms(
     heavy = is_heavy(truth)
     row["heavy_true"], row["heavy_found"] = heavy.sum(), heavy[true].sum()
 
-    true_groups, predicted_groups = group_indices(truth)[true], group_indices(prediction)[predicted]
+    true_groups, predicted_groups = truth.group_indices[true], prediction.group_indices[predicted]
     np.add.at(row["group_confusion"], (true_groups, predicted_groups), 1)
     row["right_elements"] = sum(
         truth.elements[i] == prediction.elements[j] for i, j in zip(true, predicted, strict=True)

@@ -5,7 +5,6 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from afmgraph.elements import GROUPS
 from afmgraph.graph import MoleculeGraph
 
 MATCH_DISTANCE = 0.35  # Å; under half the shortest bond, so a point is near one true atom at most
@@ -41,14 +40,9 @@ def same_graph(first: MoleculeGraph, second: MoleculeGraph) -> bool:
     ours, theirs = match_atoms(first.positions, second.positions)
     return (
         len(ours) == len(first.elements) == len(second.elements)
-        and np.array_equal(group_indices(first)[ours], group_indices(second)[theirs])
+        and np.array_equal(first.group_indices[ours], second.group_indices[theirs])
         and bonds_among(first, ours) == bonds_among(second, theirs)
     )
-
-
-def group_indices(graph: MoleculeGraph) -> np.ndarray:
-    """The place in `GROUPS` of each atom's group."""
-    return np.array([GROUPS.index(group) for group in graph.groups], dtype=int)
 
 
 def renumbered_bonds(graph: MoleculeGraph, atoms: np.ndarray) -> list[tuple[int, int]]:
