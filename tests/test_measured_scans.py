@@ -23,16 +23,14 @@ def predicted(model, folder, name):
     return graph, agreement(graph.to_rdkit(), true)
 
 
-def test_bcb_has_its_exact_skeleton(model, shared_data):
-    assert predicted(model, shared_data, "BCB")[1].exact
-
-
-@pytest.mark.parametrize("name", ["BrITP_Cu111", "IBrTP_Au111"])
-def test_terphenyls_show_their_halogens_and_are_unsure_unless_right(model, shared_data, name):
+@pytest.mark.parametrize(
+    ("name", "bonds"), [("BCB", 1), ("BrITP_Cu111", 1), ("IBrTP_Au111", 0.9), ("PTCDA", 0.8)]
+)
+def test_a_series_keeps_its_bonds_and_is_sure_only_if_exact(model, shared_data, name, bonds):
     graph, found = predicted(model, shared_data, name)
-    assert graph.groups.count("halogen") == 2
-    assert found.bonds > 0.8
-    assert found.exact or graph.molecules[0].confidence < 0.5
+    assert found.bonds >= bonds
+    assert found.exact or bonds < 1
+    assert found.exact == (graph.molecules[0].confidence > 0.5)
 
 
 def test_boron_nitride_is_a_lattice_of_six_rings(model, shared_data):

@@ -12,6 +12,7 @@ from scipy.spatial import KDTree
 from afmgraph.chemistry.corrections import ODDS
 from afmgraph.chemistry.evidence import NO_ATOM, Evidence, p_groups
 from afmgraph.chemistry.solver import solve
+from afmgraph.chemistry.symmetry import count_poses
 from afmgraph.chemistry.verdict import AT_EDGE, TOO_DEEP
 from afmgraph.elements import GROUP_OF_ELEMENT, GROUPS
 from afmgraph.graph import MoleculeGraph
@@ -107,4 +108,5 @@ def _log_prior(graph: MoleculeGraph) -> float:
     rings = len(graph.bonds) - len(graph.elements) + len(graph.molecules)
     # That a molecule runs out of view is no reason to prefer one that does not.
     is_sound = len(graph.molecules) == 1 and graph.molecules[0].problem in (None, AT_EDGE, TOO_DEEP)
-    return math.log(ODDS) * float(is_sound + rings - rare_bonds)
+    # A molecule's probability is shared among its poses on the skeleton.
+    return math.log(ODDS) * float(is_sound + rings - rare_bonds) - math.log(count_poses(graph))

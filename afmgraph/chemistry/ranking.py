@@ -27,9 +27,9 @@ def solve_and_rank(evidence: Evidence, depth: float) -> MoleculeGraph:
             own = evidence.of(points)
             rankings.append(ranking := candidates(own, depth))
             p_elements[points] = ranking[0].p_elements
-            # A revised call, and the atoms at it, are only as sure as the structure is.
-            revised = own.points[(ranking[0].p_elements != own.p_elements).any(axis=1)]
-            near = KDTree(revised).query(own.points)[0] < _BOND
+            # A call that the answer or its runner-up revises is only as sure as the answer is.
+            revised = np.any([each.p_elements != own.p_elements for each in ranking[:2]], (0, 2))
+            near = KDTree(own.points[revised]).query(own.points)[0] < _BOND
             ceilings[points[near]] = 1 / sum(_odds(each, ranking[0]) for each in ranking)
 
     graph = solve(evidence._replace(p_elements=p_elements), depth)

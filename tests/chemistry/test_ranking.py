@@ -6,6 +6,7 @@ import pytest
 from afmgraph import InputError, MoleculeGraph, Scan
 from afmgraph.chemistry.ranking import solve_and_rank
 from afmgraph.chemistry.solver import solve
+from afmgraph.chemistry.symmetry import count_poses
 from afmgraph.report.summary import summarise
 from chemistry.drawn import drawn, evidence, smiles_of
 
@@ -36,13 +37,30 @@ def test_a_sure_molecule_has_no_alternatives():
 
 def test_other_structures_are_listed_with_their_odds_likeliest_first():
     (molecule,) = ranked(CHLOROBENZENE, DOUBTS).molecules
-    assert (molecule.smiles, molecule.confidence) == ("Clc1ccccc1", 0.6)
+    assert (molecule.smiles, molecule.confidence) == ("Clc1ccccc1", pytest.approx(0.6))
     assert listed(molecule) == [("c1ccccc1", 0.5), ("Sc1ccccc1", 0.167)]
 
 
 def test_a_ring_atom_that_may_be_nitrogen_then_loses_its_hydrogen():
     (molecule,) = ranked(drawn("c1ccccc1"), {0: {"C": 0.7, "N": 0.3}}).molecules
-    assert listed(molecule) == [("c1ccncc1", 0.429)]
+    assert listed(molecule) == [("c1ccncc1", round(0.3 / 0.7 / 6, 3))]  # one of its six poses
+
+
+@pytest.mark.parametrize(
+    ("smiles", "poses"),
+    [("c1ccccc1", 1), ("c1ccncc1", 6), ("c1cnccn1", 3), ("Clc1ccccc1", 1), ("Oc1ccc(Cl)cc1", 2)],
+)
+def test_poses_are_the_distinct_ways_to_lie_on_the_skeleton(smiles, poses):
+    assert count_poses(drawn(smiles)) == poses
+
+
+def test_a_molecule_is_no_surer_than_its_share_among_the_structures():
+    doubts = {0: {"Cl": 0.6, "S": 0.4}, 2: {"C": 0.6, "N": 0.4}}
+    (molecule,) = ranked(CHLOROBENZENE, doubts).molecules
+    assert molecule.smiles == "Clc1ccccc1"
+    total = 1 + sum(other.odds for other in molecule.alternatives)
+    assert molecule.confidence == pytest.approx(1 / total)
+    assert molecule.confidence < 0.5
 
 
 def test_a_rare_bond_gives_way_and_the_answer_stays_doubtful():
@@ -50,7 +68,7 @@ def test_a_rare_bond_gives_way_and_the_answer_stays_doubtful():
     doubts = {2: {"O": 0.55, "N": 0.45}, 3: {"O": 1}}
     assert smiles_of(solve(evidence(peroxide, doubts), -0.8)) == ["C1=COOC=C1"]
     (molecule,) = ranked(peroxide, doubts).molecules
-    odds = 0.55 / 4 / 0.45
+    odds = 2 * 0.55 / 4 / 0.45  # the oxazine has twice the poses
     assert molecule.smiles == "C1=CNOC=C1"
     assert listed(molecule) == [("C1=COOC=C1", round(odds, 3))]
     assert molecule.confidence == pytest.approx(1 / (1 + odds))

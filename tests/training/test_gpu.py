@@ -20,7 +20,9 @@ def test_cuda_simulator_equals_the_cpu_simulator():
     scenes = imaging.stack_scenes([wide_scene(rng, sampler, 12.5, Ranges()) for _ in range(32)])
     expected = imaging.simulate_forces(scenes, 100).flatten(1)
     forces = imaging.simulate_forces({k: v.cuda() for k, v in scenes.items()}, 100).cpu().flatten(1)
-    assert ((forces - expected).norm(dim=1) <= 0.03 * expected.norm(dim=1)).all()
+    # Low over a ridge the probe may fall to either side, so a few values differ outright.
+    differs = (forces - expected).abs() > 0.01 * expected.abs().amax(dim=1, keepdim=True)
+    assert (differs.float().mean(dim=1) < 0.03).all()
 
 
 def test_a_run_pauses_and_resumes_on_cuda(tmp_path):

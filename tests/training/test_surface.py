@@ -1,4 +1,5 @@
 from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -55,7 +56,8 @@ def test_a_radical_lacks_one_end_atom_of_a_carbon(rng):
 @settings(max_examples=20)
 @given(generators, st.floats(0, 1.9))
 def test_labels_lie_within_a_small_shift_of_where_the_probe_meets_the_atoms(rng, tilt):
-    scene = surface_scene(rng, SAMPLER, 100.0, Ranges(tilt=(tilt, tilt)).on_a_surface())
+    with patch.object(Densities, "draw", return_value=replace(Densities.draw(rng), roughness=0)):
+        scene = surface_scene(rng, SAMPLER, 100.0, Ranges(tilt=(tilt, tilt)).on_a_surface())
     if len(scene.numbers) and scene.numbers[0] < 17:
         seen_at = scene.sites[0, :2] - scene.tip[2:4]
         shift = np.linalg.norm(seen_at - scene.positions[0, :2])

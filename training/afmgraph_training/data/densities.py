@@ -43,11 +43,12 @@ class Densities:
     sigma_hole: float  # e
     halogen_width: float  # Å; half the length of a halogen's oval, across its bond
     scatter: float  # of the overlap's logarithm, from atom to atom
+    roughness: float  # Å in place and e in charge, from atom to atom: what sites cannot express
 
     @classmethod
     def draw(cls, rng: Generator) -> Self:
         contrast = OVERLAPS / OVERLAPS[_CARBON]
-        contrast **= np.where(_IS_LARGE, rng.uniform(0.3, 0.95), rng.uniform(0.8, 1.5))
+        contrast **= np.where(_IS_LARGE, rng.uniform(0.3, 0.95), rng.uniform(0.6, 1.5))
         contrast *= rng.lognormal(0, 0.1, len(ELEMENTS))
         contrast[ELEMENTS.index("H")] = log_uniform(rng, 0.08, 0.4)
         softening = rng.uniform(0.1, 0.75) * np.where(_IS_LARGE, 0.5, 1)
@@ -61,6 +62,7 @@ class Densities:
             sigma_hole=SIGMA_HOLE_CHARGE * rng.uniform(0, 2),
             halogen_width=rng.uniform(0, 0.55),
             scatter=rng.uniform(0, 0.15),
+            roughness=rng.uniform(0, 0.05),
         )
 
     def contact_radii(self, molecule: Molecule) -> np.ndarray:
@@ -95,6 +97,10 @@ class Densities:
                 + CH_CHARGE * polarity * np.where(numbers == 1, 1, -1),
             ]
         )
+
+        sites[:, :2] += rng.normal(0, self.roughness, (len(sites), 2))
+        stray = rng.normal(0, 0.7 * self.roughness, len(sites))
+        sites[:, 5] += stray - stray.mean()
 
         outward = outward_directions(molecule.positions, atoms, others)
         paired, halogens = np.isin(numbers, (7, 8, 15)) & (molecule.degrees < 3), numbers > 16

@@ -84,13 +84,15 @@ def buckled(rng: Generator, molecule: Molecule) -> Molecule:
             x, y, _ = positions[second] - positions[first]
             across = (positions[:, :2] - positions[first, :2]) @ (-y, x) / np.hypot(x, y)
             rise += rng.normal(0, spread) * across * (parts == parts[second])
+    along = positions[:, :2] @ direction(rng)
+    rise += rng.laplace(0, 0.14) * (along / max(4.0, float(np.abs(along).max()))) ** 2
     plane = np.column_stack([positions[:, :2], np.ones(len(positions))])
     rise -= plane @ np.linalg.lstsq(plane, rise, rcond=None)[0]
     # However far its arms reach, the surface keeps them near the plane.
     positions[:, 2] += rise * 0.8 / max(float(np.ptp(rise)), 0.8)
     positions[molecule.numbers == 1, 2] += rng.normal(0, 0.06)
     ends = (degrees == 1) & (molecule.numbers > 1)
-    positions[ends, 2] += rng.normal(0, 0.08, ends.sum())
+    positions[ends, 2] += rng.normal(0, 0.06) + rng.normal(0, 0.08, ends.sum())
     return replace(molecule, positions=positions)
 
 

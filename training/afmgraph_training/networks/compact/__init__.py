@@ -16,6 +16,7 @@ from afmgraph_training.networks.compact.step import Step
 
 _MOST_BONDS = 4
 _JITTER = 0.07  # Å; about the error of a found point
+_ELEMENT_WEIGHT = 4  # against the grid; most wrong skeletons have only a wrong element
 
 
 class CompactNetworks(Networks):
@@ -54,7 +55,8 @@ class CompactNetworks(Networks):
         target = batch.position_grid((batch.elements >= 0) & ~batch.hidden)
         excused = batch.position_grid(batch.hidden)
         grid_loss, features = self._detect_and_score(batch.images, target, excused, importance)
-        return {"grid": grid_loss} | self._chemistry_losses(batch, features)
+        losses = self._chemistry_losses(batch, features)
+        return losses | {"grid": grid_loss, "element": _ELEMENT_WEIGHT * losses["element"]}
 
     def _chemistry_losses(self, batch: Batch, features: Tensor) -> dict[str, Tensor]:
         seen, importance = _seen_and_importance(batch)

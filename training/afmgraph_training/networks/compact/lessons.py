@@ -16,9 +16,6 @@ NEIGHBOURS = 12
 RADIUS = 3.2  # Å
 
 _NO_ATOM = len(ELEMENTS)
-# The networks learn to put the logit of "no atom" this much too high. Chosen on validation scans,
-# it offsets the surface scenes' wide tolerance, which would let more misplaced atoms through.
-_CAUTION = 0.6
 
 
 @dataclass(frozen=True)
@@ -86,10 +83,7 @@ class Lesson:
             states.int(),
             (self.neighbour_bonds & placed[:, None] & placed[..., None]).float(),
         )
-        element_logits = element_logits.float() - functional.pad(
-            keys.new_full((1,), _CAUTION), (_NO_ATOM, 0)
-        )
-        elements = functional.cross_entropy(element_logits, self.labels, reduction="sum")
+        elements = functional.cross_entropy(element_logits.float(), self.labels, reduction="sum")
         # A bond's probability is conditional on both ends being atoms.
         is_atom = self.labels != _NO_ATOM
         asked = placed & is_atom[:, None] & is_atom[self.neighbours]
