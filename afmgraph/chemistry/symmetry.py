@@ -1,7 +1,6 @@
 """Symmetries of a heavy-atom skeleton as a graph, whatever its shape on the surface."""
 
 import numpy as np
-from rdkit import Chem
 
 from afmgraph.graph import MoleculeGraph
 
@@ -17,6 +16,8 @@ def count_poses(graph: MoleculeGraph) -> float:
 
 def _count_symmetries(groups: np.ndarray, bonds: np.ndarray) -> int:
     """The ways to renumber the atoms that keep every group and bond."""
+    from rdkit import Chem
+
     skeleton = Chem.RWMol()
     for group in groups.tolist():
         skeleton.AddAtom(Chem.Atom(group))  # a group stands in for an atomic number
