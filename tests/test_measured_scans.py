@@ -23,6 +23,11 @@ def predicted(model, folder, name):
     return graph, agreement(graph.to_rdkit(), true)
 
 
+@pytest.mark.parametrize("name", ["BrITP_Cu111", "IBrTP_Au111"])
+def test_terphenyls_show_their_halogens(model, shared_data, name):
+    assert predicted(model, shared_data, name)[0].groups.count("halogen") == 2
+
+
 @pytest.mark.parametrize(
     ("name", "bonds"), [("BCB", 1), ("BrITP_Cu111", 1), ("IBrTP_Au111", 0.9), ("PTCDA", 0.8)]
 )
