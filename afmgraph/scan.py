@@ -45,6 +45,7 @@ class Scan:
     placement: Placement | None = None
     amplitude: float | None = None  # Å, peak to peak, where the file records it
     warnings: tuple[str, ...] = ()  # from reading; a prediction passes them on
+    size_assumed: bool = False  # `pixel_size` is a placeholder, as for a picture without a width
 
     def __post_init__(self) -> None:
         df = _real_array(self.df, "df")
