@@ -1,4 +1,4 @@
-"""Where the constants of `afmgraph_training.data.densities` come from. Takes a few minutes.
+"""Where the constants of `afmgraph.simulate.densities` come from. Takes a few minutes.
 
 pip install pyscf ".[library]" && python training/fit_densities.py
 
@@ -16,16 +16,26 @@ from scipy.optimize import least_squares
 from scipy.signal import fftconvolve
 from scipy.spatial.distance import cdist
 
-from afmgraph.elements import ELEMENTS, element_indices
+from afmgraph.simulate.densities import (
+    ARM,
+    ATOM_TYPES,
+    HEIGHT,
+    atom_types,
+    ch_polarities,
+    outward_directions,
+)
 from afmgraph.simulate.model import COULOMB
-from afmgraph_training.data.densities import ARM, HEIGHT, outward_directions
 from afmgraph_training.library import geometry
 from afmgraph_training.library.charges import xtb_charges
 
 MOLECULES = (
-    "Clc1ccccc1", "Brc1ccccc1", "Ic1ccccc1", "Clc1ccncc1", "Fc1ccsc1", "N#Cc1cc[nH]c1",
-    "Cc1ccc(O)cc1", "O=C1OC(=O)C=C1", "C#CC=CC=O", "c1ccpcc1", "c1cc[siH]cc1",
+    "Clc1ccncc1", "O=C1OC(=O)C=C1", "N#Cc1cc[nH]c1", "Brc1ccccc1", "Ic1ccccc1", "Fc1ccsc1",
+    "Cc1ccc(O)cc1", "C#CC=CC=O", "Nc1ncccn1", "O=Cc1ccoc1", "O=c1cccc[nH]1", "B1C=CC=C1",
+    "c1ccpcc1", "c1cc[siH]cc1",
 )  # fmt: skip
+SHIFTED = np.isin(ATOM_TYPES, ["N1", "N2", "O1", "O2"])
+WITH_LONE_PAIR = np.isin(ATOM_TYPES, ["N1", "N2", "O1", "O2", "P", "S"])
+WITH_AXIAL_CHARGES = np.isin(ATOM_TYPES, ["N1", "O1", "F", "Cl", "Br", "I"])
 BOHR = 0.529177  # Å
 HARTREE = 27.2114  # eV
 STEP = 0.2  # Å between grid points; every second one is fitted
@@ -96,54 +106,68 @@ def maps_of(smiles: str, probe: np.ndarray) -> Maps:
     return Maps(molecule, charges, points, overlap, potential(state, points))
 
 
-def fit_repulsion(all_maps: list[Maps]) -> None:
-    count = len(ELEMENTS)
+def described(molecule: Chem.Mol) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each atom's position, type and outward direction."""
+    positions, (bonds, _) = geometry.positions_of(molecule), geometry.bonds_of(molecule)
+    types = atom_types(geometry.numbers_of(molecule), bonds)
+    return positions, types, outward_directions(positions, bonds)
+
+
+def fit_repulsion(all_maps: list[Maps]) -> np.ndarray:
+    """(3, types): the overlaps in meV, the lifts and the shifts."""
+    count, atoms = len(ATOM_TYPES), [described(maps.molecule) for maps in all_maps]
 
     def misfit(x: np.ndarray) -> np.ndarray:
+        log_overlaps, lifts, shifts = x[:-1].reshape(3, count)
         parts = [0.05 * x[count:-1]]
-        for molecule, charges, points, overlap, _ in all_maps:
-            elements = element_indices(geometry.numbers_of(molecule))
-            lifts, strengths = x[count + elements], np.exp(x[elements] - x[-1] * charges)
-            centres = geometry.positions_of(molecule) + lifts[:, None] * (0, 0, 1)
-            ours = ((HEIGHT - lifts) / cdist(points.reshape(-1, 3), centres)) ** 12 @ strengths
+        for (positions, types, outward), maps in zip(atoms, all_maps, strict=True):
+            centres = positions + lifts[types, None] * (0, 0, 1)
+            centres += (shifts * SHIFTED)[types, None] * outward
+            nearness = (HEIGHT - lifts[types]) / cdist(maps.points.reshape(-1, 3), centres)
+            ours = nearness**12 @ np.exp(log_overlaps[types] - x[-1] * maps.charges)
             # The root lets the flanks count, and the weight makes the three heights count alike.
-            weights = np.exp(1.6 * (points[..., 2] - HEIGHT))
-            parts.append((weights * (ours.reshape(-1, 3) ** 0.4 - overlap**0.4)).ravel())
+            weights = np.exp(1.6 * (maps.points[..., 2] - HEIGHT))
+            parts.append((weights * (ours.reshape(-1, 3) ** 0.4 - maps.overlap**0.4)).ravel())
         return np.concatenate(parts)
 
-    x = least_squares(misfit, np.r_[np.full(count, -4.0), np.zeros(count + 1)]).x
-    print("OVERLAPS, meV:", (1e3 * np.exp(x[:count])).round(1))
-    print("LIFTS:", x[count:-1].round(2), "SWELLING:", x[-1].round(2))
+    x = least_squares(misfit, np.r_[np.full(count, -4.0), np.zeros(2 * count + 1)], max_nfev=15).x
+    print(f"SWELLING = {x[-1]:.2f}")
+    return np.array([1e3 * np.exp(x[:count]), *x[count:-1].reshape(2, count)])
 
 
-def fit_charges(all_maps: list[Maps]) -> None:
-    """To the potential's curvature along z, which is what the probe's quadrupole feels."""
+def fit_charges(all_maps: list[Maps]) -> np.ndarray:
+    """(2, types): fitted to the potential's curvature along z, which a quadrupole feels."""
     rows = []
     for molecule, charges, points, _, volts in all_maps:
-        numbers, positions = geometry.numbers_of(molecule), geometry.positions_of(molecule)
-        bonded = Chem.GetAdjacencyMatrix(molecule)
-        arms = ARM * outward_directions(positions, *np.nonzero(bonded))
+        positions, types, outward = described(molecule)
         centre, outer, inner = (
-            COULOMB / cdist(points.reshape(-1, 3), positions + side * arms) for side in (0, 1, -1)
+            COULOMB / cdist(points.reshape(-1, 3), positions + side * ARM * outward)
+            for side in (0, 1, -1)
         )
-        ch = bonded * (numbers[:, None] == 1) * (numbers == 6)
+        of_type = np.eye(len(ATOM_TYPES))[types]
         terms = [
             centre @ charges,
-            centre @ (ch.sum(axis=1) - ch.sum(axis=0)),
-            (centre - outer) @ (np.isin(numbers, (7, 8, 15)) & (bonded.sum(axis=1) < 3)),
-            (outer + inner - 2 * centre) @ (numbers > 16),
+            centre @ ch_polarities(geometry.numbers_of(molecule), geometry.bonds_of(molecule)[0]),
+            (centre - outer) @ (of_type * WITH_LONE_PAIR),
+            (outer + inner - 2 * centre) @ (of_type * WITH_AXIAL_CHARGES),
             volts.ravel(),
         ]
-        rows.append(np.reshape(terms, (5, -1, 3)) @ (1, -2, 1))
-    table = np.concatenate(rows, axis=1).T
-    weights, (misfit,), *_ = np.linalg.lstsq(table[:, :4], table[:, 4], rcond=None)
-    print("MULLIKEN_SHARE, CH_CHARGE, LONE_PAIR_CHARGE, SIGMA_HOLE_CHARGE:", weights.round(3))
-    print(f"They explain {1 - misfit / (table[:, 4] ** 2).sum():.0%} of the curvature's variance.")
+        rows.append((1, -2, 1) @ np.column_stack(terms).reshape(len(points), 3, -1))
+    table = np.concatenate(rows)
+    weights = np.linalg.lstsq(table[:, :-1], table[:, -1], rcond=None)[0]
+    left = np.square(table[:, :-1] @ weights - table[:, -1]).sum() / np.square(table[:, -1]).sum()
+    print(f"MULLIKEN_SHARE, CH_CHARGE = {weights[0]:.2f}, {weights[1]:.3f}")
+    print(f"The charges explain {1 - left:.0%} of the curvature's variance.")
+    return weights[2:].reshape(2, -1)
+
+
+def print_table(all_maps: list[Maps]) -> None:
+    columns = np.concatenate([fit_repulsion(all_maps), fit_charges(all_maps)]).round(2) + 0.0
+    for name, row in zip(ATOM_TYPES[:-1], columns.T.tolist(), strict=False):
+        print(f'    "{name}": {tuple(row)},')
 
 
 if __name__ == "__main__":
     carbon_monoxide = ground_state(np.array([8, 6]), np.array([[0, 0, 0], [0, 0, 1.14]]))
     probe_density = valence_density(carbon_monoxide, grid(PROBE_LOW, PROBE_HIGH))
-    every_map = [maps_of(each, probe_density) for each in MOLECULES]
-    fit_repulsion(every_map)
-    fit_charges(every_map)
+    print_table([maps_of(each, probe_density) for each in MOLECULES])

@@ -9,6 +9,7 @@ import typer
 from afmgraph.errors import InputError
 
 _SHIPPED_COUNT = 26_000
+_SHIPPED_SURFACE = 3_000  # more entries, of the kind "surface"
 
 
 def library(
@@ -18,7 +19,7 @@ def library(
     count: Annotated[
         int | None,
         typer.Option(
-            min=1, max=100_000, help="How many entries to build.", show_default=str(_SHIPPED_COUNT)
+            min=1, max=100_000, help="How many general entries to build; on-surface ones follow.", show_default=str(_SHIPPED_COUNT)
         ),
     ] = None,
     seed: Annotated[int, typer.Option(min=0, help="Another seed draws other molecules.")] = 0,
@@ -41,12 +42,13 @@ def library(
         raise InputError("--from takes every molecule of its file. Leave out --count.")
     check_output(output, (".npz",), [source] if source else [])
     count = count or _SHIPPED_COUNT
+    surface = count * _SHIPPED_SURFACE // _SHIPPED_COUNT
     with Progress(console=Console(stderr=True), transient=True) as progress:
-        task = progress.add_task("Building", total=None if source else count)
+        task = progress.add_task("Building", total=None if source else count + surface)
         if source:
             built = own_library(source, seed, lambda: progress.advance(task))
         else:
-            built = build_library(count, seed, lambda: progress.advance(task))
+            built = build_library(count, seed, lambda: progress.advance(task), surface)
     built.save(output)
     kinds = ", ".join(f"{n} {kind}" for kind, n in Counter(built.kinds.tolist()).most_common())
     typer.echo(f"Wrote {output}: {kinds}.", err=True)

@@ -1,5 +1,7 @@
 """Coordinates for a molecule that has only bonds, lying as it would on a surface."""
 
+from typing import Any
+
 import numpy as np
 from rdkit import Chem
 from rdkit.Chem import rdDepictor, rdDistGeom, rdForceFieldHelpers
@@ -36,6 +38,24 @@ def surface_positions(molecule: Chem.Mol) -> np.ndarray:
     return positions
 
 
+def force_field(molecule: Chem.Mol) -> Any:
+    """MMFF94s, or UFF for what that does not know. It may rewrite the molecule's aromaticity."""
+    radicals = [atom for atom in molecule.GetAtoms() if atom.GetNumRadicalElectrons()]
+    if not radicals and (typed := rdForceFieldHelpers.MMFFGetMoleculeProperties(molecule, "MMFF94s")):
+        return rdForceFieldHelpers.MMFFGetMoleculeForceField(molecule, typed)
+    _flatten_radicals(molecule)
+    return rdForceFieldHelpers.UFFGetMoleculeForceField(molecule)
+
+
+def _flatten_radicals(molecule: Chem.Mol) -> None:
+    """RDKit takes a carbon with an unpaired electron for tetrahedral. It joins the π system."""
+    for atom in molecule.GetAtoms():
+        if atom.GetNumRadicalElectrons() and atom.GetAtomicNum() == 6 and atom.GetDegree() > 1:
+            atom.SetHybridization(Chem.HybridizationType.SP2)
+            for bond in atom.GetBonds():
+                bond.SetIsConjugated(bond.GetOtherAtom(atom).GetAtomicNum() > 1)
+
+
 def _is_tetrahedral(atom: Chem.Atom) -> bool:
     return atom.GetDegree() >= 4 or (
         atom.GetDegree() == 3 and atom.GetHybridization() == Chem.HybridizationType.SP3
@@ -51,6 +71,7 @@ def _is_conjugated(molecule: Chem.Mol) -> bool:
 
 
 def _lying_positions(molecule: Chem.Mol) -> np.ndarray:
+    _flatten_radicals(molecule)
     if not _is_conjugated(molecule):
         return _flattest_side_up(_embedded_positions(molecule))
     if (flat := _pressed_flat(molecule, _drawn_positions(molecule))) is not None:
@@ -108,10 +129,7 @@ def _relax(
     for index, position in enumerate(positions.tolist()):
         conformer.SetAtomPosition(index, position)
     molecule.AddConformer(conformer)
-    if properties := rdForceFieldHelpers.MMFFGetMoleculeProperties(molecule, "MMFF94s"):
-        field = rdForceFieldHelpers.MMFFGetMoleculeForceField(molecule, properties)
-    else:
-        field = rdForceFieldHelpers.UFFGetMoleculeForceField(molecule)
+    field = force_field(molecule)
     reach = np.full(positions.shape, np.inf)
     if in_plane is not None:
         reach[in_plane, 2] = 0

@@ -5,9 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 # Lennard-Jones parameters of ppafm, in the order of `elements.ELEMENTS`: Å and eV.
-RADII = np.array([1.487, 1.908, 1.9, 1.78, 2.1, 1.6612, 2.0, 1.75, 1.948, 2.22, 2.35])
+# Boron's are those of the Universal Force Field, and the metal's an estimate.
+RADII = np.array(
+    [1.487, 1.908, 1.9, 1.78, 2.1, 1.6612, 2.0, 1.75, 1.948, 2.22, 2.35, 2.04, 1.9]
+)  # fmt: skip
 WELL_DEPTHS = 1e-3 * np.array(
-    [0.681, 3.729, 25.49, 7.372, 8.673, 9.106, 10.841, 2.645, 11.491, 13.876, 17.345]
+    [0.681, 3.729, 25.49, 7.372, 8.673, 9.106, 10.841, 2.645, 11.491, 13.876, 17.345, 7.8, 10.0]
 )
 
 PROBE_RADIUS = 1.6612  # Å; the probe is an oxygen atom

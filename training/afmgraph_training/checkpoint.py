@@ -5,21 +5,25 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+import torch
 from pydantic import BaseModel
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
 from afmgraph.atomic import atomic_path
+from afmgraph.elements import ELEMENTS
 from afmgraph.errors import InputError
 from afmgraph.properties.manifest import SHIPPED_MODELS, Card
+from afmgraph_training.average import AVERAGE
 from afmgraph_training.networks import Networks, create_networks
 from afmgraph_training.networks.cffn import Cffn
 from afmgraph_training.networks.cffn.settings import Settings
 
 SHIPPED_WEIGHTS = Path(__file__).with_name("compact.safetensors")
 SHIPPED_PROPERTY_WEIGHTS = {name: SHIPPED_WEIGHTS.with_stem(name) for name in SHIPPED_MODELS}
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_FORMAT_1_ELEMENTS = 11  # neither boron nor metals
 
 
 class Progress(BaseModel):
@@ -60,8 +64,8 @@ def save_checkpoint(path: str | os.PathLike[str], checkpoint: Checkpoint) -> Non
 
 
 def save_weights(path: str | os.PathLike[str], checkpoint: Checkpoint) -> None:
-    """Write the networks alone, with their matrices as float16: a quarter of the size."""
-    state = checkpoint.networks.state_dict()
+    """Write the networks alone, averaged if a run has a mean, with their matrices as float16."""
+    state = checkpoint.networks.state_dict() | _part(checkpoint.optimiser, AVERAGE)
     _write(path, checkpoint, {k: v.half() if v.ndim > 1 else v for k, v in state.items()}, {})
 
 
@@ -79,6 +83,8 @@ def load_checkpoint(path: str | os.PathLike[str]) -> Checkpoint:
             if header.cffn
             else create_networks(header.architecture, header.orders)
         )
+        if version == 1 and header.architecture == "compact":
+            tensors = _with_new_elements(tensors)
         networks.load_state_dict(_part(tensors, "networks."))
     except (OSError, SafetensorError, KeyError, ValueError, RuntimeError) as error:
         raise InputError(
@@ -119,6 +125,22 @@ def _write(
     metadata = {"format_version": str(FORMAT_VERSION), "afmgraph": header.model_dump_json()}
     with atomic_path(path) as temporary:
         temporary.write_bytes(save(tensors, metadata))
+
+
+def _with_new_elements(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Format 1's, with rows for the later elements that make them too unlikely ever to be called.
+
+    A paused run keeps its progress, and gathers its optimiser's momenta anew.
+    """
+    added = len(ELEMENTS) - _FORMAT_1_ELEMENTS
+    grown = {}
+    for name, tensor in _part(tensors, "networks.").items():
+        if name.startswith("chemistry.2.") or ".element.2." in name:
+            known, rest = tensor[:_FORMAT_1_ELEMENTS], tensor[_FORMAT_1_ELEMENTS:]
+            rows = known.mean(dim=0, keepdim=True) - (10 if name.endswith("bias") else 0)
+            tensor = torch.cat([known, *[rows] * added, rest])
+        grown[f"networks.{name}"] = tensor
+    return grown
 
 
 def _part(tensors: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:

@@ -64,7 +64,7 @@ class Optimiser:
             method, which, *name = key.split(".")
             if method == "muon":
                 self._momenta[which].copy_(tensor)
-            else:
+            elif method == "adam":
                 # Fused Adam needs its moments in the weight's own memory layout.
                 like = rest[int(which)] if tensor.ndim else tensor
                 adam[int(which)][name[0]] = torch.empty_like(like).copy_(tensor)

@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 import torch
 
+from afmgraph_training.average import Average
 from afmgraph_training.checkpoint import Checkpoint, Progress, save_checkpoint, save_weights
 from afmgraph_training.config import Config, PropertyConfig, Run, Stage
 from afmgraph_training.monitor import Monitor
@@ -19,6 +20,7 @@ from afmgraph_training.scan_course import ScanCourse
 CHECKPOINT = "checkpoint.safetensors"
 WEIGHTS = "weights.safetensors"
 LOG = "losses.jsonl"
+_WARM_UP = 20  # steps
 
 
 class Course(Protocol):
@@ -68,8 +70,10 @@ def _train_stage(
     optimiser = Optimiser(trained, stage.optimiser, team.has_fast_bfloat16)
     # The config may have been edited since the run was paused.
     method = f"{stage.train} by {stage.optimiser}"
-    if progress.method == method:
-        optimiser.restore(checkpoint.optimiser)
+    stored = checkpoint.optimiser if progress.method == method else {}
+    optimiser.restore(stored)
+    # Simulated scans never run out, so their runs keep one rate and can go on at any time.
+    average = Average(networks, stored) if isinstance(config, Config) else None
     progress.method = method
     # A resumed or continued run must not meet the same samples again.
     seed = config.seed, team.rank, checkpoint.samples_seen
@@ -84,7 +88,12 @@ def _train_stage(
                 losses = networks.losses(batch, stage.train)
             torch.stack(list(losses.values())).sum().backward()
             team.average_gradients(optimiser.parameters)
-            optimiser.step(stage.learning_rate * _schedule(_share_done(stage, progress)))
+            steps = progress.samples / (stage.batch_size * team.size)
+            if average:
+                optimiser.step(stage.learning_rate * min((steps + 1) / _WARM_UP, 1))
+                average.update(steps)
+            else:
+                optimiser.step(stage.learning_rate * _annealed(_share_done(stage, progress)))
 
             now = time.monotonic()
             # The first batch of each shape also starts workers and compiles kernels.
@@ -101,8 +110,10 @@ def _train_stage(
             stop = done >= 1 or team.leaders(now) >= team.leaders(deadline)
             if stop or now - saved >= config.checkpoint_seconds:
                 monitor.check()
-                checkpoint.optimiser = optimiser.state()
+                checkpoint.optimiser = optimiser.state() | (average.state() if average else {})
                 if done >= 1:
+                    if average:
+                        average.adopt()
                     checkpoint.progress, checkpoint.optimiser = (
                         Progress(stage=progress.stage + 1),
                         {},
@@ -123,6 +134,6 @@ def _share_done(stage: Stage, progress: Progress) -> float:
     return min(1.0, max(by_time, progress.samples / (stage.samples or math.inf)))
 
 
-def _schedule(done: float) -> float:
+def _annealed(done: float) -> float:
     """The share of the learning rate: a short warm-up, a plateau, and a long fall to zero."""
     return min(0.02 + done / 0.02, 1.0, (1 - done) / 0.7)

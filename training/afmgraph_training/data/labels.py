@@ -11,6 +11,7 @@ from afmgraph_training.data.imaging import Tensors, stacked
 from afmgraph_training.data.scenes import Scene
 
 _MOST_PARTNERS = 6
+_LYING_DEPTH = DEEPEST + 0.1  # Å
 _PADDING = {"elements": -1, "partners": -1}
 
 
@@ -22,7 +23,13 @@ def stack_labels(scenes: Sequence[Scene], width: float) -> Tensors:
 
 def _labels(scene: Scene, width: float) -> dict[str, np.ndarray]:
     reach = 3 * SIGMA
-    xy, z = scene.positions[:, :2], scene.positions[:, 2]
+    positions = scene.positions.copy()
+    xy, z = positions[:, :2], positions[:, 2]
+    if scene.lying:
+        # A molecule on a surface is labelled whole: deep atoms at the lowest demanded level.
+        raised = (scene.numbers > 1) & (z < _LYING_DEPTH)
+        xy_only = cdist(xy[raised], xy[~raised & (scene.numbers > 1)])
+        z[np.flatnonzero(raised)[xy_only.min(axis=1, initial=np.inf) > 0.6]] = _LYING_DEPTH
     kept = (np.abs(xy - width / 2) < width / 2 + reach).all(axis=1) & (z > LOWEST_LEVEL - reach)
     xy, z, numbers = xy[kept], z[kept], scene.numbers[kept]
     covered = (cdist(xy, xy) < 1.0) & (z - z[:, None] > 0.7) & (numbers > 1)
@@ -34,7 +41,7 @@ def _labels(scene: Scene, width: float) -> dict[str, np.ndarray]:
     new_index = np.where(kept, np.cumsum(kept) - 1, -1)
     partners[atoms, np.minimum(slots, _MOST_PARTNERS - 1)] = new_index[others]
     return {
-        "positions": scene.positions[kept],
+        "positions": positions[kept],
         "elements": element_indices(numbers),
         "partners": partners[kept],
         "hydrogens": np.bincount(atoms[scene.numbers[others] == 1], minlength=len(kept))[kept],

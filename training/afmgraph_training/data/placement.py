@@ -54,7 +54,7 @@ def adsorbed(rng: Generator, molecule: Molecule) -> Molecule:
 
 def bared(rng: Generator, molecule: Molecule) -> Molecule:
     """A radical, as a voltage pulse makes it: one planar carbon loses its hydrogen or halogen."""
-    numbers, bonds, degrees = molecule.numbers, molecule.bonds, molecule.degrees
+    numbers, degrees = molecule.numbers, molecule.degrees
     ends, stems = molecule.ends
     fits = np.isin(numbers[ends], (1, 17, 35, 53)) & (numbers[stems] == 6) & (degrees[stems] == 3)
     if not fits.any():
@@ -62,15 +62,7 @@ def bared(rng: Generator, molecule: Molecule) -> Molecule:
     chosen = rng.choice(np.flatnonzero(fits))
     lost, charges = ends[chosen], molecule.charges.copy()
     charges[stems[chosen]] += charges[lost]
-    kept = (bonds != lost).all(axis=1)
-    return replace(
-        molecule,
-        numbers=np.delete(numbers, lost),
-        positions=np.delete(molecule.positions, lost, axis=0),
-        charges=np.delete(charges, lost),
-        bonds=bonds[kept] - (bonds[kept] > lost),
-        bond_orders=molecule.bond_orders[kept],
-    )
+    return replace(molecule, charges=charges).without(lost)
 
 
 def buckled(rng: Generator, molecule: Molecule) -> Molecule:
@@ -112,10 +104,10 @@ def centred_on(molecule: Molecule, centre: np.ndarray) -> Molecule:
     return replace(molecule, positions=positions + shift)
 
 
-def beside(rng: Generator, molecule: Molecule, others: np.ndarray, start: np.ndarray) -> Molecule:
+def beside(rng: Generator, molecule: Molecule, others: np.ndarray, start: np.ndarray, slack: float = 1.2) -> Molecule:
     """Slid in from afar towards `start`, until it is a small gap from the atoms `others` (n, 2)."""
     molecule = centred_on(molecule, start)
-    gap = 2.3 + rng.exponential(1.2)
+    gap = 2.3 + rng.exponential(slack)
     heading = direction(rng)
     across = heading[::-1] * (1, -1)
     own = molecule.positions[:, :2]

@@ -37,7 +37,11 @@ class MoleculeSampler:
             indices = library.select(split, kind)
             present = library.element_counts[indices] > 0
             weights = np.ones(len(indices))
-            if popularity is not None:
+            if kind == "surface":
+                # Small molecules have few variants to be listed, but are imaged as often.
+                heavy = library.element_counts[indices, 1:]
+                weights = 1 / (np.sqrt(heavy.sum(axis=1)) * np.maximum((heavy > 0).sum(axis=1), 2))
+            elif popularity is not None:
                 weights = popularity[indices]
             elif split == "train" and len(indices):
                 # A molecule counts by its rarest element, tempered so that few are not memorised.
@@ -52,6 +56,8 @@ class MoleculeSampler:
     def _whole(self, rng: Generator, kind: str) -> Molecule:
         if self._own is not None and chance(rng, self._own_share):
             return self._own[int(rng.integers(len(self._own)))]
+        if kind == "surface" and not len(self._pools[kind][0]):
+            kind = "flat"  # a library of format 1 may have none
         indices, cumulative_weights = self._pools[kind]
         if not len(indices):
             raise InputError(

@@ -8,16 +8,21 @@ import numpy as np
 from numpy.random import Generator
 
 from afmgraph.simulate.model import LEVEL_SPACING, PROBE_LENGTH, Tip, contact_height
-from afmgraph_training.data import placement
+from afmgraph_training.data import adsorbates, placement
 from afmgraph_training.data.appearance import Appearance
-from afmgraph_training.data.densities import Densities
+from afmgraph_training.data.blobs import blob_sites
+from afmgraph_training.data.densities import VariedDensities
 from afmgraph_training.data.draws import chance, choose, direction, log_uniform
 from afmgraph_training.data.ranges import SIMULATED_LEVELS, Ranges
 from afmgraph_training.data.sampler import MoleculeSampler
 from afmgraph_training.library.store import Molecule
 
 WIDE_KINDS = {"flat": 52, "twisted": 12, "3D": 22, "water": 4, "sheet": 6, "empty": 4}
-_SURFACE_KINDS = {"flat": 77, "twisted": 5, "3D": 6, "water": 1, "sheet": 8, "empty": 3}
+SURFACE_KINDS = {"flat": 77, "twisted": 5, "3D": 6, "water": 1, "sheet": 8, "empty": 3}
+# What laboratories image. Training's surface scenes are these.
+LABORATORY_KINDS = {
+    "surface": 75, "flat": 8, "twisted": 3, "3D": 2, "water": 0.5, "sheet": 5, "empty": 1.5, "blobs": 5,
+}  # fmt: skip
 
 TOLERANCE = 0.35  # Å; as in evaluation, so that a confidence also covers the position
 # A measurement leaves a molecule's exact place and height open, which makes no atom less real.
@@ -25,6 +30,7 @@ _SURFACE_TOLERANCE = 0.7  # Å, half a bond
 
 _MARGIN = 7.0  # Å; sites farther than this outside the frame are not simulated
 _VISIBLE_TILT = 0.4  # Å
+_GIVEN_WAY, _NEARER = 0.17, 0.04  # Å
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +45,7 @@ class Scene:
     sites: np.ndarray  # (sites, 6), from `pack_sites`
     tip: np.ndarray  # from `Tip.packed`
     tolerance: float = TOLERANCE
+    lying: bool = False  # its molecules lie on the surface, so deep atoms can be inferred
 
 
 def paper_scene(rng: Generator, sampler: MoleculeSampler, width: float, kind: str) -> Scene:
@@ -63,28 +70,44 @@ def wide_scene(
         molecule = placement.adsorbed(rng, molecule)
         return placement.distorted(rng, molecule) if distort else molecule
 
-    molecules, lifts = _arranged(rng, sampler, width, kinds, lay)
+    molecules, lifts = _arranged(rng, sampler, width, choose(rng, kinds), kinds, lay)
     appearance = Appearance.standard() if chance(rng, 0.2) else Appearance.draw(rng)
     tip = _wide_tip(rng, ranges)
     return _scene(rng, molecules, lifts, appearance, tip, _distance(rng, ranges, tip), width)
 
 
-def surface_scene(rng: Generator, sampler: MoleculeSampler, width: float, ranges: Ranges) -> Scene:
+def surface_scene(
+    rng: Generator,
+    sampler: MoleculeSampler,
+    width: float,
+    ranges: Ranges,
+    kinds: Mapping[str, float] = SURFACE_KINDS,
+) -> Scene:
     """As near to a measurement as the simulator comes: electron densities under a crooked tip."""
 
     def lay(molecule: Molecule, distort: bool) -> Molecule:
-        molecule = placement.buckled(rng, molecule) if molecule.kind == "flat" else molecule
-        return placement.distorted(rng, placement.adsorbed(rng, molecule), 1.7 if distort else 0.8)
+        if molecule.kind in ("flat", "surface"):
+            molecule = placement.buckled(rng, molecule)
+        molecule = placement.adsorbed(rng, molecule)
+        if molecule.kind == "surface":
+            molecule = _on_metal(rng, molecule)
+        return placement.distorted(rng, molecule, 1.7 if distort else 0.8)
 
-    molecules, lifts = _arranged(rng, sampler, width, _SURFACE_KINDS, lay)
-    densities = Densities.draw(rng)
+    kind = choose(rng, kinds)
+    if kind == "blobs":
+        return _blob_scene(rng, width)
+    if kind == "surface":
+        molecules, lifts = _deposited(rng, lay(sampler.draw(rng, kind), chance(rng, 0.4)), width)
+    else:
+        molecules, lifts = _arranged(rng, sampler, width, kind, kinds, lay)
+    densities = VariedDensities.draw(rng)
     tip = _wide_tip(rng, ranges)
     # The rest of the tip lies between the probe and the apex.
     x, y = rng.normal(-0.25 * np.array(tip.tilt), 0.15)
     tip = replace(
         tip,
         dipole=rng.uniform(*ranges.dipole),
-        attraction_centre=(x, y, densities.attraction_depth),
+        attraction_centre=(x, y, densities.densities.attraction_depth),
     )
     tilt = math.hypot(*tip.tilt)
     # A leaning probe hangs higher.
@@ -94,7 +117,37 @@ def surface_scene(rng: Generator, sampler: MoleculeSampler, width: float, ranges
     # apex is, so beyond a small shift the labels follow the image.
     excess = max(0, 1 - _VISIBLE_TILT / (tilt + 1e-9))
     scene.sites[:, :2] += excess * np.array(tip.tilt)
-    return replace(scene, tolerance=_SURFACE_TOLERANCE)
+    lying = all(molecule.kind not in ("3D", "water") for molecule in molecules)
+    return replace(scene, tolerance=_SURFACE_TOLERANCE, lying=lying)
+
+
+def _on_metal(rng: Generator, molecule: Molecule) -> Molecule:
+    if chance(rng, 0.7):
+        molecule = adsorbates.metalated(rng, molecule)
+    if chance(rng, 0.6):
+        molecule = adsorbates.anchored(rng, molecule)
+    return adsorbates.coordinated(rng, molecule) if chance(rng, 0.13) else molecule
+
+
+def _deposited(
+    rng: Generator, molecule: Molecule, width: float
+) -> tuple[list[Molecule], list[float]]:
+    """Like `_arranged`: one species, alone or in an island, and perhaps debris beside it."""
+    spot = width * (0.5 + rng.uniform(-1, 1, 2) * (0.35 if chance(rng, 0.3) else 0.12))
+    molecules, lifts = [placement.centred_on(molecule, spot)], [0.0]
+    copies = rng.integers(1, 6) if chance(rng, 0.25) else 0
+    for index in range(copies + (rng.integers(1, 4) if chance(rng, 0.2) else 0)):
+        others = np.concatenate([each.positions[:, :2] for each in molecules])
+        neighbour = molecule if index < copies else adsorbates.debris(rng)
+        molecules.append(placement.beside(rng, neighbour, others, spot, slack=0.5))
+        lifts.append(rng.normal(0, 0.08) if index < copies else rng.uniform(-1.0, 0.1))
+    return molecules, lifts
+
+
+def _blob_scene(rng: Generator, width: float) -> Scene:
+    top = PROBE_LENGTH + (SIMULATED_LEVELS - 1) * LEVEL_SPACING
+    nothing = np.empty((0, 3)), np.empty(0, int), np.empty((0, 2), int)
+    return Scene("", "empty", *nothing, blob_sites(rng, width), Tip().packed(top))
 
 
 def _distance(rng: Generator, ranges: Ranges, tip: Tip) -> float:
@@ -118,11 +171,11 @@ def _arranged(
     rng: Generator,
     sampler: MoleculeSampler,
     width: float,
+    kind: str,
     kinds: Mapping[str, float],
     lay: Callable[[Molecule, bool], Molecule],
 ) -> tuple[list[Molecule], list[float]]:
     """The molecules, and how far each one's top is above the first's, Å."""
-    kind = choose(rng, kinds)
     if kind == "empty":
         return [], []
     distort = chance(rng, 0.5)
@@ -135,7 +188,7 @@ def _arranged(
 
     crowded = kind != "sheet" and chance(rng, 0.3)
     molecules = [placement.centred_on(draw(kind), spot(0.4 if chance(rng, 0.35) else 0.12))]
-    company = {name: share for name, share in kinds.items() if name not in ("sheet", "empty")}
+    company = {name: share for name, share in kinds.items() if name not in ("sheet", "empty", "blobs")}
     for _ in range(rng.integers(1, 5) if crowded else 0):
         others = np.concatenate([molecule.positions[:, :2] for molecule in molecules])
         neighbour = draw(kind if chance(rng, 0.75) else choose(rng, company))
@@ -149,7 +202,7 @@ def _scene(
     rng: Generator,
     molecules: list[Molecule],
     lifts: list[float],
-    appearance: Appearance | Densities,
+    appearance: Appearance | VariedDensities,
     tip: Tip,
     distance: float,
     width: float,
@@ -165,15 +218,19 @@ def _scene(
         own_sites[:, 2] += lift
         sites.append(own_sites[_within(own_sites, width, _MARGIN)])
         labelled.append(molecule)
-        if inside.any():
-            radii = appearance.contact_radii(molecule)[inside]
-            contacts.append(contact_height(molecule.positions[inside, 2] + lift, radii))
+        if inside.any() and molecule.name:  # debris has no name, and no say in the height
+            z, radii = molecule.positions[:, 2] + lift, appearance.contact_radii(molecule)
+            if molecule.kind == "surface":
+                # Whoever images such a molecule comes close enough to see its rings.
+                rings = np.median((z + radii)[molecule.numbers > 1])
+                radii = np.minimum(radii, rings + _GIVEN_WAY - z) - _NEARER
+            contacts.append(contact_height(z[inside], radii[inside]))
 
     starts = np.cumsum([0] + [len(molecule.numbers) for molecule in labelled])
     kinds = {molecule.kind for molecule in labelled} or {"empty"}
     top = max(contacts, default=8.0) + distance + (SIMULATED_LEVELS - 1) * LEVEL_SPACING
     return Scene(
-        name=".".join(molecule.name for molecule in labelled),
+        name=".".join(molecule.name for molecule in labelled if molecule.name),
         kind=kinds.pop() if len(kinds) == 1 else "mixed",
         positions=np.concatenate([np.empty((0, 3)), *(m.positions for m in labelled)]),
         numbers=np.concatenate([np.empty(0, int), *(m.numbers for m in labelled)]),

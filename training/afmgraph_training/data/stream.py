@@ -33,7 +33,7 @@ from afmgraph_training.data.recordings import (
     wide_recording,
 )
 from afmgraph_training.data.sampler import MoleculeSampler
-from afmgraph_training.data.scenes import Scene, paper_scene, surface_scene, wide_scene
+from afmgraph_training.data.scenes import LABORATORY_KINDS, Scene, paper_scene, surface_scene, wide_scene
 from afmgraph_training.library.store import SHIPPED_LIBRARY, Library
 from afmgraph_training.strict import Share, StrictModel
 
@@ -47,9 +47,9 @@ class DataConfig(StrictModel):
     library: FilePath = SHIPPED_LIBRARY
     own_molecules: FilePath | None = None
     own_share: Share = 0.5
-    radical_share: Share = 0.08
-    paper_share: Share = 0.35
-    surface_share: Share = 0.7  # of the other scenes
+    radical_share: Share = 0.02
+    paper_share: Share = 0.15
+    surface_share: Share = 0.94  # of the other scenes
     flat_share: Share = 0.5  # of the paper's scenes
     clean_share: Share = 0.1  # of their recordings
     frames: Annotated[tuple[_Frame, ...], Field(min_length=1)] = (128,)
@@ -131,7 +131,7 @@ class _Draws(Dataset):
 
     def _scene(self, rng: np.random.Generator, width: float, style: _Style) -> Scene:
         if style == "surface":
-            return surface_scene(rng, self.surface_sampler, width, self.surface_ranges)
+            return surface_scene(rng, self.surface_sampler, width, self.surface_ranges, LABORATORY_KINDS)
         if style == "paper":
             kind = "flat" if chance(rng, self.config.flat_share) else "3D"
             return paper_scene(rng, self.sampler, width, kind)

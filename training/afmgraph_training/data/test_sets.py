@@ -13,7 +13,7 @@ from afmgraph_training.data.labelled import LabelledScan
 from afmgraph_training.data.ranges import Ranges
 from afmgraph_training.data.recordings import Recording, paper_recording, wide_recording
 from afmgraph_training.data.sampler import MoleculeSampler
-from afmgraph_training.data.scenes import WIDE_KINDS, Scene, paper_scene, surface_scene, wide_scene
+from afmgraph_training.data.scenes import LABORATORY_KINDS, SURFACE_KINDS, WIDE_KINDS, Scene, paper_scene, surface_scene, wide_scene
 from afmgraph_training.library.store import SPLITS, Library
 
 _WIDE_SETS: dict[str, tuple[Ranges, dict[str, int]]] = {
@@ -21,7 +21,8 @@ _WIDE_SETS: dict[str, tuple[Ranges, dict[str, int]]] = {
     "wide-flat-3": (Ranges(heights=(3, 3)), {"flat": 1}),
     "wide-flat-1": (Ranges(heights=(1, 1)), {"flat": 1}),
 }
-NAMES = ("paper", *_WIDE_SETS, "surface")
+_SURFACE_SETS = {"surface": SURFACE_KINDS, "laboratory": LABORATORY_KINDS}
+NAMES = ("paper", *_WIDE_SETS, *_SURFACE_SETS)
 
 _SIZE = 128  # pixels
 
@@ -30,25 +31,25 @@ def held_out_scans(name: str, count: int, split: str = "test") -> Iterator[Label
     """The first `count` scans of a set. Each depends only on the set, the split and its index."""
     if name not in NAMES:
         raise InputError(f"There is no set called {name!r}. Choose from {', '.join(NAMES)}.")
-    sampler = MoleculeSampler(Library.load(), split, as_imaged=name == "surface")
+    sampler = MoleculeSampler(Library.load(), split, as_imaged=name in _SURFACE_SETS)
     for index in range(count):
         rng = np.random.default_rng([NAMES.index(name), SPLITS.index(split), index])
         if name == "paper":
             scene = paper_scene(rng, sampler, _SIZE * PIXEL_SIZE, ("flat", "3D")[index % 2])
             recording = paper_recording(rng, _SIZE)
-        elif name == "surface":
+        elif name in _SURFACE_SETS:
             ranges = Ranges().on_a_surface()
-            scene = surface_scene(rng, sampler, _SIZE * PIXEL_SIZE, ranges)
+            scene = surface_scene(rng, sampler, _SIZE * PIXEL_SIZE, ranges, _SURFACE_SETS[name])
             recording = wide_recording(rng, _SIZE, ranges)
         else:
             ranges, kinds = _WIDE_SETS[name]
             scene = wide_scene(rng, sampler, _SIZE * PIXEL_SIZE, ranges, kinds)
             recording = wide_recording(rng, _SIZE, ranges)
-        yield _labelled(scene, recording, torch.Generator().manual_seed(int(rng.integers(2**63))))
+        yield imaged(scene, recording, torch.Generator().manual_seed(int(rng.integers(2**63))))
 
 
-def _labelled(scene: Scene, recording: Recording, noise: torch.Generator) -> LabelledScan:
-    forces = imaging.simulate_forces(imaging.stack_scenes([scene]), _SIZE)
+def imaged(scene: Scene, recording: Recording, noise: torch.Generator, size: int = _SIZE) -> LabelledScan:
+    forces = imaging.simulate_forces(imaging.stack_scenes([scene]), size)
     images, measured = imaging.record(forces, imaging.stack_recordings([recording]), noise)
     df = images.masked_fill(~measured, torch.nan)[0].numpy()
     # Rows and columns that no image measured lie outside the frame.

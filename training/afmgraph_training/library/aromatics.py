@@ -33,7 +33,7 @@ _CARBONYL_CORES = (
     "O=C1{X}C(=O)c2ccc3c4ccc5C(=O){X}C(=O)c6ccc(c7ccc1c2c37)c4c56",
     "O=C1c2ccccc2{X}C1=C1{X}c2ccccc2C1=O",
 )
-_MACROCYCLES = {
+MACROCYCLES = {
     "c1cc2cc3ccc(cc4ccc(cc5ccc(cc1n2)[nH]5)n4)[nH]3": 6.0,  # porphine
     "c1cc2nc3ccc(nc4ccc(nc5ccc(nc1n2)[nH]5)n4)[nH]3": 1.0,  # porphyrazine
     "c1ccc2c(c1)c1nc2nc2[nH]c(nc3nc(nc4[nH]c(n1)c1ccccc41)c1ccccc31)c1ccccc21": 2.5,
@@ -50,16 +50,16 @@ _OPEN_SITE = Chem.MolFromSmarts("[#6;R;X3;H1;!$(*~*-!@[!#1])]")
 
 def fused_hydrocarbon(rng: np.random.Generator) -> Chem.Mol:
     """Two to ten fused carbon rings, half of the time with substituents."""
-    core = _fused(rng, int(rng.integers(2, 11)), unsaturated=0, saturated=0)
-    return _substitute(rng, core, _GROUPS, pick(rng, {0: 5, 1: 3, 2: 2}))
+    core = fused(rng, int(rng.integers(2, 11)), unsaturated=0, saturated=0)
+    return substitute(rng, core, _GROUPS, pick(rng, {0: 5, 1: 3, 2: 2}))
 
 
 def fused_heterocycle(rng: np.random.Generator) -> Chem.Mol:
     """One to six fused rings with N, O, S, Si, P or carbonyl groups in them."""
     unsaturated = pick(rng, {0: 4, 1: 3, 2: 2, 3: 1})
     saturated = pick(rng, {0: 4 if unsaturated else 0, 1: 4, 2: 3})
-    core = _fused(rng, int(rng.integers(1, 7)), unsaturated, saturated)
-    return _substitute(rng, core, _GROUPS, pick(rng, {0: 5, 1: 3, 2: 2}))
+    core = fused(rng, int(rng.integers(1, 7)), unsaturated, saturated)
+    return substitute(rng, core, _GROUPS, pick(rng, {0: 5, 1: 3, 2: 2}))
 
 
 def halogenated(rng: np.random.Generator) -> Chem.Mol:
@@ -67,27 +67,30 @@ def halogenated(rng: np.random.Generator) -> Chem.Mol:
     if rng.random() < 0.4:
         core = Chem.MolFromSmiles(pick(rng, _RINGS))
     else:
-        core = _fused(rng, int(rng.integers(2, 5)), pick(rng, {0: 3, 1: 1}), saturated=0)
-    return _substitute(rng, core, _HALOGENS, int(rng.integers(1, 5)))
+        core = fused(rng, int(rng.integers(2, 5)), pick(rng, {0: 3, 1: 1}), saturated=0)
+    return substitute(rng, core, _HALOGENS, int(rng.integers(1, 5)))
 
 
 def carbonyl(rng: np.random.Generator) -> Chem.Mol:
     """A quinone, imide, anhydride or indigoid."""
+    return substitute(rng, carbonyl_core(rng), _GROUPS, int(rng.integers(3)))
+
+
+def carbonyl_core(rng: np.random.Generator) -> Chem.Mol:
     bridge = pick(rng, {"N": 4, "O": 4, "S": 1, "N(C)": 0.5})
-    core = Chem.MolFromSmiles(rng.choice(_CARBONYL_CORES).format(X=bridge))
-    return _substitute(rng, _with_nitrogen(rng, core), _GROUPS, int(rng.integers(3)))
+    return _with_nitrogen(rng, Chem.MolFromSmiles(rng.choice(_CARBONYL_CORES).format(X=bridge)))
 
 
 def macrocycle(rng: np.random.Generator) -> Chem.Mol:
     """A free-base porphyrin or phthalocyanine."""
-    core = Chem.MolFromSmiles(pick(rng, _MACROCYCLES))
-    return _substitute(rng, core, _GROUPS, int(rng.integers(3)))
+    core = Chem.MolFromSmiles(pick(rng, MACROCYCLES))
+    return substitute(rng, core, _GROUPS, int(rng.integers(3)))
 
 
 def linked_rings(rng: np.random.Generator) -> Chem.Mol:
     """Rings joined directly or through ethynylene, vinylene, azo or imine bridges."""
-    chain = _link(rng, Chem.MolFromSmiles(pick(rng, _RINGS)), pick(rng, _LINKERS))
-    return _substitute(rng, chain, _GROUPS, int(rng.integers(3)))
+    chain = link(rng, Chem.MolFromSmiles(pick(rng, _RINGS)), pick(rng, _LINKERS))
+    return substitute(rng, chain, _GROUPS, int(rng.integers(3)))
 
 
 def polyaryl(rng: np.random.Generator) -> Chem.Mol:
@@ -95,25 +98,33 @@ def polyaryl(rng: np.random.Generator) -> Chem.Mol:
     if rng.random() < 0.75:
         core = Chem.MolFromSmiles(pick(rng, _RINGS))
     else:
-        core = _fused(rng, int(rng.integers(2, 5)), pick(rng, {0: 3, 1: 1}), int(rng.integers(2)))
+        core = fused(rng, int(rng.integers(2, 5)), pick(rng, {0: 3, 1: 1}), int(rng.integers(2)))
     groups = _HALOGENS if rng.random() < 0.65 else _GROUPS
-    return _substitute(rng, _link(rng, core, ""), groups, pick(rng, {0: 1, 1: 3, 2: 4, 3: 1}))
+    return substitute(rng, link(rng, core, ""), groups, pick(rng, {0: 1, 1: 3, 2: 4, 3: 1}))
 
 
-def _fused(rng: np.random.Generator, rings: int, unsaturated: int, saturated: int) -> Chem.Mol:
+def fused(
+    rng: np.random.Generator,
+    rings: int,
+    unsaturated: int,
+    saturated: int,
+    sizes: dict[int, float] = _RING_SIZES,
+    unsaturated_atoms: dict[str, float] = _UNSATURATED,
+    saturated_atoms: dict[str, float] = _SATURATED,
+) -> Chem.Mol:
     """Fused rings with up to so many rim atoms from each of the two tables."""
-    edges = fused_rings(rng, rings, _RING_SIZES)
+    edges = fused_rings(rng, rings, sizes)
     degrees = np.bincount(np.ravel(edges))
     rim = rng.permutation(np.flatnonzero(degrees == 2)).tolist()
     double = double_bonds(edges, rim[:saturated])
     unpaired = set(range(len(degrees))).difference(*double)
     if len(unpaired) > saturated + bool(saturated or unsaturated):
-        return _fused(rng, rings, unsaturated, saturated)
+        return fused(rng, rings, unsaturated, saturated, sizes, unsaturated_atoms, saturated_atoms)
 
     symbols = ["C"] * len(degrees)
     for atom in rim[saturated : saturated + unsaturated]:
-        symbols[atom] = pick(rng, _UNSATURATED)
-    group = pick(rng, _SATURATED)
+        symbols[atom] = pick(rng, unsaturated_atoms)
+    group = pick(rng, saturated_atoms)
     for atom in sorted(unpaired):
         if degrees[atom] == 3:
             symbols[atom] = "N"
@@ -125,26 +136,26 @@ def _fused(rng: np.random.Generator, rings: int, unsaturated: int, saturated: in
         else:
             symbols[atom] = group
         if rng.random() < 0.5:
-            group = pick(rng, _SATURATED)
+            group = pick(rng, saturated_atoms)
     molecule = assemble(symbols, edges, double)
     Chem.SanitizeMol(molecule)
     return molecule
 
 
-def _link(rng: np.random.Generator, molecule: Chem.Mol, linker: str) -> Chem.Mol:
+def link(rng: np.random.Generator, molecule: Chem.Mol, linker: str, rings: dict[str, float] = _RINGS) -> Chem.Mol:
     """Add one to four rings, each to any ring that is already there."""
     for _ in range(pick(rng, {1: 3, 2: 5, 3: 2, 4: 0.7})):
         sites = _sites(rng, molecule)
         if not sites or molecule.GetNumAtoms() > 26:
             break
-        ring = Chem.MolFromSmiles(pick(rng, _RINGS))
+        ring = Chem.MolFromSmiles(pick(rng, rings))
         ring_smiles = Chem.MolToSmiles(ring, rootedAtAtom=int(rng.choice(_sites(rng, ring))))
-        molecule = _attach(molecule, int(rng.choice(sites)), linker + ring_smiles)
+        molecule = attach(molecule, int(rng.choice(sites)), linker + ring_smiles)
     return molecule
 
 
-def _substitute(
-    rng: np.random.Generator, molecule: Chem.Mol, groups: dict[str, float], count: int
+def substitute(
+    rng: np.random.Generator, molecule: Chem.Mol, groups: dict[str, float], count: int, symmetric: float = 0.3
 ) -> Chem.Mol:
     """Add `count` groups. Syntheses are often symmetric, so a group may fill all like sites."""
     for _ in range(count):
@@ -154,8 +165,8 @@ def _substitute(
         site, group = int(rng.choice(sites)), pick(rng, groups)
         ranks = Chem.CanonicalRankAtoms(molecule, breakTies=False)
         alike = [other for other in sites if ranks[other] == ranks[site]]
-        for atom in alike if rng.random() < 0.3 else [site]:
-            molecule = _attach(molecule, atom, group)
+        for atom in alike if rng.random() < symmetric else [site]:
+            molecule = attach(molecule, atom, group)
     return molecule
 
 
@@ -173,7 +184,7 @@ def _sites(rng: np.random.Generator, molecule: Chem.Mol) -> list[int]:
     return [atom for (atom,) in molecule.GetSubstructMatches(pattern)]
 
 
-def _attach(molecule: Chem.Mol, site: int, group: str) -> Chem.Mol:
+def attach(molecule: Chem.Mol, site: int, group: str) -> Chem.Mol:
     joined = Chem.RWMol(Chem.CombineMols(molecule, Chem.MolFromSmiles("*" + group)))
     placeholder = molecule.GetNumAtoms()
     joined.AddBond(site, placeholder + 1, Chem.BondType.SINGLE)

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from rdkit import Chem, rdBase
 
-from afmgraph_training.library import aromatics, geometry, pubchem
+from afmgraph_training.library import aromatics, geometry, precursors, pubchem
 from afmgraph_training.library.charges import gasteiger_charges, xtb_charges
-from afmgraph_training.library.identity import TEST_MOLECULES, identity_of
+from afmgraph_training.library.identity import BENCHMARK_MOLECULES, TEST_MOLECULES, identity_of
 from afmgraph_training.library.sheets import delocalised, sheet
 from afmgraph_training.library.skeletons import pick
 from afmgraph_training.library.store import Library, Molecule
@@ -35,7 +35,8 @@ def _endless(generate: Callable[[np.random.Generator], Chem.Mol]) -> Source:
 
 
 # Each source with the kind that it supplies and its share of the draws.
-_SOURCES: tuple[tuple[str, Source, float], ...] = (
+Sources = tuple[tuple[str, Source, float], ...]
+_SOURCES: Sources = (
     ("flat", pubchem.flat_records, 24),
     ("flat", _endless(aromatics.fused_hydrocarbon), 9),
     ("flat", _endless(aromatics.fused_heterocycle), 13),
@@ -49,10 +50,21 @@ _SOURCES: tuple[tuple[str, Source, float], ...] = (
     ("water", _endless(water_cluster), 2),
     ("sheet", _endless(sheet), 2),
 )
+_SURFACE_SOURCES: Sources = (
+    ("surface", _endless(precursors.nanographene), 24),
+    ("surface", _endless(precursors.small_precursor), 20),
+    ("surface", _endless(precursors.oligomer), 19),
+    ("surface", _endless(precursors.doped), 20),
+    ("surface", _endless(precursors.dye), 13),
+    ("surface", _endless(precursors.radical), 7),
+    ("surface", _endless(precursors.macrocycle), 3),
+    ("surface", _endless(precursors.sp_carbon), 4),
+)
 SHAPES = {
     "flat": geometry.flat_shape,
     "twisted": geometry.twisted_shape,
     "3D": geometry.free_shape,
+    "surface": geometry.flat_shape,
 }
 _BATCH = 256
 _MOST_WORKERS = 8  # more would wait for the one process that draws the candidates
@@ -67,14 +79,24 @@ class Candidate(NamedTuple):
     molecule: Chem.Mol
 
 
-def build_library(count: int, seed: int, advance: Callable[[], None] = lambda: None) -> Library:
+def build_library(
+    count: int, seed: int, advance: Callable[[], None] = lambda: None, surface: int = 0
+) -> Library:
     """A library of `count` entries, which begins with every smaller library of the same seed.
 
-    `advance` is called once for each entry.
+    `surface` more entries of that kind follow. `advance` is called once for each entry.
     """
+    general = _entries(candidates(seed), count, seed, advance)
+    on_surfaces = _entries(candidates(seed, _SURFACE_SOURCES), surface, seed, advance)
+    return Library.from_molecules(general[0] + on_surfaces[0], general[1] + on_surfaces[1])
+
+
+def _entries(
+    stream: Iterator[Candidate], count: int, seed: int, advance: Callable[[], None]
+) -> tuple[list[Molecule], list[str]]:
+    """The first `count` candidates that can be realised, and their identities."""
     molecules: list[Molecule] = []
     identities: list[str] = []
-    stream = candidates(seed)
     with _workers() as pool:
         while missing := count - len(molecules):
             batch = list(islice(stream, min(missing, _BATCH)))
@@ -84,24 +106,26 @@ def build_library(count: int, seed: int, advance: Callable[[], None] = lambda: N
                     molecules.append(molecule)
                     identities.append(candidate.identity)
                     advance()
-    return Library.from_molecules(molecules, identities)
+    return molecules, identities
 
 
-def candidates(seed: int) -> Iterator[Candidate]:
+def candidates(seed: int, sources: Sources = _SOURCES) -> Iterator[Candidate]:
     """An endless mix of all sources, in which no molecule comes twice as the same kind."""
     rng = np.random.default_rng(seed)
-    children = rng.spawn(len(_SOURCES))
-    streams = [source(child) for (_, source, _), child in zip(_SOURCES, children, strict=True)]
-    shares = {index: share for index, (_, _, share) in enumerate(_SOURCES)}
+    children = rng.spawn(len(sources))
+    streams = [source(child) for (_, source, _), child in zip(sources, children, strict=True)]
+    shares = {index: share for index, (_, _, share) in enumerate(sources)}
     seen = set()
     while True:
         index = pick(rng, shares)
-        kind = _SOURCES[index][0]
+        kind = sources[index][0]
         molecule, identity = None, ""
         with rdBase.BlockLogs(), suppress(Chem.KekulizeException):
             molecule = next(streams[index], None)
             identity = identity_of(molecule) if molecule else ""
         if molecule is None or not identity or identity in TEST_MOLECULES:
+            continue
+        if kind == "surface" and identity in BENCHMARK_MOLECULES:
             continue
         # One network of hydrogen bonds stands for many arrangements of the hydrogens.
         if kind == "water" or (kind, identity) not in seen:

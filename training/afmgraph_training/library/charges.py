@@ -14,7 +14,10 @@ _BOHR = physical_constants["Bohr radius"][0] / angstrom
 
 def xtb_charges(molecule: Chem.Mol) -> np.ndarray | None:
     """GFN2-xTB's Mulliken charges, or None if they do not converge."""
-    calculator = Calculator("GFN2-xTB", numbers_of(molecule), positions_of(molecule) / _BOHR)
+    numbers = numbers_of(molecule)
+    calculator = Calculator(
+        "GFN2-xTB", numbers, positions_of(molecule) / _BOHR, uhf=int(numbers.sum() % 2)
+    )
     calculator.set("verbosity", 0)
     calculator.set("accuracy", 100)  # halves the time, and moves charges by thousandths
     calculator.set("max-iter", 40)

@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 from rdkit import Chem
-from rdkit.Chem import rdDepictor, rdDistGeom, rdForceFieldHelpers, rdMolTransforms
+from rdkit.Chem import rdDepictor, rdDistGeom, rdMolTransforms
 from scipy.spatial.distance import pdist, squareform
 from scipy.spatial.transform import Rotation
 
 from afmgraph.elements import COVALENT_RADII, element_indices
+from afmgraph.formats.conformers import force_field
 
 FLAT_THICKNESS = 0.5  # Å, from the lowest heavy atom to the highest
 TWISTED_THICKNESS = 2.2  # Å
@@ -25,7 +26,7 @@ _SURFACE_STIFFNESS = 30.0  # kcal/mol/Å²
 # A bond's usual length by its order, as a share of the two covalent radii.
 _SHORTENING = {1.0: 1.0, 1.5: 0.92, 2.0: 0.87, 3.0: 0.79}
 # Bondi's van der Waals radii in the order of ELEMENTS, Å.
-_CONTACT_RADII = np.array([1.2, 1.7, 2.1, 1.55, 1.8, 1.52, 1.8, 1.47, 1.75, 1.85, 1.98])
+_CONTACT_RADII = np.array([1.2, 1.7, 2.1, 1.55, 1.8, 1.52, 1.8, 1.47, 1.75, 1.85, 1.98, 1.8, 1.4])
 
 _ROTOR = Chem.MolFromSmarts("*~[X2,X3;!$(*#*)]-!@[X2,X3;!$(*#*)]~*")
 _BIARYL = Chem.MolFromSmarts("*@[R;X3]-!@[R;X3]@*")
@@ -190,15 +191,12 @@ def _is_prised_open(molecule: Chem.Mol) -> bool:
 def _relax(
     molecule: Chem.Mol, on_surface: Iterable[int] = (), held: Iterable[tuple[int, ...]] = ()
 ) -> bool:
-    """Relax with MMFF94s, some atoms tied to z = 0 and some torsions held. False if it cannot."""
+    """Relax with some atoms tied to z = 0 and some torsions held. False if it cannot."""
     typed = Chem.Mol(molecule)  # MMFF rewrites aromaticity by its own rules
     try:
-        properties = rdForceFieldHelpers.MMFFGetMoleculeProperties(typed, "MMFF94s")
+        field = force_field(typed)
     except Chem.KekulizeException:
         return False
-    if properties is None:
-        return False
-    field = rdForceFieldHelpers.MMFFGetMoleculeForceField(typed, properties)
     for pattern, length in _BONDS_THAT_MMFF_LACKS:
         for i, j in molecule.GetSubstructMatches(pattern):
             field.AddDistanceConstraint(i, j, length, length, 3000.0)

@@ -23,6 +23,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 MOST_BYTES = 50_000_000
+_USUAL = ", ".join(ELEMENTS[: ELEMENTS.index("B")])
 _ATTEMPTS = 3
 _FAULTS_SHOWN = 20
 
@@ -88,7 +89,7 @@ def _checked(graph: Chem.Mol | None) -> Chem.Mol:
     if graph is None:
         raise InputError("it is not a valid molecule")
     if not is_ordinary(graph):
-        raise InputError(f"it must be neutral, closed-shell and of {', '.join(ELEMENTS)} alone")
+        raise InputError(f"it must be neutral, closed-shell and of {_USUAL} alone")
     if (
         graph.GetNumHeavyAtoms() == 0
         or not 3 <= graph.GetNumAtoms(onlyExplicit=False) <= MOST_ATOMS
@@ -120,7 +121,7 @@ def _as_given(graph: Chem.Mol) -> tuple[str, Chem.Mol]:
 def _shaped(graph: Chem.Mol, rng: np.random.Generator) -> tuple[str, Chem.Mol]:
     """The flattest sound shape."""
     graph = Chem.RemoveHs(graph)
-    for kind in SHAPES if can_lie_flat(graph) else ["3D"]:
+    for kind in ["flat", "twisted", "3D"] if can_lie_flat(graph) else ["3D"]:
         for _ in range(_ATTEMPTS):
             if molecule := SHAPES[kind](graph, rng):
                 return kind, molecule

@@ -7,12 +7,13 @@ from importlib.resources import files
 import numpy as np
 from rdkit import Chem
 
-from afmgraph.elements import ATOMIC_NUMBERS
+from afmgraph.elements import ATOMIC_NUMBERS, ELEMENTS
 
 _TABLES = ("chemical identifiers pubchem small.tsv", "chemical identifiers pubchem large.tsv")
 _SMILES_COLUMN = 4
 
-_FOREIGN = Chem.MolFromSmarts("[" + ";".join(f"!#{number}" for number in ATOMIC_NUMBERS) + ",!0]")
+_USUAL = ATOMIC_NUMBERS[: ELEMENTS.index("B")]
+_FOREIGN = Chem.MolFromSmarts("[" + ";".join(f"!#{number}" for number in _USUAL) + ",!0]")
 _CANNOT_LIE_FLAT = Chem.MolFromSmarts("[X4&H0,X4&H1,X5,X6,S&X3,P&D3,N&D3&^3]")
 _SATURATED = Chem.MolFromSmarts("[X4]")
 _BIARYL = Chem.MolFromSmarts("a-!@a")
@@ -44,7 +45,7 @@ def can_lie_flat(molecule: Chem.Mol) -> bool:
 
 
 def is_ordinary(molecule: Chem.Mol) -> bool:
-    """Whether it is neutral and closed-shell, of known elements and without isotope labels."""
+    """Whether it is neutral and closed-shell, without boron, metals or rarer elements, and without isotope labels."""
     return (
         not molecule.HasSubstructMatch(_FOREIGN)
         and Chem.GetFormalCharge(molecule) == 0

@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -16,7 +16,7 @@ from afmgraph_training.archives import opened_archive, save_archive
 
 SHIPPED_LIBRARY = Path(__file__).with_name("molecules.npz")
 FORMAT_VERSION = 1
-KINDS = ("flat", "twisted", "3D", "water", "sheet")
+KINDS = ("flat", "twisted", "3D", "water", "sheet", "surface")
 SPLITS = ("train", "validation", "test")
 
 # These arrays are stored as int16 multiples of a step: Å, e and half a bond.
@@ -45,6 +45,20 @@ class Molecule:
     def degrees(self) -> np.ndarray:
         """(n,): how many bonds each atom has."""
         return np.bincount(self.bonds.ravel(), minlength=len(self.numbers))
+
+    def without(self, lost: np.ndarray) -> Self:
+        """Less the atoms with these indices, and their bonds."""
+        kept = np.ones(len(self.numbers), bool)
+        kept[lost] = False
+        among = kept[self.bonds].all(axis=1)
+        return replace(
+            self,
+            numbers=self.numbers[kept],
+            positions=self.positions[kept],
+            charges=self.charges[kept],
+            bonds=(np.cumsum(kept) - 1)[self.bonds[among]],
+            bond_orders=self.bond_orders[among],
+        )
 
 
 def split_of(identity: str) -> str:
@@ -154,6 +168,6 @@ class Library:
 
     @cached_property
     def element_counts(self) -> np.ndarray:
-        """(entries, 11): the number of atoms of each of `ELEMENTS`."""
+        """(entries, elements): the number of atoms of each of `ELEMENTS`."""
         is_element = element_indices(self.numbers)[:, None] == np.arange(len(ELEMENTS))
         return np.add.reduceat(is_element, self.atom_starts[:-1], dtype=np.int32)

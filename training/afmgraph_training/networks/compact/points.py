@@ -7,7 +7,7 @@ from torch.nn import functional
 from afmgraph.reconstruct.grid import LEVEL_STEP, LOWEST_LEVEL, PIXEL_SIZE, SIGMA
 
 # Looser than any bundle's threshold, so that the step networks learn to reject faint peaks.
-_THRESHOLD = 0.85
+_THRESHOLD = 0.92
 _MOST_POINTS = 400
 _STEPS = (LEVEL_STEP, PIXEL_SIZE, PIXEL_SIZE)
 

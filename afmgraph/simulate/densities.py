@@ -1,0 +1,165 @@
+"""Sites that act on the probe as electron densities do. See docs/simulator.md."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from afmgraph.elements import ELEMENTS, METAL, element_indices
+from afmgraph.simulate.model import RADII
+
+HEIGHT = 3.2  # Å
+ARM = 0.7  # Å from an atom to the charges on its axis
+
+# Fitted to DFT by training/fit_densities.py. A digit is the number of bonds. The columns are
+# - the overlap with a CO molecule HEIGHT Å above the atom, in meV;
+# - how far that repulsion is centred above the nucleus, and outwards from its bonds, in Å;
+# - the charge in a lone pair, and on each side of the atom along its axis, in e.
+# The metal's row is an estimate: a metal's density depends on the surface below it.
+_TABLE = {
+    "H": (2.5, 0.42, 0.0, 0.0, 0.0),
+    "B": (35.5, -0.28, 0.0, 0.0, 0.0),
+    "C": (21.86, 0.63, 0.0, 0.0, 0.0),
+    "Si": (329.58, 0.23, 0.0, 0.0, 0.0),
+    "N1": (10.11, 0.57, 0.08, 0.21, 0.38),
+    "N2": (10.53, 0.62, 0.28, 0.26, 0.0),
+    "N3": (10.14, 0.74, 0.0, 0.0, 0.0),
+    "P": (89.86, 0.42, 0.0, 0.15, 0.0),
+    "O1": (9.25, 0.11, 0.04, 0.31, 0.16),
+    "O2": (10.21, 0.22, 0.08, 0.11, 0.0),
+    "S": (77.33, 0.16, 0.0, -0.06, 0.0),
+    "F": (7.98, 0.32, 0.0, 0.0, -0.29),
+    "Cl": (37.56, -0.09, 0.0, 0.0, 0.07),
+    "Br": (68.63, 0.08, 0.0, 0.0, 0.22),
+    "I": (172.62, 0.14, 0.0, 0.0, 0.17),
+    METAL: (25.0, 0.1, 0.0, 0.0, 0.0),
+}
+SWELLING = 1.97  # of the overlap's logarithm, for each extra electron
+MULLIKEN_SHARE, CH_CHARGE = 0.65, 0.074  # the latter in e, moved along a C-H bond
+
+ATOM_TYPES = tuple(_TABLE)
+_MILLI_OVERLAPS, LIFTS, _SHIFTS, _LONE_PAIRS, _AXIAL_CHARGES = np.array([*_TABLE.values()]).T
+OVERLAPS = 1e-3 * _MILLI_OVERLAPS  # eV
+CARBON = ATOM_TYPES.index("C")
+
+# The square roots of Grimme's D3 coefficients, against aromatic carbon's, as in ELEMENTS.
+_DISPERSION = np.array([0.35, 1, 2.9, 0.86, 2.6, 0.68, 2.2, 0.52, 1.87, 2.56, 3.7, 1.1, 2.5])
+_C6 = 20.0  # eV Å⁶, between a carbon atom and the whole CO
+_PENETRATION = 0.6  # overlapping clouds also attract; this share of the repulsion remains
+_DECAY = 4.0  # of the repulsion, 1/Å
+_TYPE_BY_DEGREE = np.array(
+    [
+        [
+            ATOM_TYPES.index(f"N{min(max(degree, 1), 3)}" if symbol == "N" else
+                             f"O{min(max(degree, 1), 2)}" if symbol == "O" else symbol)
+            for degree in range(4)
+        ]
+        for symbol in ELEMENTS
+    ]
+)  # fmt: skip
+
+
+def atom_types(numbers: np.ndarray, bonds: np.ndarray) -> np.ndarray:
+    """(n,): each atom's place in ATOM_TYPES. Bonds to a metal leave a lone pair as it is."""
+    elements = element_indices(numbers)
+    covalent = bonds[(elements[bonds] != ELEMENTS.index(METAL)).all(axis=1)]
+    degrees = np.bincount(covalent.ravel(), minlength=len(numbers))
+    return _TYPE_BY_DEGREE[elements, degrees.clip(max=3)]
+
+
+def outward_directions(positions: np.ndarray, bonds: np.ndarray) -> np.ndarray:
+    """(n, 3): unit vectors that point away from each atom's bonds, or zero where they balance."""
+    atoms, others = np.concatenate([bonds, bonds[:, ::-1]]).T
+    along = positions[atoms] - positions[others]
+    total = np.zeros(positions.shape)
+    np.add.at(total, atoms, along / np.linalg.norm(along, axis=1, keepdims=True))
+    lengths = np.linalg.norm(total, axis=1, keepdims=True)
+    return total * (lengths > 0.4) / (lengths + 1e-6)
+
+
+def ch_polarities(numbers: np.ndarray, bonds: np.ndarray) -> np.ndarray:
+    """(n,): 1 for a hydrogen on carbon, and -1 for each hydrogen of a carbon."""
+    in_ch = (np.sort(numbers[bonds], axis=1) == (1, 6)).all(axis=1)
+    return np.bincount(bonds[in_ch].ravel(), minlength=len(numbers)) * np.where(numbers == 1, 1, -1)
+
+
+@dataclass(frozen=True, eq=False)
+class Densities:
+    """The defaults are the middle of what training draws."""
+
+    overlaps: np.ndarray = field(default_factory=lambda: tempered(0.7, 1.0, 0.16))  # (types,) eV
+    lifts: np.ndarray = field(default_factory=lambda: softened(0.35))  # (types,) Å
+    attraction: float = 0.55  # scales the van der Waals term
+    attraction_depth: float = 0.7  # Å; the probe is attracted as if it were this much higher
+    screening: float = 0.7  # the share of the molecule's polarity that the metal below it leaves
+    sigma_hole: float = 1.0  # scales the charges along the axis of Cl, Br and I
+    halogen_width: float = 0.25  # Å; half the length of a halogen's oval, across its bond
+
+    def contact_radii(self, z: np.ndarray, numbers: np.ndarray, bonds: np.ndarray) -> np.ndarray:
+        """(n,) Å: how far each atom reaches up, such that a ring's carbon reaches its radius."""
+        own = self.overlaps[atom_types(numbers, bonds)] / self.overlaps[CARBON]
+        atoms, others = np.concatenate([bonds, bonds[:, ::-1]]).T
+        reach = np.log((own + 0.35 * np.bincount(atoms, own[others], len(own))) / 1.8) / _DECAY
+        # An operator comes down until the rings stand out from the attraction, and gives way only
+        # in part to a taller atom.
+        tops = z + reach
+        usual = np.median(tops[numbers > 1] if (numbers > 1).any() else tops)
+        reach -= np.clip(0.45 * (tops - usual), 0, 0.25)
+        return RADII[ELEMENTS.index("C")] + reach - 0.35 * np.log(self.attraction)
+
+    def sites(
+        self,
+        positions: np.ndarray,
+        numbers: np.ndarray,
+        charges: np.ndarray,
+        bonds: np.ndarray,
+        scatter: np.ndarray | float = 0.0,
+    ) -> np.ndarray:
+        """As `pack_sites` gives them, the atoms' own first. `scatter` adds to log(overlap)."""
+        types, outward = atom_types(numbers, bonds), outward_directions(positions, bonds)
+        lifts = self.lifts[types]
+        overlaps = _PENETRATION * self.overlaps[types] * np.exp(scatter - SWELLING * charges)
+        # A deeper attraction is broader, but curves as much at the height of a scan.
+        c6 = _C6 * self.attraction * (1 + (self.attraction_depth - self.lifts[CARBON]) / 3.4) ** 8
+        halogens = np.isin(numbers, (17, 35, 53))
+        lone_pairs = self.screening * _LONE_PAIRS[types]
+        axial = _AXIAL_CHARGES[types] * np.where(halogens, self.sigma_hole, self.screening)
+        central = self.screening * MULLIKEN_SHARE * charges + lone_pairs - 2 * axial
+        centres = positions + lifts[:, None] * (0, 0, 1)
+        sites = np.column_stack(
+            [
+                centres + _SHIFTS[types, None] * outward,
+                12 * overlaps * (HEIGHT - lifts) ** 12,
+                6 * c6 * _DISPERSION[element_indices(numbers)],
+                central + CH_CHARGE * ch_polarities(numbers, bonds),
+            ]
+        )
+        on_axes = [
+            np.column_stack([sites[:, :3] + side * ARM * outward, np.zeros((len(sites), 2)), own])[
+                own != 0
+            ]
+            for side, own in ((1, axial - lone_pairs), (-1, axial))
+        ]
+        # A halogen becomes two halves across its bond, neither right under the probe.
+        across = self.halogen_width * outward[halogens, 1::-1] * (1, -1)
+        sites[halogens, 3:] *= (0.5 * (1 + (self.halogen_width / HEIGHT) ** 2) ** 6, 0.5, 0.5)
+        twins = sites[halogens]
+        sites[halogens, :2] += across
+        twins[:, :2] -= across
+        return np.concatenate([sites, twins, *on_axes], dtype=np.float32)
+
+
+def tempered(large: float, small: float, hydrogen: float) -> np.ndarray:
+    """(types,) eV: overlaps whose contrast against carbon's is raised to these two powers.
+
+    On a metal, atoms larger than carbon stand out less than DFT of the free molecule has it.
+    `hydrogen` is that atom's contrast itself.
+    """
+    contrast = OVERLAPS / OVERLAPS[CARBON]
+    contrast **= np.where(contrast > 1, large, small)
+    contrast[ATOM_TYPES.index("H")] = hydrogen
+    return OVERLAPS[CARBON] * contrast
+
+
+def softened(depth: float) -> np.ndarray:
+    """(types,) Å: lifts for a repulsion that sets in more gently, as with a yielding tip."""
+    return LIFTS - depth * np.where(OVERLAPS[CARBON] < OVERLAPS, 0.5, 1)
