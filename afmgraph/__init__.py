@@ -33,17 +33,38 @@ __all__ = [
     "write_scan",
 ]
 
-# Clients and training machines import this package but never need ONNX Runtime or RDKit.
-_LAZY = {
-    "Model": "reconstruct.model",
-    "compare_molecules": "compare",
-    "load_model": "reconstruct.model",
-    "measure_shape": "shape",
-    "predict_properties": "properties.predict",
-}
+
+class _Lazy:
+    """Names by their modules, each imported when it is first used.
+
+    Clients and training machines import this package but never need ONNX Runtime or RDKit.
+    """
+
+    def __init__(self, names: dict[str, str]) -> None:
+        self._modules = {name: module for module, own in names.items() for name in own.split()}
+
+    def __getattr__(self, name: str) -> Any:
+        if name in self._modules:
+            return getattr(import_module(f"afmgraph.{self._modules[name]}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
-def __getattr__(name: str) -> Any:
-    if name in _LAZY:
-        return getattr(import_module(f"afmgraph.{_LAZY[name]}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__getattr__ = _Lazy(
+    {
+        "compare": "compare_molecules",
+        "properties.predict": "predict_properties",
+        "reconstruct.model": "Model load_model",
+        "shape": "measure_shape",
+    }
+).__getattr__
+
+MoleculeGraph.conveniences = _Lazy(
+    {
+        "chemistry.edits": "with_alternative with_atom with_bond with_element with_knowledge "
+        "without_atom",
+        "chemistry.molecules": "find_molecules to_rdkit",
+        "formats.result_json": "from_dict read_result to_dict",
+        "formats.results": "write_results",
+        "report.notebook": "graph_html",
+    }
+)

@@ -3,15 +3,24 @@
 from __future__ import annotations
 
 import os
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from afmgraph.elements import ELEMENTS, GROUP_OF_ELEMENT, GROUPS
+from afmgraph.calibration import Calibration
+from afmgraph.elements import (
+    ELEMENTS,
+    GROUP_OF_ELEMENT,
+    GROUPS,
+    INDEX_OF_SYMBOL,
+    METAL,
+    symbol_indices,
+)
+from afmgraph.evidence import Evidence
+from afmgraph.knowledge import Knowledge
 
 if TYPE_CHECKING:
     import ase
@@ -30,15 +39,34 @@ class Alternative:
 
 
 @dataclass(frozen=True)
+class Candidate:
+    """A molecule that the user proposed."""
+
+    smiles: str
+    probability: float
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """How sure the decoder is of a molecule. It holds only while the molecule has this SMILES."""
+
+    atom: int  # one of the molecule's, which stands for it
+    smiles: str | None
+    confidence: float
+    candidates: tuple[Candidate, ...] = ()
+
+
+@dataclass(frozen=True)
 class Molecule:
-    """A connected part of a graph."""
+    """A connected part of a graph, of two atoms or more."""
 
     atoms: tuple[int, ...]  # indices into the graph
     formula: str  # inferred hydrogens included
-    confidence: float  # that of its least certain atom or bond
+    confidence: float  # the probability that the molecule is exactly this one
     smiles: str | None = None
     problem: str | None = None  # why chemistry gave it no SMILES
     alternatives: tuple[Alternative, ...] = ()  # likeliest first
+    candidates: tuple[Candidate, ...] = ()  # likeliest first; what is left to 1 is none of them
 
 
 @dataclass(frozen=True)
@@ -67,8 +95,11 @@ def _unset() -> np.ndarray:
 class MoleculeGraph:
     """The atoms of a scan and the bonds between them. Chemistry's fields default to zeros."""
 
+    # The methods that need chemistry, files or figures call this module, which the package supplies.
+    conveniences: ClassVar[Any]
+
     positions: np.ndarray  # (n, 3) Å, in the frame of the closest image
-    elements: tuple[str, ...]  # (n,) symbols from ELEMENTS
+    elements: tuple[str, ...]  # (n,) symbols from ELEMENTS or METALS
     confidences: np.ndarray  # (n,) 0 to 1
     bonds: np.ndarray  # (m, 2) atom indices, i < j
     bond_confidences: np.ndarray  # (m,) 0 to 1
@@ -83,6 +114,11 @@ class MoleculeGraph:
     charges: np.ndarray = field(default_factory=_unset)  # (n,) formal
     problems: tuple[str, ...] = ()  # (n,) why the atom's molecule has no SMILES, or ""
     alternatives: tuple[Alternative, ...] = ()  # of all molecules
+    assessments: tuple[Assessment, ...] = ()  # of all molecules
+    calibration: Calibration | None = None  # None where the scan's own size was taken on trust
+    fast: bool = False  # from one view
+    knowledge: Knowledge = field(default_factory=Knowledge)
+    evidence: Evidence | None = None  # what it was decoded from
 
     def __post_init__(self) -> None:
         count, bond_count = len(self.elements), len(self.bonds)
@@ -101,7 +137,7 @@ class MoleculeGraph:
         }
         for name, value in fields.items():
             object.__setattr__(self, name, value)
-        if unknown := set(self.elements) - set(ELEMENTS):
+        if unknown := set(self.elements) - set(INDEX_OF_SYMBOL):
             raise ValueError(f"unknown elements {', '.join(sorted(unknown))}")
         first, second = self.bonds.T
         if ((first < 0) | (first == second) | (second >= count)).any():
@@ -116,24 +152,29 @@ class MoleculeGraph:
     @property
     def groups(self) -> tuple[str, ...]:
         """The name of each atom's element group."""
-        return tuple(GROUPS[index] for index in self.group_indices)
+        names = [GROUPS[group] for group in GROUP_OF_ELEMENT]
+        names[ELEMENTS.index("B")], names[ELEMENTS.index(METAL)] = "B", "metal"
+        return tuple(names[index] for index in symbol_indices(self.elements))
 
     @property
     def group_indices(self) -> np.ndarray:
         """(n,): the place of each atom's group in GROUPS."""
-        return GROUP_OF_ELEMENT[[ELEMENTS.index(symbol) for symbol in self.elements]]
+        return GROUP_OF_ELEMENT[symbol_indices(self.elements)]
 
     @cached_property
     def molecules(self) -> list[Molecule]:
-        """The connected parts, largest first."""
-        from afmgraph.chemistry.molecules import find_molecules
-
-        return find_molecules(self)
+        """The connected parts, largest first. Stray atoms are not among them."""
+        return self.conveniences.find_molecules(self)
 
     def subgraph(self, keep: np.ndarray) -> MoleculeGraph:
         """The atoms marked in `keep` (n,) and the bonds between them."""
         atoms, bonds = np.flatnonzero(keep), keep[self.bonds].all(axis=1)
         places = np.cumsum(keep) - 1
+
+        def renumbered(notes: tuple[Any, ...]) -> tuple[Any, ...]:
+            kept = (each for each in notes if keep[each.atom])
+            return tuple(replace(each, atom=int(places[each.atom])) for each in kept)
+
         return replace(
             self,
             positions=self.positions[atoms],
@@ -146,48 +187,83 @@ class MoleculeGraph:
             guessed=self.guessed[atoms],
             charges=self.charges[atoms],
             problems=tuple(self.problems[atom] for atom in atoms),
-            alternatives=tuple(
-                replace(each, atom=int(places[each.atom]))
-                for each in self.alternatives
-                if keep[each.atom]
-            ),
+            alternatives=renumbered(self.alternatives),
+            assessments=renumbered(self.assessments),
+            evidence=self.evidence if keep[~self.inferred].all() else None,
         )
 
     def seen(self) -> MoleculeGraph:
         """The graph without its inferred hydrogens."""
         return self.subgraph(~self.inferred)
 
+    def calibrated(self) -> MoleculeGraph:
+        """With its true lengths and angles. Its atoms then no longer lie on the scan."""
+        if self.calibration is None:
+            return self
+        positions = self.calibration.applied(self.positions)
+        return replace(self, positions=positions, calibration=None, placement=None)
+
+    def to_scale(self) -> MoleculeGraph:
+        """`calibrated` if the scan had no size, so that lengths are in Å in any case."""
+        return self.calibrated() if self.calibration and self.calibration.size_assumed else self
+
+    def with_knowledge(
+        self,
+        elements: str | Iterable[str] | None = None,
+        formula: str | None = None,
+        candidates: str | Iterable[str] | None = None,
+    ) -> MoleculeGraph:
+        """Decoded anew, told this instead of what it was told before. Corrections stay."""
+        return self.conveniences.with_knowledge(self, Knowledge.of(elements, formula, candidates))
+
+    def with_element(self, atom: int, element: str) -> MoleculeGraph:
+        """Decoded anew, with this atom's element pinned. Like all edits, it may renumber atoms."""
+        return self.conveniences.with_element(self, atom, element)
+
+    def with_atom(self, element: str, bonded_to: int) -> MoleculeGraph:
+        """Decoded anew, with one more atom on the atom `bonded_to`."""
+        return self.conveniences.with_atom(self, element, bonded_to)
+
+    def without_atom(self, atom: int) -> MoleculeGraph:
+        """Decoded anew, without this atom. Hydrogens fill the valence that a heavy one leaves."""
+        return self.conveniences.without_atom(self, atom)
+
+    def with_bond(self, first: int, second: int) -> MoleculeGraph:
+        """Decoded anew, with these two heavy atoms bonded."""
+        return self.conveniences.with_bond(self, first, second, True)
+
+    def without_bond(self, first: int, second: int) -> MoleculeGraph:
+        """Decoded anew, with these two heavy atoms not bonded."""
+        return self.conveniences.with_bond(self, first, second, False)
+
+    def with_alternative(self, alternative: Alternative) -> MoleculeGraph:
+        """Decoded anew, with one of a molecule's `alternatives` in its place."""
+        return self.conveniences.with_alternative(self, alternative)
+
     def to_dict(self) -> dict[str, Any]:
         """The result in its JSON form, as described in docs/results.md."""
-        from afmgraph.formats.result_json import to_dict
+        return self.conveniences.to_dict(self)
 
-        return to_dict(self)
-
-    @staticmethod
-    def from_dict(result: Mapping[str, Any]) -> MoleculeGraph:
+    @classmethod
+    def from_dict(cls, result: Mapping[str, Any]) -> MoleculeGraph:
         """The inverse of `to_dict`. Keys that this release does not know are ignored."""
-        from afmgraph.formats.result_json import from_dict
+        return cls.conveniences.from_dict(result)
 
-        return from_dict(result)
-
-    @staticmethod
-    def load(path: str | os.PathLike[str]) -> MoleculeGraph:
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> MoleculeGraph:
         """Read a result that was saved as .json."""
-        from afmgraph.formats.result_json import read_result
-
-        return read_result(path)
+        return cls.conveniences.read_result(path)
 
     def save(self, path: str | os.PathLike[str], scan: Scan | None = None) -> None:
         """Write .json, .xyz, .sdf, .smi, or, showing `scan`, .png, .svg, .pdf or .html."""
-        from afmgraph.formats.results import write_results
-
-        write_results([path], self, scan)
+        self.conveniences.write_results([path], self, scan)
 
     def to_ase(self) -> ase.Atoms:
         """The atoms, with the arrays "confidence", "inferred" and "guessed"."""
         import ase
 
-        atoms = ase.Atoms(self.elements, self.positions)
+        symbols = ["X" if symbol == METAL else symbol for symbol in self.elements]
+        atoms = ase.Atoms(symbols, self.to_scale().positions)
         atoms.new_array("confidence", self.confidences)
         atoms.new_array("inferred", self.inferred)
         atoms.new_array("guessed", self.guessed)
@@ -195,22 +271,10 @@ class MoleculeGraph:
 
     def to_rdkit(self) -> Chem.Mol:
         """All atoms in order, with one conformer. A bond without an order is unspecified."""
-        from afmgraph.chemistry.molecules import to_rdkit
-
-        return to_rdkit(self)
+        return self.conveniences.to_rdkit(self.to_scale())
 
     def _repr_html_(self) -> str:
-        from afmgraph.report.notebook import graph_html
-
-        return graph_html(self)
-
-
-def hill_formula(elements: Iterable[str]) -> str:
-    """Carbon, hydrogen, then the rest by alphabet; without carbon, all by alphabet."""
-    counts = Counter(elements)
-    leading = ("C", "H") if "C" in counts else ()
-    symbols = sorted(counts, key=lambda symbol: (symbol not in leading, symbol))
-    return "".join(f"{symbol}{counts[symbol] if counts[symbol] > 1 else ''}" for symbol in symbols)
+        return self.conveniences.graph_html(self)
 
 
 def _or_zeros(values: np.ndarray | tuple[str, ...], count: int, dtype: type) -> np.ndarray:

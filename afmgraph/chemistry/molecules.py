@@ -2,14 +2,17 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from rdkit import Chem, rdBase
 
 from afmgraph.chemistry.parts import MAX_ATOMS, connected_parts, neighbours_of
-from afmgraph.graph import Molecule, MoleculeGraph, hill_formula
+from afmgraph.elements import METAL
+from afmgraph.graph import Molecule, MoleculeGraph
+from afmgraph.knowledge import hill_formula
 
-_BOND_TYPES = (
+BOND_TYPES = (
     Chem.BondType.UNSPECIFIED,
     Chem.BondType.SINGLE,
     Chem.BondType.DOUBLE,
@@ -31,21 +34,40 @@ def split(graph: MoleculeGraph) -> list[Part]:
 
 
 def find_molecules(graph: MoleculeGraph) -> list[Molecule]:
-    """A `Molecule` for each part of `split`."""
+    """A `Molecule` for each part of `split` but the last ones, which are single atoms."""
     alternatives = defaultdict(list)
     for alternative in graph.alternatives:
         alternatives[alternative.atom].append(alternative)
-    return [
-        Molecule(
+    assessments = {each.atom: each for each in graph.assessments}
+    molecules = []
+    for atoms, bonds in split(graph):
+        if not bonds:
+            break
+        molecule = Molecule(
             tuple(atoms),
             hill_formula(graph.elements[atom] for atom in atoms),
+            # It can be no surer than any of its parts.
             float(graph.bond_confidences[bonds].min(initial=graph.confidences[atoms].min())),
             _smiles(graph, atoms, bonds),
             _commonest_problem(graph, atoms),
             tuple(each for atom in atoms for each in alternatives.get(atom, ())),
         )
-        for atoms, bonds in split(graph)
-    ]
+        for own in (assessments[atom] for atom in atoms if atom in assessments):
+            if own.smiles == molecule.smiles:
+                molecule = replace(molecule, confidence=own.confidence, candidates=own.candidates)
+            else:  # the graph was changed behind the decoder's back
+                molecule = replace(molecule, confidence=0.0, alternatives=())
+        molecules.append(molecule)
+    return molecules
+
+
+def new_atom(symbol: str, charge: int, hydrogens: int = 0) -> Chem.Atom:
+    """One to which RDKit adds no hydrogens, so that an open valence is an unpaired electron."""
+    atom = Chem.Atom(0) if symbol == METAL else Chem.Atom(symbol)
+    atom.SetNoImplicit(True)
+    atom.SetNumExplicitHs(hydrogens)
+    atom.SetFormalCharge(charge)
+    return atom
 
 
 def to_rdkit(graph: MoleculeGraph) -> Chem.Mol:
@@ -83,26 +105,20 @@ def _commonest_problem(graph: MoleculeGraph, atoms: list[int]) -> str | None:
 def _assemble(graph: MoleculeGraph, atoms: Sequence[int], bonds: Sequence[int]) -> Chem.RWMol:
     molecule, places = Chem.RWMol(), {}
     for index, charge in zip(atoms, np.take(graph.charges, atoms).tolist(), strict=True):
-        atom = Chem.Atom(graph.elements[index])
-        atom.SetNoImplicit(True)
-        atom.SetFormalCharge(charge)
-        places[index] = molecule.AddAtom(atom)
+        places[index] = molecule.AddAtom(new_atom(graph.elements[index], charge))
     for bond in bonds:
         first, second = graph.bonds[bond].tolist()
-        molecule.AddBond(places[first], places[second], _BOND_TYPES[graph.bond_orders[bond]])
+        molecule.AddBond(places[first], places[second], BOND_TYPES[graph.bond_orders[bond]])
     return molecule
 
 
 def _smiles(graph: MoleculeGraph, atoms: list[int], bonds: list[int]) -> str | None:
-    """Canonical and without stereochemistry. None unless RDKit finds every valence filled."""
+    """Canonical and without stereochemistry. None unless RDKit accepts every valence."""
     if not bonds or not graph.bond_orders[bonds].all() or len(atoms) > MAX_ATOMS:
         return None
     with rdBase.BlockLogs():
         try:
-            molecule = Chem.RemoveHs(_assemble(graph, atoms, bonds))
+            molecule = Chem.RemoveAllHs(_assemble(graph, atoms, bonds))
         except Chem.MolSanitizeException:
             return None
-    heavy_atoms = map(molecule.GetAtomWithIdx, range(molecule.GetNumAtoms()))
-    if any(atom.GetNumRadicalElectrons() for atom in heavy_atoms):
-        return None
     return Chem.MolToSmiles(molecule, isomericSmiles=False)

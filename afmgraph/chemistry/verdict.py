@@ -1,111 +1,104 @@
-"""Whether a part of a reading is a whole molecule."""
+"""Whether a structure is a whole molecule, and where its unseen hydrogens stand."""
 
-import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
-from afmgraph.chemistry.corrections import CONFIDENT
-from afmgraph.chemistry.crowd import Crowd, Hydrogen
-from afmgraph.chemistry.evidence import VIOLATION, Evidence
-from afmgraph.chemistry.geometry import Shape, open_sites
-from afmgraph.chemistry.reading import Reading
+from afmgraph.chemistry.atom_types import TYPES, prior
+from afmgraph.chemistry.geometry import DOWN, Shape, Vector, direction, mix, open_sites
+from afmgraph.chemistry.program import Structure
 
 LONE_ATOM = "a lone atom"
 AT_EDGE = "may go on beyond the measured area"
 TOO_DEEP = "may go on below the visible depth"
-BAD_VALENCE = "no closed-shell molecule has these bonds"
+BAD_VALENCE = "no molecule has these bonds"
 BROKEN = "atoms or bonds seem to be missing"
 TOO_LARGE = "too large"
 
 _BOND = 1.5  # Å, to a heavy atom that could take an open site
-_MARGIN = 0.1  # Å above the floor, for the error of an extrapolated site
-_LEVEL = 0.3  # the sine of the steepest bond in a molecule that lies flat
+_LEVEL = 0.35  # the sine of the steepest bond in a molecule that lies flat
+_GAP = 1.35  # Å between two hydrogens that stand in for lost atoms of one ring
+_LEAST_RINGLESS = 5  # heavy atoms; fewer could be the top of anything
 
 
-class Judge(NamedTuple):
-    """Judges the parts of one scan."""
+class Hydrogen(NamedTuple):
+    """One that was not seen."""
 
-    evidence: Evidence
-    p_calls: np.ndarray  # (n, 6): the five groups, then no atom
-    depth: float  # Å; the z of the graph's cut-off
-    crowd: Crowd
+    carrier: int
+    position: Vector
 
-    def problem(self, part: Sequence[int], reading: Reading, added: Sequence[Hydrogen]) -> str:
-        """Why the part is no molecule, or "" if it is one."""
-        if len(part) == 1:
-            return LONE_ATOM
-        if any(self.evidence.at_edge[atom] and _is_open(atom, reading) for atom in part):
-            return AT_EDGE
-        # Two atoms have no angle that could show whether they stand alone.
-        is_pair = len(part) == 2 and not added and self.evidence.floor > -math.inf
-        if is_pair or any(self._may_go_down(atom, reading) for atom in part):
+
+def unseen_hydrogens(structure: Structure, part: list[int]) -> list[Hydrogen]:
+    """In ideal places: the lowest open one or, around a planar atom, the roomiest."""
+    points, added = structure.sites.evidence.points, []
+    taken = points[[*structure.types, *structure.carriers]]
+    for atom in part:
+        atom_type = TYPES[structure.types[atom]]
+        seen = [site for site, carrier in structure.carriers.items() if carrier == atom]
+        if not (missing := atom_type.hydrogens - len(seen)):
+            continue
+        neighbours = _neighbours(structure, atom)
+        here = tuple(points[atom].tolist())
+        bonds = [direction(here, points[other]) for other in (*neighbours, *seen)]
+        # The first hydrogen of a chain's end leans away from the bond before the last.
+        before = [a for stem in neighbours[:1] for a in _neighbours(structure, stem) if a != atom]
+        lean = direction(points[before[0]], points[neighbours[0]]) if before else DOWN
+        sites = open_sites(bonds, atom_type.shape, lean) if bonds else _free_sites()
+        length = prior().radii[structure.types[atom]] + prior().element_radii[0]
+        places = sorted((mix(1, here, length, site) for site in sites), key=lambda place: place[2])
+        if atom_type.shape is Shape.TRIGONAL:
+            places.sort(key=lambda place: -np.sort(cdist([place], taken)[0])[:2].sum())
+        added += [Hydrogen(atom, place) for place in places[:missing]]
+    return added
+
+
+def problem_of(structure: Structure, beside_water: bool = False) -> str:
+    """Why the structure's largest part is no molecule, or "" if it is one.
+
+    A lone O-H is completed to water only `beside_water`.
+    """
+    if structure.is_cut:
+        return AT_EDGE
+    if not (parts := structure.parts()):
+        return LONE_ATOM
+    part, evidence = parts[0], structure.sites.evidence
+    added = unseen_hydrogens(structure, part)
+    types = [TYPES[structure.types[atom]] for atom in part]
+    if evidence.floor > -np.inf:
+        has_ring = sum(each.degree for each in types) >= 2 * len(part)
+        atoms = len(part) + sum(each.hydrogens for each in types)
+        is_small = not has_ring and len(part) < _LEAST_RINGLESS
+        is_water = beside_water and types[0][:2] == ("O", 0) and len(added) < 2
+        if is_small and (added or atoms < 3) and not is_water:
             return TOO_DEEP
-        if any(reading.states[atom].cost >= VIOLATION for atom in part):
-            return BAD_VALENCE
-        if added and not (_has_ring(part, reading) or self._is_chain_or_water(part, reading)):
-            deep = any(hydrogen.position[2] < self.evidence.floor for hydrogen in added)
-            return TOO_DEEP if deep else BROKEN
-        if self.crowd.clashes(part, reading, added) or self.crowd.faces_a_gap(part, reading, added):
+        is_conjugated = sum(each.shape is Shape.TETRAHEDRAL for each in types) <= len(part) / 3
+        if any(_may_go_down(structure, each, is_conjugated) for each in added) and len(part) > 1:
+            return TOO_DEEP
+    if added:
+        carriers, places = zip(*added, strict=True)
+        apart = np.not_equal.outer(carriers, carriers)
+        if (apart & (cdist(places, places) < _GAP)).any():
             return BROKEN
-        return self._doubt(part, reading, added)
-
-    def _doubt(self, part: Sequence[int], reading: Reading, added: Sequence[Hydrogen]) -> str:
-        """An atom that lies deep, or lacks a hydrogen in plain view, must be a confident call."""
-        lacking = {parent for parent, position in added if position[2] >= self.depth}
-        deep = {atom for atom in part if reading.around.points[atom][2] < self.depth}
-        if len(deep) == len(part):
-            return TOO_DEEP
-        for atom in sorted(deep | lacking):
-            group = reading.sketch.groups[atom]
-            if group and self.p_calls[atom, group] < CONFIDENT:
-                return TOO_DEEP if atom in deep else BROKEN
-        return ""
-
-    def _may_go_down(self, atom: int, reading: Reading) -> bool:
-        """Whether a site below the floor could as well hold a heavy atom as a hydrogen.
-
-        It cannot under an atom whose skeleton is level, since that is where the surface is.
-        """
-        state, around = reading.states[atom], reading.around
-        sites = state.sites
-        oxidisable = around.element(atom) in ("P", "S") and len(around.neighbours[atom]) == 3
-        if oxidisable:
-            sites = open_sites(around.bonds(atom), Shape.TETRAHEDRAL)
-        height = around.points[atom][2]
-        if not sites or height + _BOND * sites[0][2] >= self.evidence.floor + _MARGIN:
-            return False
-        if oxidisable:
-            return around.element(atom) == "S" or not _is_level(atom, reading)
-        return state.shape is not Shape.TETRAHEDRAL or not _is_level(atom, reading)
-
-    def _is_chain_or_water(self, part: Sequence[int], reading: Reading) -> bool:
-        """Without a ring, a few atoms that lack hydrogens could be the top of anything."""
-        around = reading.around
-        heavy = [atom for atom in part if around.element(atom) != "H"]
-        if len(heavy) == 1:
-            return self.crowd.is_in_water_cluster(heavy[0])
-        lacking = [atom for atom in heavy if reading.states[atom].hydrogens]
-        shows_some = all(
-            len(around.heavy_neighbours(a)) < len(around.neighbours[a]) for a in lacking
-        )
-        conjugated = any(reading.pi_bonds[a, b] for a in heavy for b in around.neighbours[a])
-        return len(heavy) > 3 and shows_some and conjugated
+    return ""
 
 
-def _is_open(atom: int, reading: Reading) -> bool:
-    """Whether the atom's state would be another if it had a neighbour that was not seen."""
-    degree, state = len(reading.sketch.neighbours[atom]), reading.states[atom]
-    has_pi_bond = any(reading.pi_bonds[atom, other] for other in reading.sketch.neighbours[atom])
-    return state.cost >= VIOLATION or state.hydrogens > 0 or (has_pi_bond and degree < 3)
+def _may_go_down(structure: Structure, hydrogen: Hydrogen, is_conjugated: bool) -> bool:
+    """Whether a heavy atom in the hydrogen's stead would be out of sight.
+
+    There can be none under a conjugated molecule that is level: that is where the surface is.
+    """
+    evidence = structure.sites.evidence
+    here = evidence.points[hydrogen.carrier]
+    if here[2] + _BOND * direction(here, hydrogen.position)[2] >= evidence.floor:
+        return False
+    others = evidence.points[_neighbours(structure, hydrogen.carrier)]
+    return not is_conjugated or any(abs(direction(here, other)[2]) > _LEVEL for other in others)
 
 
-def _is_level(atom: int, reading: Reading) -> bool:
-    around = reading.around
-    bonds = zip(around.neighbours[atom], around.bonds(atom), strict=True)
-    return all(abs(bond[2]) < _LEVEL for other, bond in bonds if around.element(other) != "H")
+def _neighbours(structure: Structure, atom: int) -> list[int]:
+    return [a + b - atom for a, b in structure.orders if atom in (a, b)]
 
 
-def _has_ring(part: Sequence[int], reading: Reading) -> bool:
-    return sum(len(reading.sketch.neighbours[atom]) for atom in part) >= 2 * len(part)
+def _free_sites() -> list[Vector]:
+    return [DOWN, *open_sites([DOWN], Shape.TETRAHEDRAL)]

@@ -19,7 +19,10 @@ def library(
     count: Annotated[
         int | None,
         typer.Option(
-            min=1, max=100_000, help="How many general entries to build; on-surface ones follow.", show_default=str(_SHIPPED_COUNT)
+            min=1,
+            max=100_000,
+            help="How many general entries to build; on-surface ones follow.",
+            show_default=str(_SHIPPED_COUNT),
         ),
     ] = None,
     seed: Annotated[int, typer.Option(min=0, help="Another seed draws other molecules.")] = 0,

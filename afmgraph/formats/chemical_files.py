@@ -6,6 +6,7 @@ import numpy as np
 from rdkit import Chem
 
 from afmgraph.chemistry.molecules import split, with_positions
+from afmgraph.elements import METAL
 from afmgraph.graph import MoleculeGraph
 
 _V2000_LIMIT = 999  # atoms, and bonds
@@ -15,8 +16,8 @@ def xyz_text(graph: MoleculeGraph) -> str:
     """All atoms. The comment line lists the inferred and the guessed ones, counted from 1."""
     # Four plain columns: ppafm would take a fifth for charges.
     atoms = [
-        f"{symbol:<2} {x:10.4f} {y:10.4f} {z:10.4f}\n"
-        for symbol, (x, y, z) in zip(graph.elements, graph.positions, strict=True)
+        f"{symbol.replace(METAL, 'X'):<2} {x:10.4f} {y:10.4f} {z:10.4f}\n"
+        for symbol, (x, y, z) in zip(graph.elements, graph.to_scale().positions, strict=True)
     ]
     comment = "afmgraph" if graph.model else "afmgraph predicted=0"
     for name, flags in {"inferred": graph.inferred, "guessed": graph.guessed}.items():
@@ -33,9 +34,9 @@ def smiles_text(graph: MoleculeGraph) -> str:
 def sdf_text(graph: MoleculeGraph) -> str:
     """A record for each molecule or fragment."""
     # The format has no bond without an order. Its valence field stops readers adding hydrogens.
-    connected = replace(graph, bond_orders=graph.bond_orders.clip(min=1))
+    connected = replace(graph.to_scale(), bond_orders=graph.bond_orders.clip(min=1))
     records = []
-    for molecule, (atoms, bonds) in zip(graph.molecules, split(graph), strict=True):
+    for molecule, (atoms, bonds) in zip(graph.molecules, split(graph), strict=False):
         if max(len(atoms), len(bonds)) > _V2000_LIMIT:
             block = _v3000_block(connected, atoms, bonds)
         else:

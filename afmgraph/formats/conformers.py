@@ -41,7 +41,9 @@ def surface_positions(molecule: Chem.Mol) -> np.ndarray:
 def force_field(molecule: Chem.Mol) -> Any:
     """MMFF94s, or UFF for what that does not know. It may rewrite the molecule's aromaticity."""
     radicals = [atom for atom in molecule.GetAtoms() if atom.GetNumRadicalElectrons()]
-    if not radicals and (typed := rdForceFieldHelpers.MMFFGetMoleculeProperties(molecule, "MMFF94s")):
+    if not radicals and (
+        typed := rdForceFieldHelpers.MMFFGetMoleculeProperties(molecule, "MMFF94s")
+    ):
         return rdForceFieldHelpers.MMFFGetMoleculeForceField(molecule, typed)
     _flatten_radicals(molecule)
     return rdForceFieldHelpers.UFFGetMoleculeForceField(molecule)

@@ -2,15 +2,26 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from afmgraph.calibration import Calibration
 from afmgraph.errors import InputError
+from afmgraph.evidence import NO_ATOM, Evidence
 from afmgraph.formats.files import PathLike, decoding, naming
-from afmgraph.graph import Alternative, Match, Molecule, MoleculeGraph, Served
+from afmgraph.graph import (
+    Alternative,
+    Assessment,
+    Candidate,
+    Match,
+    Molecule,
+    MoleculeGraph,
+    Served,
+)
+from afmgraph.knowledge import AtomPin, BondPin, Knowledge
 from afmgraph.scan import Placement
 
 FORMAT_VERSION = 1
@@ -43,6 +54,7 @@ def to_dict(graph: MoleculeGraph) -> dict[str, Any]:
     return {
         "format_version": FORMAT_VERSION,
         "model": graph.model,
+        "fast": graph.fast,
         "atoms": _rows(atoms),
         "bonds": _rows(bonds),
         "molecules": [
@@ -52,14 +64,17 @@ def to_dict(graph: MoleculeGraph) -> dict[str, Any]:
                 "formula": molecule.formula,
                 "confidence": _rounded(molecule.confidence),
                 "problem": molecule.problem,
-                **_alternatives(molecule),
+                **_rivals(molecule),
             }
             for molecule in graph.molecules
         ],
+        "calibration": graph.calibration and asdict(graph.calibration),
+        **({"knowledge": _knowledge_form(graph.knowledge)} if graph.knowledge else {}),
         "placement": placement,
         "match": graph.match and {key: float(x) for key, x in asdict(graph.match).items()},
         **({"served": asdict(graph.served)} if graph.served else {}),
         "warnings": list(graph.warnings),
+        **({"evidence": evidence_form(graph.evidence)} if graph.evidence else {}),
     }
 
 
@@ -85,9 +100,90 @@ def read_result(path: PathLike) -> MoleculeGraph:
         return from_dict(json.loads(Path(path).read_bytes()))
 
 
-def _alternatives(molecule: Molecule) -> dict[str, Any]:
-    rows = [{"smiles": each.smiles, "odds": _rounded(each.odds)} for each in molecule.alternatives]
-    return {"alternatives": rows} if rows else {}
+def evidence_form(evidence: Evidence) -> dict[str, Any]:
+    """Rounded finely enough that no probability becomes a fact."""
+    arrays = {name: np.round(x, _DECIMALS + 1).tolist() for name, x in evidence._asdict().items()}
+    return {name: None if x == -np.inf else x for name, x in arrays.items()}
+
+
+def evidence_from(form: Mapping[str, Any]) -> Evidence:
+    """The inverse of `evidence_form`."""
+    count = len(form["points"])
+    rows = _numbers(form["p_elements"]).reshape(count, -1 if count else NO_ATOM + 1)
+    pairs, p_pairs = _integers(form["pairs"]).reshape(-1, 2), _numbers(form["p_pairs"])
+    is_sound = ((pairs >= 0) & (pairs < count)).all() and p_pairs.shape == (len(pairs),)
+    probabilities = np.r_[rows.ravel(), p_pairs.ravel()]
+    if not is_sound or rows.shape[1] != NO_ATOM + 1 or (np.abs(probabilities - 0.5) > 0.5).any():
+        raise ValueError("its evidence is damaged")
+    floor, depth = (
+        -np.inf if form[key] is None else _numbers(form[key]).item() for key in ("floor", "depth")
+    )
+    points, margins = (
+        _numbers(form["points"]).reshape(count, 3),
+        _numbers(form["margins"]).reshape(count),
+    )
+    return Evidence(
+        points, rows, pairs, p_pairs, margins, floor, depth, _integers(form["views"]).item()
+    )
+
+
+def _rivals(molecule: Molecule) -> dict[str, Any]:
+    lists = {
+        "alternatives": [
+            {"smiles": a.smiles, "odds": _rounded(a.odds)} for a in molecule.alternatives
+        ],
+        # Rounded down, so that they never add up to more than 1.
+        "candidates": [
+            {
+                "smiles": c.smiles,
+                "probability": int(round(c.probability * 10**_DECIMALS, 6)) / 10**_DECIMALS,
+            }
+            for c in molecule.candidates
+        ],
+    }
+    return {name: rows for name, rows in lists.items() if rows}
+
+
+def _knowledge_form(knowledge: Knowledge) -> dict[str, Any]:
+    pins = {"atoms": knowledge.atoms, "bonds": knowledge.bonds}
+    rows = {name: [pin._asdict() for pin in own] for name, own in pins.items() if own}
+    return json.loads(json.dumps(knowledge.keywords() | rows))
+
+
+def _knowledge(form: Mapping[str, Any]) -> Knowledge:
+    def place(values: object) -> tuple[float, float, float]:
+        x, y, z = _numbers(values).tolist()
+        return x, y, z
+
+    return replace(
+        Knowledge.of(form.get("elements"), form.get("formula"), form.get("candidates")),
+        atoms=tuple(
+            AtomPin(place(pin["position"]), pin["element"], pin["hydrogens"])
+            for pin in form.get("atoms", ())
+        ),
+        bonds=tuple(
+            BondPin(place(pin["first"]), place(pin["second"]), bool(pin["bonded"]))
+            for pin in form.get("bonds", ())
+        ),
+    )
+
+
+def _calibration(form: Mapping[str, Any]) -> Calibration:
+    scale, stretch, shear = (_numbers(form[key]).item() for key in ("scale", "stretch", "shear"))
+    if not min(scale, stretch) > 0:
+        raise ValueError("its calibration must be positive")
+    return Calibration(scale, stretch, shear, bool(form.get("size_assumed")))
+
+
+def _assessment(molecule: Mapping[str, Any], atoms: int) -> Assessment:
+    candidates = (
+        Candidate(str(each["smiles"]), _numbers(each["probability"]).item())
+        for each in molecule.get("candidates", ())
+    )
+    first = range(atoms).index(molecule["atoms"][0])
+    return Assessment(
+        first, molecule["smiles"], _numbers(molecule["confidence"]).item(), tuple(candidates)
+    )
 
 
 def _graph(result: Mapping[str, Any]) -> MoleculeGraph:
@@ -130,6 +226,16 @@ def _graph(result: Mapping[str, Any]) -> MoleculeGraph:
             for molecule in result.get("molecules", ())
             for other in molecule.get("alternatives", ())
         ),
+        # Before there was a decoder, a molecule's confidence followed from its atoms and bonds.
+        assessments=tuple(
+            _assessment(each, len(atoms))
+            for each in result.get("molecules", ())
+            if "fast" in result
+        ),
+        calibration=_calibration(form) if (form := result.get("calibration")) else None,
+        fast=bool(result.get("fast")),
+        knowledge=_knowledge(result.get("knowledge", {})),
+        evidence=evidence_from(form) if (form := result.get("evidence")) else None,
     )
 
 

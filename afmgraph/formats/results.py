@@ -30,7 +30,12 @@ def write_results(paths: Iterable[PathLike], graph: MoleculeGraph, scan: Scan | 
 
 def json_text(graph: MoleculeGraph) -> str:
     """The result as JSON."""
-    return json.dumps(graph.to_dict(), indent=2, allow_nan=False) + "\n"
+    result = graph.to_dict()
+    evidence = result.pop("evidence", None)
+    text = json.dumps(result, indent=2, allow_nan=False)
+    if evidence:  # on one line, since only programs read it
+        text = f'{text[:-2]},\n  "evidence": {json.dumps(evidence, separators=(",", ":"))}\n}}'
+    return text + "\n"
 
 
 def _text(suffix: str, graph: MoleculeGraph, scan: Scan | None) -> str:

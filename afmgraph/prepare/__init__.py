@@ -7,7 +7,7 @@ import numpy as np
 
 from afmgraph.prepare.channels import to_channels, within_span
 from afmgraph.prepare.checks import Ranges, scan_warnings
-from afmgraph.prepare.resample import resample, resampled_size
+from afmgraph.prepare.resample import resample
 from afmgraph.prepare.tidy import tidy
 from afmgraph.reconstruct.grid import FRAME_MULTIPLE, PIXEL_SIZE
 from afmgraph.scan import Scan, has_contrast
@@ -22,10 +22,14 @@ class Prepared(NamedTuple):
 def prepare(scan: Scan, ranges: Ranges) -> Prepared:
     """For a model with these training `ranges`."""
     scan = tidy(replace(_images_that_count(scan), warnings=()))
-    rows, columns = (resampled_size(size, scan.pixel_size) for size in scan.df.shape[1:])
+    return padded(network_channels(scan), (*scan.warnings, *scan_warnings(scan, ranges)))
+
+
+def padded(channels: np.ndarray, warnings: tuple[str, ...]) -> Prepared:
+    """`channels` (10, y, x), with sides that the CNN takes."""
+    _, rows, columns = channels.shape
     padding = [(0, 0), (0, -rows % FRAME_MULTIPLE), (0, -columns % FRAME_MULTIPLE)]
-    warnings = (*scan.warnings, *scan_warnings(scan, ranges))
-    return Prepared(np.pad(network_channels(scan), padding), (rows, columns), warnings)
+    return Prepared(np.pad(channels, padding), (rows, columns), warnings)
 
 
 def network_channels(scan: Scan) -> np.ndarray:

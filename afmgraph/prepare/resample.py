@@ -9,6 +9,7 @@ from afmgraph.reconstruct.grid import PIXEL_SIZE
 
 # Pixel sizes that differ by less than this share are equal: they may have been stored as float32.
 TOLERANCE = 1e-6
+_WARPED_AT_ONCE = 2**16  # pixels
 
 
 def resampled_size(pixels: int, pixel_size: float) -> int:
@@ -33,6 +34,41 @@ def resample(df: np.ndarray, pixel_size: float) -> np.ndarray:
             np.divide(interpolate(np.where(missing, 0, image)), weight, out, where=weight > 0.5)
         else:
             out[:] = interpolate(image)
+    return result
+
+
+def warped(
+    channels: np.ndarray, matrix: np.ndarray, corner: np.ndarray, shape: tuple[int, int]
+) -> np.ndarray:
+    """(n, *shape), whose pixel (x, y) is that at `matrix` @ ((x, y) + `corner`) in `channels`.
+
+    In both, 0 means not measured.
+    """
+    count, rows, columns = channels.shape
+    flat = np.ascontiguousarray(channels.reshape(count, -1).T)
+    measured, taps = (flat != 0).astype(np.float32), np.arange(-1, 3)
+    result = np.zeros((count, *shape), np.float32)
+    band = max(1, _WARPED_AT_ONCE // shape[1])
+    for start in range(0, shape[0], band):
+        out = result[:, start : start + band]
+        y, x = np.indices(out.shape[1:]).reshape(2, -1)
+        places = matrix @ np.stack([x + corner[0], y + start + corner[1]])
+        sources = np.floor(places).astype(np.int32)[..., None] + taps
+        sizes = np.array([columns, rows])[:, None, None]
+        inside = (sources >= 0) & (sources < sizes)
+        along_x, along_y = (cubic_kernel(sources - places[..., None]) * inside).astype(np.float32)
+        i, j = sources.clip(0, sizes - 1)
+        weights = csr_array(
+            (
+                (along_y[:, :, None] * along_x[:, None]).ravel(),
+                (j[:, :, None] * columns + i[:, None]).ravel(),
+                taps.size**2 * np.arange(len(x) + 1),
+            ),
+            shape=(len(x), len(flat)),
+        )
+        coverage = weights @ measured
+        values = (weights @ flat) * (coverage > 0.5) / coverage.clip(0.5)
+        out[:] = values.T.reshape(out.shape)
     return result
 
 

@@ -1,20 +1,15 @@
-"""The second half of the model: points → step network, one atom at a time → chemistry."""
+"""The second half of the model: points → step network, one atom at a time → evidence."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from afmgraph.chemistry.evidence import NO_ATOM, Evidence, p_groups
-from afmgraph.chemistry.ranking import solve_and_rank
-from afmgraph.chemistry.solver import solve
-from afmgraph.graph import MoleculeGraph
+from afmgraph.evidence import NO_ATOM, Evidence, p_groups
 from afmgraph.reconstruct.bundle import Manifest
 from afmgraph.reconstruct.detect import Detection
 from afmgraph.reconstruct.grid import DEEPEST, EMPTY, WAITING
 from afmgraph.reconstruct.schedule import find_neighbours, find_turns, find_waves
-from afmgraph.reconstruct.views import VIEWS
 
 STEP_INPUTS = (
     "position",  # (B, 3) float32, Å
@@ -24,18 +19,16 @@ STEP_INPUTS = (
     "neighbour_states",  # (B, K) int32
     "neighbour_bonds",  # (B, K, K) float32
 )
-# STEP_INPUTS by name → element_logits (B, len(ELEMENTS) + 1), bond_logits (B, K)
+# STEP_INPUTS by name → element_logits (B, the bundle's elements + 1), bond_logits (B, K)
 RunStep = Callable[[dict[str, np.ndarray]], tuple[np.ndarray, np.ndarray]]
 MAX_STEP_BATCH = 64  # the largest B
 
-NO_ATOMS = "No atoms were found. The frame may be empty, too noisy or too far from the molecule."
-
 
 class _Plan(NamedTuple):
-    """The steps of a build: one row for each point of each scan in each view and order."""
+    """The steps of a build: one row for each point of each scan in each order."""
 
     points: np.ndarray  # (rows,) the point that the row stands for, counted through all scans
-    positions: np.ndarray  # (rows, 3) Å, in the row's view
+    positions: np.ndarray  # (rows, 3) Å
     features: np.ndarray  # (rows, F)
     neighbours: np.ndarray  # (rows, K) their rows, or -1
     turns: np.ndarray  # (rows,)
@@ -46,31 +39,14 @@ def build(
     run_step: RunStep,
     manifest: Manifest,
     order: str,
-    *,
     average: int = 1,
-    name: str = "",
-) -> list[MoleculeGraph]:
-    """One graph for each detection, with `name` as its model. All are stepped together.
+) -> list[Evidence]:
+    """The step network's answers for each detection. All are stepped together.
 
-    The probabilities are the means over a detection's views, in `average` random orders each.
-    A detection with several views also has the structures that it allows ranked.
+    The probabilities are the means over `average` random orders.
     """
-    graphs = []
-    answers = gather_evidence(detections, run_step, manifest, order, average)
-    for detection, evidence in zip(detections, answers, strict=True):
-        read = solve_and_rank if len(detection.features_by_view) > 1 else solve
-        graph = read(evidence, manifest.thresholds.depth)
-        warnings = (() if graph.elements else (NO_ATOMS,)) + detection.warnings
-        graphs.append(replace(graph, model=name, warnings=warnings, placement=detection.placement))
-    return graphs
-
-
-def gather_evidence(
-    detections: Sequence[Detection], run_step: RunStep, manifest: Manifest, order: str, average: int
-) -> Iterator[Evidence]:
-    """The step network's answers for each detection, before any chemistry."""
     if not detections:
-        return
+        return []
     plan = _plan(detections, manifest, order, average)
     p_elements, p_bonds = _run(plan, run_step)
 
@@ -79,13 +55,15 @@ def gather_evidence(
     np.add.at(mean_p_elements, plan.points, p_elements / repeats[plan.points, None])
     pairs, p_pairs = _mean_over_pairs(plan, p_bonds)
 
-    start, floor = 0, min(DEEPEST, manifest.thresholds.depth)
+    depth = manifest.thresholds.depth
+    found, start, floor = [], 0, min(DEEPEST, depth)
     for detection in detections:
         end = start + len(detection.points)
         own = slice(*np.searchsorted(pairs[:, 0], [start, end]))
         answers = mean_p_elements[start:end], pairs[own] - start, p_pairs[own]
-        yield Evidence(detection.points, *answers, detection.at_edge, floor)
+        found.append(Evidence(detection.points, *answers, detection.margins, floor, depth))
         start = end
+    return found
 
 
 def _plan(detections: Sequence[Detection], manifest: Manifest, order: str, average: int) -> _Plan:
@@ -95,18 +73,16 @@ def _plan(detections: Sequence[Detection], manifest: Manifest, order: str, avera
     for detection, table in zip(detections, tables, strict=True):
         points = first_point + np.arange(len(table))
         table = np.pad(table, [(0, 0), (0, width - table.shape[1])], constant_values=-1)
-        for view, features in zip(VIEWS, detection.features_by_view, strict=False):
-            positions = view.of_points(detection.points)
-            for turns in find_turns(positions, manifest.neighbours, order, average):
-                neighbours = np.where(table < 0, -1, row + table)
-                parts.append(_Plan(points, positions, features, neighbours, turns))
-                row += len(table)
+        for turns in find_turns(detection.points, manifest.neighbours, order, average):
+            neighbours = np.where(table < 0, -1, row + table)
+            parts.append(_Plan(points, detection.points, detection.features, neighbours, turns))
+            row += len(table)
         first_point += len(table)
     return _Plan(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _run(plan: _Plan, run_step: RunStep) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's p(element) (rows, 12) and p(bond) (rows, K), NaN unless both ends were placed."""
+    """Each row's p(element) (rows, NO_ATOM + 1) and p(bond) (rows, K), NaN unless both ends were placed."""
     present = plan.neighbours >= 0
     earlier = present & (plan.turns[plan.neighbours] < plan.turns[:, None])
     # An empty slot repeats the point itself, so that nothing of another scan reaches the network.
@@ -130,6 +106,8 @@ def _run(plan: _Plan, run_step: RunStep) -> tuple[np.ndarray, np.ndarray]:
             )
 
             weights = np.exp(element_logits - element_logits.max(axis=1, keepdims=True))
+            # An earlier bundle knows only the first elements.
+            weights = np.insert(weights, np.full(NO_ATOM + 1 - weights.shape[1], -1), 0, axis=1)
             p_elements[rows] = p = weights / weights.sum(axis=1, keepdims=True)
             is_atom = p[:, NO_ATOM] <= 0.5
             states[rows] = np.where(is_atom, p_groups(p).argmax(axis=1), EMPTY)
@@ -154,5 +132,7 @@ def _mean_over_pairs(plan: _Plan, p_bonds: np.ndarray) -> tuple[np.ndarray, np.n
     rows, slots = np.nonzero(~np.isnan(p_bonds))
     ends = np.sort([plan.points[rows], plan.points[plan.neighbours[rows, slots]]], axis=0)
     keys = ends[0].astype(np.int64) * len(plan.points) + ends[1]
-    _, first, pair, counts = np.unique(keys, True, True, True)
+    _, first, pair, counts = np.unique(
+        keys, return_index=True, return_inverse=True, return_counts=True
+    )
     return ends.T[first], np.bincount(pair, p_bonds[rows, slots]) / counts

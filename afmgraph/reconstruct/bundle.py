@@ -15,6 +15,7 @@ from afmgraph.reconstruct import grid
 from afmgraph.reconstruct.peaks import PAPER_THRESHOLD
 
 FORMAT_VERSION = 1
+_FEWEST_ELEMENTS = 11  # as in the first bundles, which know neither boron nor metals
 MANIFEST_FILE = "manifest.json"
 DETECT_FILE = "detect.onnx"
 SHIPPED_BUNDLE = Path(__file__).parents[1] / "models" / "compact"
@@ -73,7 +74,8 @@ class Manifest(Strict):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.classes != Classes() or self.grid != Grid():
+        known = Classes(elements=ELEMENTS[: max(len(self.classes.elements), _FEWEST_ELEMENTS)])
+        if self.classes != known or self.grid != Grid():
             raise ValueError("its classes or grid are not those of this release")
         # File names follow from the orders, so a manifest cannot point outside its folder.
         files = {DETECT_FILE, *map(step_file, self.orders)}

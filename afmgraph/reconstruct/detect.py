@@ -5,22 +5,22 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import binary_closing, distance_transform_edt
 from scipy.spatial import KDTree
 
+from afmgraph.evidence import FAR
 from afmgraph.prepare import Prepared
 from afmgraph.reconstruct.bundle import Manifest
-from afmgraph.reconstruct.grid import LEVELS, PIXEL_SIZE
+from afmgraph.reconstruct.grid import PIXEL_SIZE
 from afmgraph.reconstruct.peaks import find_peaks
 from afmgraph.reconstruct.tiles import Span, tiles
-from afmgraph.reconstruct.views import VIEWS
-from afmgraph.scan import Placement
 
 # images (B, 10, Y, X) → grid (B, LEVELS, Y, X), feature maps (B, F, y', x')
 RunDetector = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 # images (B, 10, Y, X), their unpadded rows and columns (B, 2) → the points and features of each
 FindPoints = Callable[[np.ndarray, np.ndarray], list[tuple[np.ndarray, np.ndarray]]]
 
-_EDGE = 18  # pixels: the longest bond, so an atom this near the edge may have a partner beyond it
+_LOST_LINES = 4  # pixels; a gap this narrow hides no atom
 _BATCH_PIXELS = 8 * 128**2  # in one call of the CNN, unless a single frame has more
 _SEAM = 0.25  # Å; two tiles place one point far closer together than this
 
@@ -29,25 +29,8 @@ class Detection(NamedTuple):
     """The points of one scan that may be atoms."""
 
     points: np.ndarray  # (n, 3) float32, Å
-    features: np.ndarray  # (n, F) float32, or (n, views, F) from several of VIEWS
-    at_edge: np.ndarray  # (n,) bool: within 2.25 Å of where nothing was measured
-    warnings: tuple[str, ...] = ()
-    placement: Placement | None = None
-
-    @property
-    def features_by_view(self) -> np.ndarray:
-        """(views, n, F)."""
-        return self.features.swapaxes(0, 1) if self.features.ndim == 3 else self.features[None]
-
-
-def detect(
-    prepared: Prepared, run_detector: RunDetector, manifest: Manifest, views: int = 1
-) -> Detection:
-    """The points in the mean grid of the first `views`. A large frame is taken tile by tile."""
-    if views == 1:
-        return detect_many([prepared], run_detector, manifest)[0]
-    find_points = partial(_points_in_views, run_detector, manifest.thresholds.peak_score, views)
-    return detect_with([prepared], find_points, manifest)[0]
+    features: np.ndarray  # (n, F) float32
+    margins: np.ndarray  # (n,) float32, Å to where nothing was measured; at most FAR
 
 
 def detect_many(
@@ -67,21 +50,6 @@ def points_on_cpu(
         points = find_peaks(grid[:, :rows, :columns], threshold)
         found.append((points, sample_features(feature_map, points, images.shape[2:])))
     return found
-
-
-def _points_in_views(
-    run_detector: RunDetector, threshold: float, views: int, images: np.ndarray, frames: np.ndarray
-) -> list[tuple[np.ndarray, np.ndarray]]:
-    """`points_on_cpu` for one scan, with the features that each view gives to each point."""
-    total, feature_maps = np.zeros((LEVELS, *images.shape[2:]), np.float32), []
-    for view in VIEWS[:views]:
-        grid, feature_map = run_detector(np.ascontiguousarray(view.of_images(images)))
-        total += view.undone(grid[0])
-        feature_maps.append(view.undone(feature_map[0]))
-    rows, columns = frames[0]
-    points = find_peaks(total[:, :rows, :columns] / views, threshold)
-    features = [sample_features(each, points, images.shape[2:]) for each in feature_maps]
-    return [(points, np.stack(features, axis=1))]
 
 
 def detect_with(
@@ -115,18 +83,20 @@ def _batches(shapes: list[tuple[int, ...]]) -> Iterator[list[int]]:
 
 def _merged(prepared: Prepared, found: list[tuple[np.ndarray, np.ndarray]]) -> Detection:
     """From the points and features of each tile."""
-    images, _, warnings = prepared
     points, features = map(np.concatenate, zip(*found, strict=True))
-
-    measured = np.pad(images.any(axis=0), _EDGE + 1)
+    border = _LOST_LINES
+    measured = np.pad(prepared.images.any(axis=0), border)
+    for square in ((border + 1, 1), (1, border + 1)):
+        measured = binary_closing(measured, np.ones(square))
+    x, y = np.rint(points[:, :2] / PIXEL_SIZE).astype(np.intp).T + border
+    pixels = y.clip(0, measured.shape[0] - 1), x.clip(0, measured.shape[1] - 1)
+    margins = np.minimum(PIXEL_SIZE * distance_transform_edt(measured)[pixels], FAR)
     # Where nothing was measured, the grid is only a guess.
-    kept = _around(measured, points, reach=2).any(axis=1)
+    kept = margins > 0
     tile_of = np.repeat(np.arange(len(found)), [len(own) for own, _ in found])
     first, second = KDTree(points).query_pairs(_SEAM, output_type="ndarray").T
     kept[second[tile_of[first] != tile_of[second]]] = False
-    points, features = points[kept], features[kept]
-    at_edge = ~_around(measured, points, reach=_EDGE).all(axis=1)
-    return Detection(points, features, at_edge, warnings)
+    return Detection(points[kept], features[kept], margins[kept].astype(np.float32))
 
 
 def _in_tiles(
@@ -143,15 +113,6 @@ def _in_tiles(
         own = ((low <= points[:, :2]) & (points[:, :2] <= high)).all(axis=1)
         found.append((points[own], features[own]))
     return found
-
-
-def _around(measured: np.ndarray, points: np.ndarray, reach: int) -> np.ndarray:
-    """(n, pixels): `measured`, which has a border of _EDGE + 1, on a disc around each point."""
-    steps = np.arange(-reach, reach + 1)
-    down, along = np.nonzero(np.hypot(steps, steps[:, None]) <= reach + 0.5)
-    x, y = np.rint(points[:, :2, None] / PIXEL_SIZE).astype(np.intp).swapaxes(0, 1) + _EDGE + 1
-    rows, columns = y + steps[down], x + steps[along]
-    return measured[rows.clip(0, len(measured) - 1), columns.clip(0, measured.shape[1] - 1)]
 
 
 def sample_features(

@@ -1,21 +1,22 @@
-"""The whole path in one process: scan → prepare → detect → build → graph."""
+"""The whole path in one process: scan → evidence → graph."""
 
-import itertools
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from afmgraph.errors import InputError
+from afmgraph.evidence import Evidence
 from afmgraph.graph import MoleculeGraph
-from afmgraph.prepare import prepare
+from afmgraph.knowledge import Knowledge
+from afmgraph.prepare import Prepared
 from afmgraph.reconstruct.build import build
 from afmgraph.reconstruct.bundle import ORDERS, SHIPPED_BUNDLE, Bundle, read_bundle
-from afmgraph.reconstruct.detect import Detection, detect
+from afmgraph.reconstruct.detect import Detection, detect_many
+from afmgraph.reconstruct.pipeline import conclude, perceive
 from afmgraph.reconstruct.sessions import Detector, StepNetwork
-from afmgraph.reconstruct.views import VIEWS
 from afmgraph.scan import Scan
 
 MAX_AVERAGE = 100
-SCANS_BUILT_TOGETHER = 16
 
 
 class Model:
@@ -42,42 +43,61 @@ class Model:
         self.manifest = bundle.manifest
         self.order = order
         self.average = average
-        self.thorough = thorough
+        self.thorough = thorough is not False
         self.name = bundle.model_name(order)
         self._detector = Detector(bundle, threads, device)
         self.device = self._detector.device  # "cpu" or "cuda"
         self._step_network = StepNetwork(bundle, order)
 
-    def predict(self, scan: Scan) -> MoleculeGraph:
-        """The graph of the atoms in `scan`. If there are none, it has a warning that says so."""
-        return self.build([self.detect(scan, thorough=self.thorough is not False)])[0]
+    def predict(
+        self,
+        scan: Scan,
+        *,
+        elements: str | Iterable[str] | None = None,
+        formula: str | None = None,
+        candidates: str | Iterable[str] | None = None,
+    ) -> MoleculeGraph:
+        """The graph of the atoms in `scan`. If there are none, it has a warning that says so.
 
-    def predict_many(self, scans: Iterable[Scan]) -> list[MoleculeGraph]:
-        """The graph of each scan, in order. Scans are taken one at a time and not kept."""
-        detections = (self.detect(scan, thorough=bool(self.thorough)) for scan in scans)
+        Args:
+            elements: The symbols of those that its molecules hold. Hydrogen is always allowed.
+            formula: That of its molecules, such as "C24H8O6".
+            candidates: The SMILES of the molecules that it may show.
+        """
+        return self.predict_many([scan], elements=elements, formula=formula, candidates=candidates)[
+            0
+        ]
+
+    def predict_many(
+        self,
+        scans: Iterable[Scan],
+        *,
+        elements: str | Iterable[str] | None = None,
+        formula: str | None = None,
+        candidates: str | Iterable[str] | None = None,
+    ) -> list[MoleculeGraph]:
+        """What `predict` gives for each scan, in order. They are taken one at a time and not kept."""
+        knowledge, fast = Knowledge.of(elements, formula, candidates), not self.thorough
         graphs = []
-        while batch := list(itertools.islice(detections, SCANS_BUILT_TOGETHER)):
-            graphs += self.build(batch)
+        for scan in scans:
+            (perception,) = perceive([scan], self.observe, self.manifest, fast)
+            graph = conclude(perception, knowledge, self.name, fast)
+            graphs.append(
+                replace(graph, warnings=graph.warnings + scan.warnings, placement=scan.placement)
+            )
         return graphs
 
-    def detect(self, scan: Scan, *, thorough: bool = False) -> Detection:
-        """The first half of a prediction. All orders of a bundle share it."""
-        prepared = prepare(scan, self.manifest.training_ranges)
-        # A network that cannot be tiled knows where in the frame it is, so it has only one view.
-        views = len(VIEWS) if thorough and self.manifest.tileable else 1
-        found = detect(prepared, self._detector, self.manifest, views)
-        return found._replace(warnings=found.warnings + scan.warnings, placement=scan.placement)
+    def observe(self, frames: Sequence[Prepared]) -> list[Evidence]:
+        """One pass of both networks over each frame."""
+        return self.build(self.detect(frames))
 
-    def build(self, detections: list[Detection]) -> list[MoleculeGraph]:
-        """The second half of a prediction."""
-        return build(
-            detections,
-            self._step_network,
-            self.manifest,
-            self.order,
-            average=self.average,
-            name=self.name,
-        )
+    def detect(self, frames: Sequence[Prepared]) -> list[Detection]:
+        """The CNN's half of `observe`. All orders of a bundle share it."""
+        return detect_many(frames, self._detector, self.manifest)
+
+    def build(self, detections: Sequence[Detection]) -> list[Evidence]:
+        """The step network's half."""
+        return build(detections, self._step_network, self.manifest, self.order, self.average)
 
 
 def load_model(
@@ -98,8 +118,8 @@ def load_model(
         average: How many random orders to average the probabilities over.
         threads: For the CNN; by default one for each core.
         device: For the CNN: "cpu", "cuda", or "auto" for CUDA wherever onnxruntime-gpu can use it.
-        thorough: Whether to look at a scan in eight turns and mirrors, and list other structures
-            that it allows. By default `predict` does, and `predict_many`, like a server, does not.
+        thorough: False looks at a scan once, at its stated size, instead of calibrating it and
+            looking in eight views.
     """
     if name_or_folder in ORDERS:
         if order not in (None, name_or_folder):

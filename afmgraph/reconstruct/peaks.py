@@ -7,6 +7,7 @@ from afmgraph.reconstruct.grid import LEVEL_STEP, LOWEST_LEVEL, PIXEL_SIZE
 from afmgraph.reconstruct.score import matching_voxels
 
 PAPER_THRESHOLD = 0.7
+WEAK_THRESHOLD = 0.9  # passes a peak of a twentieth of the full height
 
 
 def find_peaks(grid: np.ndarray, threshold: float = PAPER_THRESHOLD) -> np.ndarray:

@@ -1,35 +1,105 @@
-"""Looking at a scan in the square's eight turns and mirrors, whose errors partly cancel."""
+"""Looking at a scan under a linear map, and joining what several such views show."""
 
 import itertools
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial import KDTree
+
+from afmgraph.evidence import NO_ATOM, Evidence
+from afmgraph.prepare import Prepared, padded
+from afmgraph.prepare.resample import warped
+from afmgraph.reconstruct.grid import PIXEL_SIZE
+
+# The square's eight turns and mirrors, whose errors partly cancel. The first changes nothing.
+SYMMETRIES = tuple(
+    np.diag(signs)[list(axes)]
+    for axes in ((0, 1), (1, 0))
+    for signs in itertools.product((1, -1), repeat=2)
+)
+
+_SAME_ATOM = 0.5  # Å between its points in two views
+_AXES = np.array([1, 1, 0.4])  # views agree less on z than on x and y
+_LEAST_P_ATOM = 0.01
+# No call is surer than this leaves it: a measured scan is never quite like a simulated one.
+_SURPRISE = 2e-3
 
 
 class View(NamedTuple):
-    """Mirrored along x and y, or not, and then perhaps transposed."""
+    """Channels in which a point (x, y) of the scan lies at `matrix` @ (x, y) - `origin`."""
 
-    transposed: bool
-    mirror_y: bool
-    mirror_x: bool
+    prepared: Prepared
+    matrix: np.ndarray  # (2, 2)
+    origin: np.ndarray  # (2,) Å
 
-    def of_images(self, images: np.ndarray) -> np.ndarray:
-        """`images` (..., y, x) in this view."""
-        mirrored = self._mirrored(images)
-        return mirrored.swapaxes(-1, -2) if self.transposed else mirrored
+    @classmethod
+    def of(cls, prepared: Prepared) -> "View":
+        return cls(prepared, np.eye(2), np.zeros(2))
 
-    def undone(self, images: np.ndarray) -> np.ndarray:
-        """The inverse of `of_images`."""
-        return self._mirrored(images.swapaxes(-1, -2) if self.transposed else images)
+    def mapped(self, matrix: np.ndarray) -> "View":
+        """Under one more map. Turns and mirrors need no interpolation."""
+        rows, columns = self.prepared.frame
+        images = self.prepared.images[:, :rows, :columns]
+        corners = np.array([[0, 0], [columns - 1, 0], [0, rows - 1], [columns - 1, rows - 1]])
+        low = (corners @ matrix.T).min(axis=0)
+        if any(np.array_equal(matrix, each) for each in SYMMETRIES):
+            images = images if matrix[0, 0] else images.swapaxes(1, 2)
+            along_x, along_y = matrix.sum(axis=1).astype(int)
+            images = images[:, ::along_y, ::along_x]
+        else:
+            high = (corners @ matrix.T).max(axis=0)
+            width, height = np.floor(high - low).astype(int) + 1
+            images = warped(images, np.linalg.inv(matrix), low, (height, width))
+        origin = matrix @ self.origin + PIXEL_SIZE * low
+        return View(padded(images, self.prepared.warnings), matrix @ self.matrix, origin)
 
-    def of_points(self, points: np.ndarray) -> np.ndarray:
-        """`points` (n, 3) in this view, but for a shift along x and y."""
-        signs = np.array([1 - 2 * self.mirror_x, 1 - 2 * self.mirror_y, 1], points.dtype)
-        return (points * signs)[:, [1, 0, 2] if self.transposed else [0, 1, 2]]
+    def cropped(self, rows: slice, columns: slice) -> "View":
+        images = self.prepared.images[:, : self.prepared.frame[0], : self.prepared.frame[1]]
+        origin = self.origin + PIXEL_SIZE * np.array([columns.start, rows.start])
+        return View(padded(images[:, rows, columns], self.prepared.warnings), self.matrix, origin)
 
-    def _mirrored(self, images: np.ndarray) -> np.ndarray:
-        return images[..., :: 1 - 2 * self.mirror_y, :: 1 - 2 * self.mirror_x]
+    def carried(self, evidence: Evidence, matrix: np.ndarray) -> Evidence:
+        """The view's `evidence`, moved to where `matrix` (2, 2) takes the scan's points."""
+        points = evidence.points.astype(float)
+        points[:, :2] = (points[:, :2] + self.origin) @ (matrix @ np.linalg.inv(self.matrix)).T
+        return evidence._replace(points=points)
 
 
-# The first is the scan as it is.
-VIEWS = tuple(itertools.starmap(View, itertools.product([False, True], repeat=3)))
+def mean_evidence(views: Sequence[Evidence]) -> Evidence:
+    """Over views in one frame. A view that has no point at a place votes for no atom there."""
+    sums = np.empty((0, 4 + NO_ATOM + 1))  # position and margin times weight; p(element); weight
+    pairs, p_pairs = [], []
+    for view in views:
+        places = _matched(view.points, sums[:, :3] / sums[:, -1:])
+        sums = np.pad(sums, [(0, max(places.max(initial=-1) + 1 - len(sums), 0)), (0, 0)])
+        weights = 1 - view.p_elements[:, NO_ATOM:] + 1e-6
+        where = weights * np.column_stack([view.points, view.margins])
+        sums[places] += np.hstack([where, view.p_elements[:, :NO_ATOM], weights])
+        pairs.append(np.sort(places[view.pairs], axis=1))
+        p_pairs.append(view.p_pairs)
+
+    distinct, pair = np.unique(np.concatenate(pairs), axis=0, return_inverse=True)
+    p_bonds = np.bincount(pair.ravel(), np.concatenate(p_pairs)) / np.bincount(pair.ravel())
+    p_atoms = sums[:, 4:-1] / len(views)
+    p_elements = np.column_stack([p_atoms, (1 - p_atoms.sum(axis=1)).clip(0)])
+    mean = views[0]._replace(
+        points=sums[:, :3] / sums[:, -1:],
+        p_elements=(1 - _SURPRISE) * p_elements + _SURPRISE / (NO_ATOM + 1),
+        pairs=distinct,
+        p_pairs=p_bonds.clip(_SURPRISE, 1 - _SURPRISE),
+        margins=sums[:, 3] / sums[:, -1],
+        views=len(views),
+    )
+    return mean.of(np.flatnonzero(p_atoms.sum(axis=1) >= _LEAST_P_ATOM))
+
+
+def _matched(points: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """(n,): the known point that is each one's mutual nearest, or else a new index."""
+    places = np.full(len(points), -1)
+    if len(points) and len(known):
+        distances, nearest = KDTree(known * _AXES).query(points * _AXES)
+        _, back = KDTree(points * _AXES).query(known[nearest] * _AXES)
+        places = np.where((distances < _SAME_ATOM) & (back == np.arange(len(points))), nearest, -1)
+    places[places < 0] = len(known) + np.arange((places < 0).sum())
+    return places

@@ -13,9 +13,11 @@ from afmgraph.reconstruct.bundle import (
     Bundle,
     Manifest,
     Neighbours,
+    Thresholds,
     checksum,
     step_file,
 )
+from afmgraph.reconstruct.peaks import WEAK_THRESHOLD
 from afmgraph_export.examples import example_images
 from afmgraph_export.folder import check_replaceable, write_bundle
 from afmgraph_export.graphs import detector_to_onnx, round_large_weights, step_to_onnx
@@ -52,6 +54,8 @@ def checked_bundle(checkpoint: Checkpoint, folder: Path) -> tuple[Bundle, float]
     manifest = Manifest(
         architecture=checkpoint.architecture,
         orders=orders,
+        # The paper's network keeps every point. The others learn to reject the weak ones.
+        thresholds=Thresholds(peak_score=WEAK_THRESHOLD) if neighbours else Thresholds(),
         neighbours=neighbours,
         features=features,
         # A network that sees all points also draws its features from the whole frame.

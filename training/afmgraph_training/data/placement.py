@@ -104,7 +104,9 @@ def centred_on(molecule: Molecule, centre: np.ndarray) -> Molecule:
     return replace(molecule, positions=positions + shift)
 
 
-def beside(rng: Generator, molecule: Molecule, others: np.ndarray, start: np.ndarray, slack: float = 1.2) -> Molecule:
+def beside(
+    rng: Generator, molecule: Molecule, others: np.ndarray, start: np.ndarray, slack: float = 1.2
+) -> Molecule:
     """Slid in from afar towards `start`, until it is a small gap from the atoms `others` (n, 2)."""
     molecule = centred_on(molecule, start)
     gap = 2.3 + rng.exponential(slack)

@@ -188,7 +188,9 @@ def _arranged(
 
     crowded = kind != "sheet" and chance(rng, 0.3)
     molecules = [placement.centred_on(draw(kind), spot(0.4 if chance(rng, 0.35) else 0.12))]
-    company = {name: share for name, share in kinds.items() if name not in ("sheet", "empty", "blobs")}
+    company = {
+        name: share for name, share in kinds.items() if name not in ("sheet", "empty", "blobs")
+    }
     for _ in range(rng.integers(1, 5) if crowded else 0):
         others = np.concatenate([molecule.positions[:, :2] for molecule in molecules])
         neighbour = draw(kind if chance(rng, 0.75) else choose(rng, company))

@@ -33,7 +33,13 @@ from afmgraph_training.data.recordings import (
     wide_recording,
 )
 from afmgraph_training.data.sampler import MoleculeSampler
-from afmgraph_training.data.scenes import LABORATORY_KINDS, Scene, paper_scene, surface_scene, wide_scene
+from afmgraph_training.data.scenes import (
+    LABORATORY_KINDS,
+    Scene,
+    paper_scene,
+    surface_scene,
+    wide_scene,
+)
 from afmgraph_training.library.store import SHIPPED_LIBRARY, Library
 from afmgraph_training.strict import Share, StrictModel
 
@@ -131,7 +137,9 @@ class _Draws(Dataset):
 
     def _scene(self, rng: np.random.Generator, width: float, style: _Style) -> Scene:
         if style == "surface":
-            return surface_scene(rng, self.surface_sampler, width, self.surface_ranges, LABORATORY_KINDS)
+            return surface_scene(
+                rng, self.surface_sampler, width, self.surface_ranges, LABORATORY_KINDS
+            )
         if style == "paper":
             kind = "flat" if chance(rng, self.config.flat_share) else "3D"
             return paper_scene(rng, self.sampler, width, kind)

@@ -13,7 +13,15 @@ from afmgraph_training.data.labelled import LabelledScan
 from afmgraph_training.data.ranges import Ranges
 from afmgraph_training.data.recordings import Recording, paper_recording, wide_recording
 from afmgraph_training.data.sampler import MoleculeSampler
-from afmgraph_training.data.scenes import LABORATORY_KINDS, SURFACE_KINDS, WIDE_KINDS, Scene, paper_scene, surface_scene, wide_scene
+from afmgraph_training.data.scenes import (
+    LABORATORY_KINDS,
+    SURFACE_KINDS,
+    WIDE_KINDS,
+    Scene,
+    paper_scene,
+    surface_scene,
+    wide_scene,
+)
 from afmgraph_training.library.store import SPLITS, Library
 
 _WIDE_SETS: dict[str, tuple[Ranges, dict[str, int]]] = {
@@ -48,7 +56,9 @@ def held_out_scans(name: str, count: int, split: str = "test") -> Iterator[Label
         yield imaged(scene, recording, torch.Generator().manual_seed(int(rng.integers(2**63))))
 
 
-def imaged(scene: Scene, recording: Recording, noise: torch.Generator, size: int = _SIZE) -> LabelledScan:
+def imaged(
+    scene: Scene, recording: Recording, noise: torch.Generator, size: int = _SIZE
+) -> LabelledScan:
     forces = imaging.simulate_forces(imaging.stack_scenes([scene]), size)
     images, measured = imaging.record(forces, imaging.stack_recordings([recording]), noise)
     df = images.masked_fill(~measured, torch.nan)[0].numpy()

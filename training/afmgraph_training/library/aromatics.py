@@ -142,7 +142,9 @@ def fused(
     return molecule
 
 
-def link(rng: np.random.Generator, molecule: Chem.Mol, linker: str, rings: dict[str, float] = _RINGS) -> Chem.Mol:
+def link(
+    rng: np.random.Generator, molecule: Chem.Mol, linker: str, rings: dict[str, float] = _RINGS
+) -> Chem.Mol:
     """Add one to four rings, each to any ring that is already there."""
     for _ in range(pick(rng, {1: 3, 2: 5, 3: 2, 4: 0.7})):
         sites = _sites(rng, molecule)
@@ -155,7 +157,11 @@ def link(rng: np.random.Generator, molecule: Chem.Mol, linker: str, rings: dict[
 
 
 def substitute(
-    rng: np.random.Generator, molecule: Chem.Mol, groups: dict[str, float], count: int, symmetric: float = 0.3
+    rng: np.random.Generator,
+    molecule: Chem.Mol,
+    groups: dict[str, float],
+    count: int,
+    symmetric: float = 0.3,
 ) -> Chem.Mol:
     """Add `count` groups. Syntheses are often symmetric, so a group may fill all like sites."""
     for _ in range(count):

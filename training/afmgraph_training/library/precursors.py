@@ -55,7 +55,9 @@ def doped(rng: np.random.Generator) -> Chem.Mol:
 def oligomer(rng: np.random.Generator) -> Chem.Mol:
     """Rings in a chain or a star."""
     first = Chem.MolFromSmiles(pick(rng, _RINGS))
-    return _decorated(rng, aromatics.link(rng, first, pick(rng, _LINKERS), _RINGS), {0: 3, 1: 4, 2: 3})
+    return _decorated(
+        rng, aromatics.link(rng, first, pick(rng, _LINKERS), _RINGS), {0: 3, 1: 4, 2: 3}
+    )
 
 
 def dye(rng: np.random.Generator) -> Chem.Mol:

@@ -1,0 +1,153 @@
+"""Gathering a frame's molecules and fragments into one graph."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from afmgraph.chemistry.atom_types import ELEMENT_OF_TYPE, IS_STRAY, TYPES
+from afmgraph.chemistry.program import Structure
+from afmgraph.chemistry.reading import Reading
+from afmgraph.chemistry.verdict import BROKEN, LONE_ATOM, unseen_hydrogens
+from afmgraph.elements import ELEMENTS, GROUP_OF_ELEMENT, METAL
+from afmgraph.evidence import NO_ATOM, Evidence, p_groups
+from afmgraph.graph import Alternative, Assessment, MoleculeGraph
+
+_SURE = 0.9  # an element less likely than this within its group is a guess
+
+
+class _Atom(NamedTuple):
+    position: Sequence[float]
+    element: str
+    confidence: float
+    guessed: bool = False
+    inferred: bool = False
+    charge: int = 0
+    problem: str = ""
+
+
+@dataclass
+class _Parts:
+    """Atoms go by keys that put the evidence's points first, in their order."""
+
+    metal: str
+    atoms: dict[tuple[int, int], _Atom] = field(default_factory=dict)
+    bonds: list[tuple[tuple[int, int], tuple[int, int], int, float]] = field(default_factory=list)
+    readings: dict[tuple[int, int], Reading] = field(default_factory=dict)
+
+    def add(self, atom: _Atom, point: int | None) -> tuple[int, int]:
+        key = (1 + atom.inferred, len(self.atoms)) if point is None else (0, point)
+        self.atoms[key] = atom._replace(element=self.metal) if atom.element == METAL else atom
+        return key
+
+
+def assemble(
+    evidence: Evidence, readings: Sequence[tuple[np.ndarray, Reading]], metal: str
+) -> MoleculeGraph:
+    """Each reading comes with the indices of its points. Fragments are as the network calls them."""
+    parts, problems = _Parts(metal), np.full(len(evidence.points), LONE_ATOM, object)
+    for indices, reading in readings:
+        problems[indices] = reading.problem
+        if reading.structure and not reading.problem:
+            _add_molecule(parts, indices.tolist(), reading.structure, reading)
+    _add_fragments(parts, evidence, problems)
+
+    place = {key: index for index, key in enumerate(sorted(parts.atoms))}
+    atoms = [parts.atoms[key] for key in place]
+    bonds = sorted((*sorted([place[a], place[b]]), order, p) for a, b, order, p in parts.bonds)
+    graph = MoleculeGraph(
+        positions=np.array([atom.position for atom in atoms]),
+        elements=tuple(atom.element for atom in atoms),
+        confidences=np.array([atom.confidence for atom in atoms]).clip(max=1),
+        bonds=np.array([bond[:2] for bond in bonds]),
+        bond_confidences=np.array([bond[3] for bond in bonds]).clip(max=1),
+        bond_orders=np.array([bond[2] for bond in bonds]),
+        inferred=np.array([atom.inferred for atom in atoms]),
+        guessed=np.array([atom.guessed for atom in atoms]),
+        charges=np.array([atom.charge for atom in atoms]),
+        problems=tuple(atom.problem for atom in atoms),
+    )
+    by_atom = {place[key]: reading for key, reading in parts.readings.items()}
+    assessments, alternatives = [], []
+    for molecule in graph.molecules:
+        reading = next((by_atom[atom] for atom in molecule.atoms if atom in by_atom), Reading(None))
+        first = molecule.atoms[0]
+        assessments.append(
+            Assessment(first, molecule.smiles, reading.confidence, reading.candidates)
+        )
+        alternatives += [Alternative(first, *each) for each in reading.alternatives.items()]
+    return replace(graph, assessments=tuple(assessments), alternatives=tuple(alternatives))
+
+
+def _add_molecule(
+    parts: _Parts, indices: list[int], structure: Structure, reading: Reading
+) -> None:
+    """No atom or bond of a molecule is less likely than the whole."""
+    sites, evidence, least = structure.sites, structure.sites.evidence, reading.confidence
+    p_group, p_atom = p_groups(evidence.p_elements), 1 - evidence.p_elements[:, NO_ATOM]
+    main, *others = structure.parts()
+    keys = {}
+    for site, each in structure.types.items():
+        if IS_STRAY[each] and evidence.points[site, 2] < evidence.depth:
+            continue
+        element = ELEMENT_OF_TYPE[each]
+        atom = _Atom(
+            evidence.points[site],
+            ELEMENTS[element],
+            max(p_group[site, GROUP_OF_ELEMENT[element]], least * (site in main)),
+            guessed=least < _SURE and _share_of_group(structure, site) < _SURE,
+            charge=TYPES[each].charge,
+            problem=LONE_ATOM * bool(IS_STRAY[each]),
+        )
+        keys[site] = parts.add(atom, None if sites.is_lost[site] else indices[site])
+    for (a, b), order in structure.orders.items():
+        p = sites.p_bonds[a, b] * p_atom[a] * p_atom[b]
+        parts.bonds.append((keys[a], keys[b], order, max(p, least * (a in main))))
+    for site, carrier in structure.carriers.items():
+        is_deep = evidence.points[site, 2] < evidence.depth
+        atom = _Atom(evidence.points[site], "H", max(p_group[site, 0], least), inferred=is_deep)
+        key = parts.add(atom, None if sites.is_lost[site] else indices[site])
+        p = sites.p_bonds[site, carrier] * p_atom[site] * p_atom[carrier]
+        parts.bonds.append((keys[carrier], key, 1, max(p, least)))
+    for carrier, position in unseen_hydrogens(
+        structure, [s for part in (main, *others) for s in part]
+    ):
+        p = parts.atoms[keys[carrier]].confidence
+        key = parts.add(_Atom(position, "H", p, inferred=True), None)
+        parts.bonds.append((keys[carrier], key, 1, p))
+    parts.readings[keys[main[0]]] = reading
+
+
+def _share_of_group(structure: Structure, site: int) -> float:
+    """The probability of the site's element within its group, by the network and the lengths."""
+    sites, element = structure.sites, ELEMENT_OF_TYPE[structure.types[site]]
+    fits = np.zeros(NO_ATOM)
+    np.maximum.at(fits, ELEMENT_OF_TYPE[~IS_STRAY], np.exp(-sites.length_costs[site, ~IS_STRAY]))
+    p = sites.p_given_heavy[site] * fits * (GROUP_OF_ELEMENT[element] == GROUP_OF_ELEMENT)
+    return float(p[element] / (p.sum() + 1e-12))
+
+
+def _add_fragments(parts: _Parts, evidence: Evidence, problems: np.ndarray) -> None:
+    """The points that have a problem, down to the cut-off, and their bonds without orders."""
+    p, p_group = evidence.p_elements, p_groups(evidence.p_elements)
+    p_atom = 1 - p[:, NO_ATOM]
+    kept = (problems != "") & (p_atom >= 0.5) & (evidence.points[:, 2] >= evidence.depth)
+    bonded = (evidence.p_pairs > 0.5) & kept[evidence.pairs].all(axis=1)
+    # A region's largest part may be a lone atom to the decoder and yet have bonds.
+    problems[(problems == LONE_ATOM) & np.isin(np.arange(len(p)), evidence.pairs[bonded])] = BROKEN
+    for point in np.flatnonzero(kept).tolist():
+        group = p_group[point].argmax()
+        within = p[point, :NO_ATOM] * (group == GROUP_OF_ELEMENT) / p_group[point, group]
+        atom = _Atom(
+            evidence.points[point],
+            ELEMENTS[within.argmax()],
+            p_group[point, group],
+            guessed=within.max() < _SURE,
+            problem=problems[point],
+        )
+        parts.add(atom, point)
+    for (a, b), p_bond in zip(
+        evidence.pairs[bonded].tolist(), evidence.p_pairs[bonded], strict=True
+    ):
+        parts.bonds.append(((0, a), (0, b), 0, p_bond * p_atom[a] * p_atom[b]))

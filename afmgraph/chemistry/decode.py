@@ -1,0 +1,139 @@
+"""From a frame's evidence and the user's knowledge to its molecules."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from rdkit import Chem
+from scipy.spatial import KDTree
+
+from afmgraph.chemistry.assemble import assemble
+from afmgraph.chemistry.confidence import Fit, shipped_fit
+from afmgraph.chemistry.parts import MAX_ATOMS
+from afmgraph.chemistry.reading import Reading, Region
+from afmgraph.chemistry.regions import by_part, clusters, joined_towards
+from afmgraph.chemistry.verdict import AT_EDGE, TOO_LARGE
+from afmgraph.elements import ELEMENTS
+from afmgraph.evidence import Evidence
+from afmgraph.graph import MoleculeGraph
+from afmgraph.knowledge import Knowledge
+
+NO_ATOMS = (
+    "No atoms were found: the frame resolves no bonds. It may be empty, too noisy or too far from "
+    "the molecule."
+)
+NO_BONDS = (
+    "The frame resolves no bonds, so its atoms are guesses. It may be an STM image, a bare "
+    "surface, or too far from the molecule."
+)
+CONFLICT = "The image speaks against what was given: "
+
+_LEAST_SHARE = 0.5  # of the atoms that the knowledge calls for; a smaller region is debris
+_ON_THE_EDGE = 0.5  # Å; a cluster with _CUT_ATOMS carbons this near the edge is not even decoded
+_CUT_ATOMS = 3
+_HYDROGEN_BOND = 3.3  # Å, from oxygen to oxygen
+_PIN_REACH = 3.0  # Å
+
+
+def decode(evidence: Evidence, knowledge: Knowledge, fit: Fit | None = None) -> MoleculeGraph:
+    """The graph, in the evidence's own frame. Its warnings are those of `is_own_warning`."""
+    readings = list(read_frame(evidence, knowledge, fit or shipped_fit()))
+    graph = assemble(evidence, readings, knowledge.metal)
+    warnings = [
+        CONFLICT + (f"by itself it shows {shown}." if shown else "it shows no such molecule.")
+        for shown in dict.fromkeys(reading.conflict for _, reading in readings)
+        if shown is not None
+    ]
+    if not graph.elements:
+        warnings = [NO_ATOMS]
+    elif not (graph.bond_confidences >= 0.5).any():
+        graph = replace(graph, confidences=graph.confidences / 2)
+        warnings = [NO_BONDS]
+    return replace(graph, warnings=tuple(warnings[:3]), knowledge=knowledge, evidence=evidence)
+
+
+def is_own_warning(warning: str) -> bool:
+    """Whether `decode` gave it, so that it lapses when the graph is decoded anew."""
+    return warning in (NO_ATOMS, NO_BONDS) or warning.startswith(CONFLICT)
+
+
+def read_frame(
+    evidence: Evidence, knowledge: Knowledge, fit: Fit
+) -> Iterator[tuple[np.ndarray, Reading]]:
+    """The indices of each region's points, and its reading."""
+    found, hopeless = find_regions(evidence, fit, knowledge)
+    yield from ((indices, Reading(None, problem)) for indices, problem in hopeless)
+    sizes = [evidence.p_heavy[indices].sum() for indices, _ in found]
+    wanted = _fewest_atoms(knowledge)
+    # If all are too small for the knowledge, the largest whole molecule must answer for it.
+    named = [size for size, (_, region) in zip(sizes, found, strict=True) if not region.problem]
+    least = min(_LEAST_SHARE * wanted, max(named, default=np.inf))
+    for size, (indices, region) in zip(sizes, found, strict=True):
+        own = _pins_near(knowledge, evidence.points[indices], evidence.points)
+        is_cut = region.problem == AT_EDGE and size < 0.9 * (wanted or np.inf)
+        is_debris = size < least or (not wanted and region.problem and size < 4)
+        if is_cut or is_debris:
+            own = Knowledge(atoms=own.atoms, bonds=own.bonds)
+        reading = region.read(own)
+        # A molecule at the edge need not fit the knowledge, if the rest of it is out of the frame.
+        if (
+            region.problem == AT_EDGE
+            and reading.conflict is not None
+            and not (own.atoms or own.bonds)
+        ):
+            reading = Reading(region.free, AT_EDGE)
+        yield indices, reading
+
+
+def find_regions(
+    evidence: Evidence, fit: Fit, knowledge: Knowledge
+) -> tuple[list[tuple[np.ndarray, Region]], list[tuple[np.ndarray, str]]]:
+    """A region for each molecule; and the clusters that can be none, each with the reason."""
+    p_carbon, p_oxygen = evidence.p_elements[:, [ELEMENTS.index("C"), ELEMENTS.index("O")]].T
+    oxygens = np.flatnonzero(p_oxygen > 0.5)
+    pairs = KDTree(evidence.points[oxygens]).query_pairs(_HYDROGEN_BOND, output_type="ndarray")
+    beside_water = np.isin(np.arange(len(p_oxygen)), oxygens[pairs])
+    regions: dict[bytes, Region] = {}
+
+    def region_of(indices: np.ndarray) -> Region:
+        if (key := indices.tobytes()) not in regions:
+            regions[key] = Region(evidence.of(indices), fit, beside_water[indices].any())
+        return regions[key]
+
+    divided, hopeless = [], []
+    for indices in clusters(evidence):
+        on_the_edge = (evidence.margins[indices] < _ON_THE_EDGE) & (p_carbon[indices] > 0.5)
+        if len(indices) > MAX_ATOMS:
+            hopeless.append((indices, TOO_LARGE))
+        elif on_the_edge.sum() >= _CUT_ATOMS:
+            hopeless.append((indices, AT_EDGE))
+        else:
+            free = region_of(indices).free
+            divided += by_part(indices, free) if free else [indices]
+    if size := _fewest_atoms(knowledge):
+        divided = joined_towards(divided, evidence, size)
+    for pin in knowledge.bonds:
+        ends = KDTree(evidence.points).query([pin.first, pin.second])[1]
+        if both := [indices for indices in divided if np.isin(ends, indices).any()]:
+            divided = [indices for indices in divided if not np.isin(ends, indices).any()]
+            divided.append(np.sort(np.concatenate(both)))
+    return [(indices, region_of(indices)) for indices in divided], hopeless
+
+
+def _fewest_atoms(knowledge: Knowledge) -> int:
+    """Other than hydrogen, in a molecule that fits the knowledge; 0 if it leaves that open."""
+    sizes = [Chem.MolFromSmiles(smiles).GetNumAtoms() for smiles in knowledge.candidates]
+    return min(sizes, default=knowledge.counts.total() - knowledge.counts["H"])
+
+
+def _pins_near(knowledge: Knowledge, own: np.ndarray, everywhere: np.ndarray) -> Knowledge:
+    """With only those corrections whose nearest point is among a region's `own` (n, 3)."""
+
+    def is_near(position: tuple[float, float, float]) -> bool:
+        here, anywhere = (np.linalg.norm(p - position, axis=1).min() for p in (own, everywhere))
+        return here <= min(anywhere, _PIN_REACH)
+
+    bonds = tuple(pin for pin in knowledge.bonds if is_near(pin.first) or is_near(pin.second))
+    ends = {end for pin in bonds for end in pin[:2]}
+    atoms = tuple(pin for pin in knowledge.atoms if pin.position in ends or is_near(pin.position))
+    return replace(knowledge, atoms=atoms, bonds=bonds)

@@ -1,0 +1,92 @@
+"""The chemistry of a graph that another program made."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from afmgraph.chemistry.confidence import shipped_fit
+from afmgraph.chemistry.decode import decode
+from afmgraph.chemistry.program import PRIOR_TERMS, TERMS
+from afmgraph.elements import ELEMENTS, GROUP_OF_ELEMENT, symbol_indices
+from afmgraph.errors import InputError
+from afmgraph.evidence import FAR, Evidence
+from afmgraph.graph import MoleculeGraph
+from afmgraph.knowledge import Knowledge
+
+# No network has weighed the geometry, and its hydrogens are as they were given.
+_WEIGHTS = (
+    dict.fromkeys(TERMS, 1.0)
+    | dict.fromkeys(PRIOR_TERMS, 0.0)
+    | {"element": 0.0, "element prior": 0.15, "state": 0.3, "neighbours": 0.1}
+    | {"unseen": 2.0, "hidden": 0.0, "lost": 100.0}
+)
+
+
+def interpret(
+    graph: MoleculeGraph, *, depth: float = math.inf, at_edge: np.ndarray | None = None
+) -> MoleculeGraph:
+    """The chemistry of a graph from elsewhere. Its groups and bonds are taken as they are.
+
+    Args:
+        graph: Any element stands for its group. Inferred hydrogens are inferred anew.
+        depth: Å below z = 0 at which the graph was cut off, if it was.
+        at_edge: (n,) bool, the atoms that may have a neighbour outside the measured area.
+    """
+    seen = graph.calibrated().seen()
+    if not np.isfinite(seen.positions).all():
+        raise InputError("The graph's positions hold NaN or infinity. Give them in Å.")
+    if not depth > 0:
+        raise InputError(f"depth is {depth}. Give a positive distance below z = 0, such as 0.8.")
+    at_edge = np.zeros(len(graph.elements), bool) if at_edge is None else np.asarray(at_edge, bool)
+    if at_edge.shape != graph.inferred.shape:
+        raise InputError(f"at_edge has shape {at_edge.shape}. Give one value for each atom.")
+    if not seen.elements:
+        return graph
+
+    # Boron and metals stand only for themselves.
+    groups = np.where(
+        np.arange(len(ELEMENTS)) < ELEMENTS.index("B"), GROUP_OF_ELEMENT, -np.arange(len(ELEMENTS))
+    )
+    in_group = groups[symbol_indices(seen.elements), None] == groups
+    p_elements = np.pad(in_group / in_group.sum(axis=1, keepdims=True), ((0, 0), (0, 1)))
+    floor = min(-depth, seen.positions[:, 2].min(initial=0))
+    margins = np.where(at_edge[~graph.inferred], 0, FAR)
+    evidence = Evidence(
+        seen.positions, p_elements, seen.bonds, np.ones(len(seen.bonds)), margins, floor, floor
+    )
+    knowledge = Knowledge()
+    solved = decode(evidence, knowledge, shipped_fit().model_copy(update={"weights": _WEIGHTS}))
+
+    # An added hydrogen is as sure as the atom nearest to it, which carries it.
+    _, given = KDTree(seen.positions).query(solved.positions)
+    p_bonds = dict(zip(map(tuple, seen.bonds.tolist()), seen.bond_confidences, strict=True))
+    confidences = seen.confidences[given]
+    ends = np.sort(given[solved.bonds], axis=1).tolist()
+    return replace(
+        graph,
+        positions=np.concatenate(
+            [
+                graph.seen().positions,
+                (graph.calibration.undone if graph.calibration else np.asarray)(
+                    solved.positions[len(seen.elements) :]
+                ),
+            ]
+        ),
+        elements=tuple(
+            seen.elements[source] if symbol == ELEMENTS[-1] else symbol
+            for symbol, source in zip(solved.elements, given, strict=True)
+        ),
+        confidences=confidences,
+        bonds=solved.bonds,
+        bond_confidences=np.array([p_bonds.get((a, b), seen.confidences[a]) for a, b in ends]),
+        bond_orders=solved.bond_orders,
+        inferred=solved.inferred,
+        guessed=solved.guessed,
+        charges=solved.charges,
+        problems=solved.problems,
+        alternatives=(),
+        assessments=(),
+        evidence=None,
+    )

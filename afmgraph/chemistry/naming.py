@@ -1,0 +1,90 @@
+"""A structure's SMILES, and when two are the same molecule."""
+
+from collections.abc import Iterator
+
+from rdkit import Chem, rdBase
+
+from afmgraph.chemistry.atom_types import TYPES
+from afmgraph.chemistry.molecules import BOND_TYPES, new_atom
+from afmgraph.chemistry.program import Structure
+from afmgraph.elements import METAL
+
+_MOST_FORMS = 1000
+_PLACE = {each: place for place, each in enumerate(TYPES)}
+
+
+def smiles_of(structure: Structure, metal: str = METAL) -> str | None:
+    """That of its largest part, or None if there is none that RDKit accepts."""
+    molecule = _molecule(structure, metal)
+    return Chem.MolToSmiles(molecule) if molecule else None
+
+
+def identity(smiles: str) -> str:
+    """Atoms, hydrogens and bonds without orders: resonance forms share it, and tautomers do not."""
+    molecule = Chem.MolFromSmiles(smiles, sanitize=False)
+    molecule.UpdatePropertyCache(strict=False)
+    Chem.FastFindRings(molecule)
+    bare = Chem.RWMol()
+    for atom in molecule.GetAtoms():
+        bare.AddAtom(new_atom(atom.GetSymbol(), 0, atom.GetTotalNumHs()))
+    for bond in molecule.GetBonds():
+        if bond.GetBondType() != Chem.BondType.DATIVE:
+            bare.AddBond(bond.GetBeginAtomIdx(), bond.GetEndAtomIdx(), Chem.BondType.SINGLE)
+    bare.UpdatePropertyCache(strict=False)
+    return Chem.MolToSmiles(bare)
+
+
+def in_usual_form(structure: Structure) -> Structure:
+    """A π radical in its most aromatic resonance form, so that one molecule has one SMILES."""
+
+    def rank(form: Structure) -> tuple[int, int, str]:
+        if (molecule := _molecule(form, METAL)) is None:
+            return 1, 0, ""
+        degrees = sum(TYPES[form.types[site]].degree for site in _pi_radicals(form))
+        return -len(molecule.GetAromaticAtoms()), degrees, Chem.MolToSmiles(molecule)
+
+    if not _pi_radicals(structure):
+        return structure
+    forms, seen = [structure], {tuple(structure.orders.values())}
+    for form in forms:
+        for other in _hops(form) if len(forms) < _MOST_FORMS else ():
+            if (key := tuple(other.orders.values())) not in seen:
+                seen.add(key)
+                forms.append(other)
+    return min(forms, key=rank)
+
+
+def _pi_radicals(structure: Structure) -> list[int]:
+    return [site for site, t in structure.types.items() if TYPES[t].unpaired and not TYPES[t].pi]
+
+
+def _hops(form: Structure) -> Iterator[Structure]:
+    """Each form in which an unpaired electron has moved on: ·a-b=c becomes a=b-c·."""
+    doubles = {
+        a: b for pair, order in form.orders.items() if order == 2 for a, b in (pair, pair[::-1])
+    }
+    for start in _pi_radicals(form):
+        for middle in (a + b - start for a, b in form.orders if start in (a, b)):
+            if (end := doubles.get(middle)) is None:
+                continue
+            paired = _PLACE.get(TYPES[form.types[start]]._replace(pi=1, unpaired=0))
+            unpaired = _PLACE.get(TYPES[form.types[end]]._replace(pi=0, unpaired=1))
+            if paired is not None and unpaired is not None and TYPES[form.types[end]].pi == 1:
+                moved = {(min(middle, a), max(middle, a)): n for a, n in ((start, 2), (end, 1))}
+                types = form.types | {start: paired, end: unpaired}
+                yield form._replace(types=types, orders=form.orders | moved)
+
+
+def _molecule(structure: Structure, metal: str) -> Chem.Mol | None:
+    molecule, places = Chem.RWMol(), {}
+    for site in next(iter(structure.parts()), []):
+        element, _, hydrogens, _, charge, _ = TYPES[structure.types[site]]
+        places[site] = molecule.AddAtom(
+            new_atom(metal if element == METAL else element, charge, hydrogens)
+        )
+    for (first, second), order in structure.orders.items():
+        if first in places:
+            molecule.AddBond(places[first], places[second], BOND_TYPES[order])
+    with rdBase.BlockLogs():
+        is_sound = Chem.SanitizeMol(molecule, catchErrors=True) == Chem.SANITIZE_NONE
+    return molecule.GetMol() if places and is_sound else None

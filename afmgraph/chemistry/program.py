@@ -1,0 +1,469 @@
+"""The likeliest valid structure on a molecule's sites, as an integer program.
+
+The variables are each site's atom type, each hydrogen's carrier, and each pair's bond order. The
+cost is a weighted sum of TERMS, which are negative log-probabilities or counts.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from afmgraph.chemistry.atom_types import (
+    CHARGES,
+    DEGREES,
+    ELEMENT_OF_TYPE,
+    HYDROGENS,
+    IS_STRAY,
+    PI_BONDS,
+    SHAPES,
+    prior,
+)
+from afmgraph.chemistry.geometry import Shape
+from afmgraph.chemistry.search import Choice, Search, Sum
+from afmgraph.chemistry.sites import Sites
+from afmgraph.elements import ELEMENTS
+from afmgraph.evidence import NO_ATOM
+from afmgraph.reconstruct.components import label_components
+
+IMAGE_TERMS = (
+    "presence",  # of a heavy atom, or of none, by the network
+    "hydrogen",  # the same, between a hydrogen and nothing
+    "element",  # among those that are allowed
+    "disallowed",  # the network's share for those that are not
+    "bond",
+    "length",
+    "angle",
+    "lost",  # heavy atoms where the CNN drew nothing
+    "unseen",  # hydrogens of planar atoms that have no point
+    "hidden",  # the same, of tetrahedral atoms
+    "stray",  # heavy atoms without bonds
+)
+PRIOR_TERMS = (
+    "degree",
+    "element prior",
+    "state",
+    "first of type",
+    "first of element",
+    "neighbours",
+    "atoms",
+    "rings",
+)
+TERMS = (*IMAGE_TERMS, *PRIOR_TERMS)
+
+NEAR_EDGE = 1.5  # Å; a neighbour of an atom with a smaller margin may lie outside the frame
+_CUT = 0.7  # Å; with a smaller margin, an unseen neighbour is more likely heavy than hydrogen
+_CUT_SLOPE = 4.0  # its cost for each Å of margin beyond that
+_CLASH = 0.95  # Å between two heavy atoms
+_LONGEST_TO_HYDROGEN = 1.65  # Å
+_NARROWEST = np.cos(np.radians(75))
+_LEAST_P_HEAVY, _LEAST_P_ELEMENT, _LEAST_P_BOND = 0.01, 0.01, 0.02  # of a choice that is offered
+_LISTED = np.log(9)  # an element that the user lists is in the molecule nine times out of ten
+_WORST_STATE = 9.0  # a type that costs this much more than its element's best is not offered
+_EXPANDED = 3  # structures whose neighbours are searched
+_CARBON = ELEMENTS.index("C")
+_MAY_BE_CUT = np.isin(ELEMENT_OF_TYPE, [_CARBON, ELEMENTS.index("N")])
+
+Pair = tuple[int, int]  # of sites, the lower first
+
+
+@dataclass(frozen=True)
+class Constraints:
+    """What a structure must keep to. Elements are places in ELEMENTS."""
+
+    elements: frozenset[int] = frozenset()  # all that are allowed, if not empty
+    formula: Mapping[int, int] = field(default_factory=dict)
+    atoms: Mapping[int, int | None] = field(default_factory=dict)  # by site; None is no heavy atom
+    hydrogens: Mapping[int, int] = field(default_factory=dict)  # by site
+    bonds: Mapping[Pair, bool] = field(default_factory=dict)
+    orders: Mapping[Pair, int] = field(default_factory=dict)
+
+
+class Structure(NamedTuple):
+    """A solution."""
+
+    sites: Sites
+    types: dict[int, int]  # each heavy atom's place in TYPES, by its site
+    orders: dict[Pair, int]
+    carriers: dict[int, int]  # the heavy atom of each hydrogen that has a site
+    is_cut: bool  # whether a bond leaves the frame
+    terms: np.ndarray  # (TERMS,)
+    cost: float
+
+    def parts(self) -> list[list[int]]:
+        """The sites of each connected part but stray atoms, largest first."""
+        ends = np.array(list(self.orders), int).reshape(-1, 2)
+        labels = label_components(len(self.sites), *ends.T)
+        parts: dict[int, list[int]] = {}
+        for site, atom_type in self.types.items():
+            if not IS_STRAY[atom_type]:
+                parts.setdefault(labels[site], []).append(site)
+        return sorted(parts.values(), key=len, reverse=True)
+
+
+class Program:
+    """The structures that keep to `constraints`, priced with the `weights` of TERMS."""
+
+    def __init__(self, sites: Sites, constraints: Constraints, weights: np.ndarray) -> None:
+        self._sites, self._constraints, self._weights = sites, constraints, weights
+        self._constant = np.zeros(len(TERMS))
+        self._rows: list[tuple[Sum, float, float]] = []
+        self._others: list[tuple[np.ndarray, float, bool, float]] = []  # as `_variable` takes them
+        self._bonds: dict[Pair, dict[int, int]] = {}  # by order; that of order 1 is for any bond
+        self._carriers: dict[Pair, int] = {}  # by hydrogen and carrier
+        self._cuts: list[int] = []
+        self._choices: list[Choice] = []
+
+        # The first variables each stand for a site with a type.
+        terms = self._atom_terms()
+        self._site_of, self._type_of = np.nonzero(self._offered(terms @ weights))
+        self._terms = terms[self._site_of, self._type_of]
+        self._variables_at = np.split(
+            np.arange(len(self._site_of)), np.searchsorted(self._site_of, np.arange(1, len(sites)))
+        )
+        self._add_bonds()
+        self._add_hydrogens()
+        self._add_valences()
+        self._add_composition()
+
+    def best(self) -> Structure | None:
+        return next(self.structures(window=0), None)
+
+    def structures(self, window: float) -> Iterator[Structure]:
+        """The best, then others that cost at most `window` more, each with other atoms.
+
+        A formula is that of one connected molecule.
+        """
+        if not self._choices:
+            return
+        others, upper, whole, ties = map(np.array, zip(*self._others, strict=True))
+        terms, count = np.concatenate([self._terms, others]), len(self._terms)
+        search = Search(
+            terms @ self._weights + np.r_[np.zeros(count), ties],
+            np.r_[np.ones(count), upper],
+            np.r_[np.ones(count), whole],
+            self._choices,
+        )
+        search.require(self._rows)
+        found = 0
+        for x, cost in search.solutions():
+            structure = self._structure(x > 0.5, self._constant + x @ terms, cost)
+            if self._constraints.formula and len(parts := structure.parts()) > 1:
+                search.require([self._joining(part) for part in parts[1:]])
+                search.retry()
+                continue
+            yield structure
+            search.ceiling, found = min(search.ceiling, cost + window), found + 1
+            if found <= _EXPANDED:
+                search.exclude()
+
+    def _structure(self, chosen: np.ndarray, terms: np.ndarray, cost: float) -> Structure:
+        atoms = chosen[: len(self._terms)]
+        orders = {
+            pair: max(n for n, v in own.items() if chosen[v])
+            for pair, own in self._bonds.items()
+            if chosen[own[1]]
+        }
+        return Structure(
+            self._sites,
+            dict(zip(self._site_of[atoms].tolist(), self._type_of[atoms].tolist(), strict=True)),
+            orders,
+            dict(pair for pair, variable in self._carriers.items() if chosen[variable]),
+            bool(chosen[self._cuts].any()),
+            terms,
+            cost + float(self._weights @ self._constant),
+        )
+
+    @cached_property
+    def _p_allowed(self) -> np.ndarray:
+        """(n, elements): each element's probability if the site is heavy; 0 if it is not allowed."""
+        known = sorted(self._constraints.elements or self._constraints.formula)
+        return self._sites.p_given_heavy * (np.isin(np.arange(NO_ATOM), known) if known else 1)
+
+    def _atom_terms(self) -> np.ndarray:
+        """(n, types, TERMS), against a site that holds nothing."""
+        sites, costs, evidence = self._sites, prior(), self._sites.evidence
+        p, p_heavy = evidence.p_elements, evidence.p_heavy[:, None]
+        self._nothing = _cost(p[:, NO_ATOM] / (1 - evidence.p_heavy + 1e-12)) * (p[:, 0] > 0)
+        self._constant[:2] = _cost(1 - p_heavy).sum(), self._nothing.sum()
+
+        pinned = np.array(
+            [self._constraints.atoms.get(site) is not None for site in range(len(sites))]
+        )
+        p_allowed = np.where(
+            pinned[:, None] & (not self._constraints.orders), sites.p_given_heavy, self._p_allowed
+        )
+        allowed, is_seen = p_allowed.sum(axis=1, keepdims=True), ~sites.is_lost[:, None]
+        is_hidden = (SHAPES == Shape.TETRAHEDRAL) & (HYDROGENS > 0)
+        terms = {
+            "presence": (_cost(p_heavy) - _cost(1 - p_heavy)) * is_seen,
+            "hydrogen": -self._nothing[:, None],
+            "element": _cost(p_allowed / (allowed + 1e-12))[:, ELEMENT_OF_TYPE] * is_seen,
+            "disallowed": _cost(allowed) * is_seen,
+            "length": sites.length_costs,
+            "angle": sites.angle_costs,
+            "lost": ~is_seen,
+            "unseen": (HYDROGENS - is_hidden) * (evidence.margins[:, None] >= NEAR_EDGE),
+            "hidden": is_hidden,
+            "stray": DEGREES == 0,
+            "degree": costs.degree,
+            "element prior": costs.element,
+            "state": costs.state,
+            "atoms": DEGREES > 0,
+            "rings": (DEGREES / 2 - 1) * (DEGREES > 0),
+        }
+        table = np.zeros((len(sites), len(DEGREES), len(TERMS)))
+        for name, values in terms.items():
+            table[..., TERMS.index(name)] = values
+        return table
+
+    def _offered(self, costs: np.ndarray) -> np.ndarray:
+        """(n, types) bool: the heavy atoms that each site may hold, given their `costs`."""
+        sites, constraints, evidence = self._sites, self._constraints, self._sites.evidence
+        p_heavy, is_fact = evidence.p_heavy[:, None], evidence.p_elements[:, NO_ATOM:] == 0
+        elements = self._p_allowed > 0
+        if not constraints.formula:
+            likely = self._p_allowed > _LEAST_P_ELEMENT * self._p_allowed.sum(axis=1, keepdims=True)
+            likely &= (p_heavy > 0.1) | np.isin(ELEMENTS, ["N", "O"])
+            elements &= likely | is_fact | (np.arange(NO_ATOM) == _CARBON)
+            elements &= (p_heavy > _LEAST_P_HEAVY) | sites.is_lost[:, None]
+        bondable = (sites.p_bonds > _LEAST_P_BOND) @ elements.any(axis=1).astype(int)
+        reach = bondable + 2 * (evidence.margins < NEAR_EDGE)
+        offered = elements[:, ELEMENT_OF_TYPE] & (reach[:, None] >= DEGREES)
+        offered &= (DEGREES > 0) | (p_heavy > 0.3)
+        # Hydrogens that were seen, and a type's first use, can still change the order.
+        costs = (
+            costs
+            - self._weights[TERMS.index("unseen")]
+            * HYDROGENS
+            * (sites.likely_bonds @ evidence.p_elements[:, 0] > 0.5)[:, None]
+        )
+        costs = costs + self._weights[TERMS.index("first of type")] * prior().first_of_type
+        for element in range(1, NO_ATOM):
+            own = costs[:, element == ELEMENT_OF_TYPE]
+            offered[:, element == ELEMENT_OF_TYPE] &= (
+                own < own.min(axis=1, keepdims=True) + _WORST_STATE
+            ) | is_fact
+        for site, pinned in constraints.atoms.items():
+            offered[site] = (pinned == ELEMENT_OF_TYPE) & (~IS_STRAY | (reach[site] == 0))
+        for site, count in constraints.hydrogens.items():
+            offered[site] &= count == HYDROGENS
+        return offered
+
+    def _add_bonds(self) -> None:
+        sites, constraints = self._sites, self._constraints
+        is_offered = np.isin(np.arange(len(sites)), self._site_of)
+        both = np.triu(is_offered & is_offered[:, None], 1)
+        for pair in np.argwhere(both & (sites.distances < _CLASH)):
+            self._row([self._atoms(pair)], upper=1)
+        near = both & (sites.p_bonds > _LEAST_P_BOND) & (sites.distances >= _CLASH)
+        pairs = {
+            *map(tuple, np.argwhere(near).tolist()),
+            *(p for p in constraints.bonds if both[p]),
+        }
+        for pair in sorted(pairs):
+            p, length = sites.p_bonds[pair], sites.distances[pair]
+            self._bonds[pair] = own = {1: self._variable(bond=_cost(p))}
+            for order in (2, 3):
+                if all(
+                    PI_BONDS[self._type_of[self._variables_at[end]]].max() >= order - 1
+                    for end in pair
+                ):
+                    # Among Kekulé forms, short bonds are the multiple ones, and a polyyne alternates.
+                    own[order] = self._variable(tie=0.05 * (length - (1.4, 2.4)[order - 2]))
+            if len(own) > 1:
+                self._row([_sum(own.values(), [-1, 1, 1])], upper=0)
+            for end in pair:
+                self._row([_sum([own[1]]), self._atoms([end], -1 * (DEGREES > 0))], upper=0)
+                if 3 in own:
+                    self._row([_sum([own[3]]), self._atoms([end], -1 * (PI_BONDS == 2))], upper=0)
+            if (wanted := constraints.bonds.get(pair, True if p == 1 else None)) is not None:
+                self._row([_sum([own[1]])], wanted, wanted)
+            if order := constraints.orders.get(pair, 0):
+                self._row([_sum(own.values(), [1, 1, 2])], order, order)
+            apart = self._variable(bond=_cost(1 - p), whole=False)
+            self._row([self._atoms(pair), _sum([own[1], apart], [-1, -1])], upper=1)
+            self._add_neighbours(*pair, own[1])
+
+    def _add_neighbours(self, first: int, second: int, bond: int) -> None:
+        """The cost of a bond between two heteroatoms."""
+        own = np.unique(ELEMENT_OF_TYPE[self._type_of[self._variables_at[first]]])
+        others = self._type_of[self._variables_at[second]]
+        paid = None
+        for element in own.tolist():
+            costs = prior().neighbours[element, ELEMENT_OF_TYPE]
+            if most := costs[others].max():
+                paid = paid or self._variable(neighbours=1, upper=10, whole=False)
+                atoms = (
+                    self._atoms([first], most * (element == ELEMENT_OF_TYPE)),
+                    self._atoms([second], costs),
+                )
+                self._row([*atoms, _sum([bond, paid], [most, -1])], upper=2 * most)
+
+    def _add_hydrogens(self) -> None:
+        sites = self._sites
+        p, p_heavy = sites.evidence.p_elements, sites.evidence.p_heavy
+        near = (sites.distances < _LONGEST_TO_HYDROGEN) & (sites.p_bonds > 0.1)
+        for site, carrier in np.argwhere(near & (p[:, 0] > 0.02)[:, None]).tolist():
+            if len(self._variables_at[carrier]):
+                self._carriers[site, carrier] = self._variable(
+                    hydrogen=_cost(p[site, 0] / (1 - p_heavy[site])) - self._nothing[site],
+                    bond=_cost(sites.p_bonds[site, carrier]),
+                    unseen=-1.0 * (sites.evidence.margins[carrier] >= NEAR_EDGE),
+                )
+
+    def _add_valences(self) -> None:
+        sites = self._sites
+        bonds_at: list[dict[int, dict[int, int]]] = [{} for _ in range(len(sites))]
+        for (first, second), variables in self._bonds.items():
+            bonds_at[first][second] = bonds_at[second][first] = variables
+        as_hydrogen: list[list[int]] = [[] for _ in range(len(sites))]
+        carried: list[list[int]] = [[] for _ in range(len(sites))]
+        for (site, carrier), variable in self._carriers.items():
+            as_hydrogen[site].append(variable)
+            carried[carrier].append(variable)
+
+        for site, bonds in enumerate(bonds_at):
+            if self._constraints.atoms.get(site) is not None:
+                self._row([self._atoms([site])], 1, 1)
+            is_fact = sites.evidence.p_elements[site, NO_ATOM] == 0
+            self._row([self._atoms([site]), _sum(as_hydrogen[site])], is_fact, 1)
+            if not len(self._variables_at[site]):
+                continue
+            self._add_choice(site)
+            sigma = [own[1] for own in bonds.values()]
+            pi = {v: order - 1 for own in bonds.values() for order, v in own.items() if order > 1}
+            if (margin := sites.evidence.margins[site]) < NEAR_EDGE and not (
+                self._constraints.formula or self._constraints.orders
+            ):
+                cut = self._variable(upper=2, tie=max(_CUT_SLOPE * (margin - _CUT), -1))
+                cut_pi = self._variable(upper=2)
+                self._row([_sum([cut_pi, cut], [1, -1])], upper=0)
+                self._row([_sum([cut]), self._atoms([site], -2 * _MAY_BE_CUT)], upper=0)
+                sigma, pi = [*sigma, cut], pi | {cut_pi: 1}
+                self._cuts.append(cut)
+            self._row([_sum(sigma), self._atoms([site], -DEGREES)], 0, 0)
+            self._row([_sum(pi, [*pi.values()]), self._atoms([site], -PI_BONDS)], 0, 0)
+            for variable in carried[site]:
+                self._row([_sum([variable]), self._atoms([site], -1 * (HYDROGENS > 0))], upper=0)
+            if len(carried[site]) > 1:
+                self._row([_sum(carried[site]), self._atoms([site], -HYDROGENS)], upper=0)
+            # A formal charge needs its opposite on a neighbour.
+            for sign in {*CHARGES[self._type_of[self._variables_at[site]]].tolist()} - {0}:
+                own, opposite = (
+                    self._atoms([site], sign == CHARGES),
+                    self._atoms(bonds, -1 * (-sign == CHARGES)),
+                )
+                self._row([own, opposite], upper=0)
+            self._forbid_narrow_angles(site, bonds)
+        self._row([self._atoms(range(len(sites)), CHARGES)], 0, 0)
+
+    def _add_choice(self, site: int) -> None:
+        """Another Kekulé form, or other stray atoms, do not make another structure."""
+        variables, vacant = self._variables_at[site], self._variable(whole=False)
+        self._row([self._atoms([site], ~IS_STRAY), _sum([vacant])], 1, 1)
+        types = self._type_of[variables]
+        labels = np.where(IS_STRAY[types], -1, 5 * ELEMENT_OF_TYPE[types] + HYDROGENS[types])
+        self._choices.append(
+            [
+                np.array([vacant]),
+                *(variables[labels == k] for k in sorted({*labels.tolist()} - {-1})),
+            ]
+        )
+
+    def _forbid_narrow_angles(self, site: int, bonds: Mapping[int, Mapping[int, int]]) -> None:
+        """Unless the bonds are given: a three-ring is nearly always a point too many."""
+        sites, others = self._sites, list(bonds)
+        along = sites.evidence.points[others] - sites.evidence.points[site]
+        along /= sites.distances[site, others, None]
+        for a, b in np.argwhere(along @ along.T > _NARROWEST):
+            pairs = [(min(site, others[k]), max(site, others[k])) for k in (a, b)]
+            if a < b and not any(
+                self._constraints.bonds.get(p, sites.p_bonds[p] == 1) for p in pairs
+            ):
+                self._row([_sum([bonds[others[a]][1], bonds[others[b]][1]])], upper=1)
+
+    def _add_composition(self) -> None:
+        """The formula; and that a molecule which holds one atom of a kind often holds more."""
+        constraints, costs, types = self._constraints, prior(), self._type_of
+        for each in np.unique(types).tolist():
+            self._add_first(types == each, "first of type", costs.first_of_type[each])
+        for element in sorted({*ELEMENT_OF_TYPE[types].tolist()} - {*constraints.formula, _CARBON}):
+            cost = -_LISTED if element in constraints.elements else costs.first_of_element[element]
+            self._add_first(
+                ((element == ELEMENT_OF_TYPE) & (DEGREES > 0))[types], "first of element", cost
+            )
+        for element, count in (
+            {0: 0, **constraints.formula} if constraints.formula else {}
+        ).items():
+            own = (element == ELEMENT_OF_TYPE) & ~IS_STRAY if element else HYDROGENS
+            self._row([self._atoms(range(len(self._sites)), own)], count, count)
+
+    def _add_first(self, of_kind: np.ndarray, term: str, cost: float) -> None:
+        variables = np.flatnonzero(of_kind)
+        if not cost or not len(variables):
+            return
+        is_held = self._variable(whole=False, **{term: cost})
+        if cost < 0:
+            self._row([_sum([is_held], [-1]), _sum(variables)], lower=0)
+            return
+        for own in np.split(variables, np.flatnonzero(np.diff(self._site_of[variables])) + 1):
+            self._row([_sum([*own.tolist(), is_held], [1] * len(own) + [-1])], upper=0)
+
+    def _joining(self, part: list[int]) -> tuple[Sum, float, float]:
+        """If all these sites hold atoms, a bond must lead from them to the rest."""
+        leaving = [v[1] for (a, b), v in self._bonds.items() if (a in part) != (b in part)]
+        return (
+            _joined([self._atoms(part, ~IS_STRAY), _sum(leaving, [-1] * len(leaving))]),
+            -np.inf,
+            len(part) - 1,
+        )
+
+    def _variable(
+        self, *, upper: float = 1, whole: Any = True, tie: float = 0, **terms: Any
+    ) -> int:
+        """A new one, with these values of TERMS. A `tie` is a cost outside them."""
+        values = np.zeros(len(TERMS))
+        for name, value in terms.items():
+            values[TERMS.index(name)] = value
+        self._others.append((values, upper, whole, tie))
+        return len(self._terms) + len(self._others) - 1
+
+    def _row(self, sums: list[Sum], lower: float = -np.inf, upper: float = np.inf) -> None:
+        self._rows.append((_joined(sums), lower, upper))
+
+    def _atoms(self, sites: Iterable[int], by_type: np.ndarray | None = None) -> Sum:
+        """The sum over these sites' heavy atoms of `by_type` (types,), which by default is 1."""
+        variables = np.concatenate([_NONE, *(self._variables_at[site] for site in sites)])
+        if by_type is None:
+            return variables, np.ones(len(variables))
+        values = by_type[self._type_of[variables]]
+        return variables[values != 0], values[values != 0]
+
+
+_NONE = np.empty(0, int)
+
+
+def _sum(variables: Iterable[int], coefficients: list[Any] | None = None) -> Sum:
+    """Coefficients beyond the last variable are dropped; by default all are 1."""
+    listed = np.fromiter(variables, int)
+    return listed, np.ones(len(listed)) if coefficients is None else np.array(
+        coefficients[: len(listed)], float
+    )
+
+
+def _joined(sums: list[Sum]) -> Sum:
+    return (
+        sums[0]
+        if len(sums) == 1
+        else (
+            np.concatenate([each[0] for each in sums]),
+            np.concatenate([each[1] for each in sums]),
+        )
+    )
+
+
+def _cost(p: np.ndarray | float) -> np.ndarray:
+    return -np.log(np.maximum(p, 1e-5))

@@ -1,0 +1,148 @@
+"""The best few solutions of an integer program, by branch and bound on HiGHS's dual simplex.
+
+HiGHS's own integer solver gives one solution, and starts afresh for each further one. Its simplex
+keeps its basis, so here a runner-up costs a few pivots.
+"""
+
+import heapq
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import highspy
+import numpy as np
+
+Sum = tuple[np.ndarray, np.ndarray]  # variables, and their coefficients
+Choice = list[np.ndarray]  # sets of binary variables; in a solution, exactly one set holds a 1
+
+# Limits on relaxations, not on time, so that every machine gives the same answer.
+_PATIENCE, _MOST_NODES = 250, 700
+_DIVE = 0.5  # the cost that a level of depth makes up for, once patience has run out
+_WHOLE = 1e-4
+
+
+class _Node(NamedTuple):
+    bound: float  # no solution in it is cheaper
+    depth: int
+    lower: np.ndarray
+    upper: np.ndarray
+    x: np.ndarray | None = None  # its relaxation, once that is solved
+
+
+class Search:
+    """Minimises `costs` @ x, with 0 ≤ x ≤ `upper` and the `whole` variables integers.
+
+    Solutions count as different only if they differ in one of the `choices`.
+    """
+
+    def __init__(
+        self, costs: np.ndarray, upper: np.ndarray, whole: np.ndarray, choices: Sequence[Choice]
+    ) -> None:
+        self._whole, self._choices = np.flatnonzero(whole), choices
+        self._sets = [each for choice in choices for each in choice]
+        self._members = np.concatenate(self._sets)
+        self._starts = np.cumsum([0, *map(len, self._sets[:-1])])
+        self._choice_of = np.repeat(np.arange(len(choices)), list(map(len, choices)))
+        self._columns = np.arange(len(costs), dtype=np.int32)
+        self._highs = highspy.Highs()
+        self._highs.silent()
+        self._highs.setOptionValue("presolve", "off")
+        self._highs.addVars(len(costs), np.zeros(len(costs)), upper)
+        self._highs.changeColsCost(len(costs), self._columns, costs)
+        self._queue: list[tuple[float, int, _Node]] = []
+        self._counter, self._solved, self._dive = itertools.count(), 0, 0.0
+        self._push(_Node(-np.inf, 0, np.zeros(len(costs)), upper.astype(float)))
+        self.ceiling = np.inf  # costlier solutions are not looked for
+
+    def require(self, rows: Sequence[tuple[Sum, float, float]]) -> None:
+        """Add sums with their lower and upper limits. They hold for all that is still to come."""
+        sums, lower, upper = zip(*rows, strict=True)
+        columns, values = map(np.concatenate, zip(*sums, strict=True))
+        starts = np.cumsum([0, *(len(variables) for variables, _ in sums[:-1])])
+        self._highs.addRows(
+            len(rows),
+            np.array(lower, float),
+            np.array(upper, float),
+            len(columns),
+            starts.astype(np.int32),
+            columns.astype(np.int32),
+            values.astype(float),
+        )
+        self._queue = [(key, turn, node._replace(x=None)) for key, turn, node in self._queue]
+
+    def solutions(self) -> Iterator[tuple[np.ndarray, float]]:
+        """Each x with its cost, cheapest first. Call `exclude` or `retry` after each."""
+        while self._queue and self._solved < _MOST_NODES:
+            node = heapq.heappop(self._queue)[2]
+            if node.bound > self.ceiling:
+                continue
+            if node.x is None:
+                self._relax(node)
+            elif not self._branch(node, node.x):
+                self._last = node
+                yield node.x, node.bound
+
+    def exclude(self) -> None:
+        """Go on with all that differs from the last solution, in Lawler's disjoint parts."""
+        node, upper = self._last, self._last.upper.copy()
+        assert node.x is not None
+        for index in np.flatnonzero(self._shares(node.x) > 0.5):
+            rivals = self._rivals(index)
+            if upper[rivals].any():
+                self._push(self._without(node._replace(upper=upper), self._sets[index]))
+                upper[rivals] = 0
+
+    def retry(self) -> None:
+        """Go on with the last solution's part, after `require` has ruled that solution out."""
+        self._push(self._last._replace(x=None))
+
+    def _relax(self, node: _Node) -> None:
+        self._highs.changeColsBounds(len(self._columns), self._columns, node.lower, node.upper)
+        self._highs.setOptionValue("objective_bound", float(self.ceiling))
+        self._highs.run()
+        self._solved += 1
+        if self._highs.getModelStatus() == highspy.HighsModelStatus.kOptimal:
+            x = np.array(self._highs.getSolution().col_value)
+            self._push(node._replace(bound=self._highs.getObjectiveValue(), x=x))
+        if self._solved == _PATIENCE and self.ceiling == np.inf:
+            self._dive, waiting, self._queue = _DIVE, self._queue, []
+            for _, _, each in waiting:
+                self._push(each)
+
+    def _branch(self, node: _Node, x: np.ndarray) -> bool:
+        """Split the node where `x` is most in doubt. False if `x` is whole."""
+        shares = self._shares(x)
+        if (doubts := np.minimum(shares, 1 - shares)).max() > _WHOLE:
+            index = doubts.argmax()
+            self._push(self._without(node, self._sets[index]))
+            self._push(self._without(node, self._rivals(index)))
+            return True
+        doubts = np.abs(x[self._whole] - x[self._whole].round())
+        if doubts.max() <= _WHOLE:
+            return False
+        variable = self._whole[doubts.argmax()]
+        lower, upper = node.lower.copy(), node.upper.copy()
+        lower[variable], upper[variable] = np.ceil(x[variable]), np.floor(x[variable])
+        self._push(_Node(node.bound, node.depth + 1, node.lower, upper))
+        self._push(_Node(node.bound, node.depth + 1, lower, node.upper))
+        return True
+
+    def _shares(self, x: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(x[self._members], self._starts)
+
+    def _rivals(self, index: int) -> np.ndarray:
+        """The variables of the other sets in this set's choice."""
+        others = (
+            each for each in self._choices[self._choice_of[index]] if each is not self._sets[index]
+        )
+        return np.concatenate([np.empty(0, int), *others])
+
+    def _without(self, node: _Node, variables: np.ndarray) -> _Node:
+        upper = node.upper.copy()
+        upper[variables] = 0
+        return _Node(node.bound, node.depth + 1, node.lower, upper)
+
+    def _push(self, node: _Node) -> None:
+        # Among equal bounds the newest goes first, which follows one branch to its end.
+        key = round(node.bound - self._dive * node.depth, 6)
+        heapq.heappush(self._queue, (key, -next(self._counter), node))

@@ -1,0 +1,47 @@
+"""All that the networks saw in a scan. It is kept, so that new knowledge needs no new pass."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from afmgraph.elements import ELEMENTS, GROUP_OF_ELEMENT, GROUPS
+
+NO_ATOM = len(ELEMENTS)  # its column in `p_elements`
+FAR = 2.5  # Å; margins are known up to this
+
+
+class Evidence(NamedTuple):
+    """Points that may be atoms, weak ones too, and pairs of them that may be bonds.
+
+    A probability of exactly 0 or 1 is a fact. The networks' own never are.
+    """
+
+    points: np.ndarray  # (n, 3) Å, calibrated
+    p_elements: np.ndarray  # (n, NO_ATOM + 1): each of ELEMENTS, then no atom
+    pairs: np.ndarray  # (m, 2), the lower index first
+    p_pairs: np.ndarray  # (m,) that they are bonded, if both are atoms
+    margins: np.ndarray  # (n,) Å to the nearest place that was not measured, at most FAR
+    floor: float  # Å; nothing is known of what lies below this z
+    depth: float  # Å; the z below which a fragment's atoms are left out
+    views: int = 1  # over which it is the mean
+
+    @property
+    def p_heavy(self) -> np.ndarray:
+        """(n,): that each point is an atom other than hydrogen."""
+        return self.p_elements[:, 1:NO_ATOM].sum(axis=1)
+
+    def of(self, chosen: np.ndarray) -> Self:
+        """The evidence on the points with these ascending indices."""
+        among = np.isin(self.pairs, chosen).all(axis=1)
+        return self._replace(
+            points=self.points[chosen],
+            p_elements=self.p_elements[chosen],
+            pairs=np.searchsorted(chosen, self.pairs[among]),
+            p_pairs=self.p_pairs[among],
+            margins=self.margins[chosen],
+        )
+
+
+def p_groups(p_elements: np.ndarray) -> np.ndarray:
+    """(n, 5): the probability of each of GROUPS."""
+    return p_elements[:, :NO_ATOM] @ np.eye(len(GROUPS))[GROUP_OF_ELEMENT]

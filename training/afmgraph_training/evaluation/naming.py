@@ -1,0 +1,127 @@
+"""Scans of one known molecule each, and what a user might tell of it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import count
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from rdkit import Chem, rdBase
+from rdkit.Chem import rdChemReactions
+from scipy.spatial.distance import cdist
+
+from afmgraph.chemistry.naming import identity
+from afmgraph.graph import Molecule, MoleculeGraph
+from afmgraph.knowledge import hill_formula
+from afmgraph.reconstruct.components import label_components
+from afmgraph.reconstruct.grid import PIXEL_SIZE
+from afmgraph.scan import Scan
+from afmgraph_training.data.ranges import Ranges
+from afmgraph_training.data.recordings import wide_recording
+from afmgraph_training.data.sampler import MoleculeSampler
+from afmgraph_training.data.scenes import surface_scene, wide_scene
+from afmgraph_training.data.test_sets import imaged
+from afmgraph_training.library.store import SPLITS, Library
+
+TOLD = ("nothing", "elements", "formula", "candidates")
+
+_SIZE = 176  # pixels, before the frame is cropped to the molecule
+# Each changes one place: another element, or a group moved along its ring.
+_CHANGES = [
+    rdChemReactions.ReactionFromSmarts(smarts)
+    for smarts in (
+        "[cH:1]>>[nH0:1]", "[nH0X2:1]>>[cH:1]", "[Cl,I:1]>>[Br:1]", "[Br,F:1]>>[Cl:1]",
+        "[Br:1]>>[I:1]", "[o:1]>>[nH:1]", "[OX2H0:1]>>[NH:1]", "[s,nH:1]>>[oH0:1]", "[OH:1]>>[F:1]",
+        "[NH2:1]>>[OH:1]", "[OX1:1]>>[NH:1]", "[cH:1]>>[cH0:1]F", "[nH0X2:1][cH:2]>>[cH:1][nH0:2]",
+        "[*:3]-!@[c:1][cH:2]>>[cH:1][cH0:2]-[*:3]", "[NX1:1]>>[CH:1]", "[CH1X3:1]>>[NH0:1]",
+    )
+]  # fmt: skip
+
+
+class Example(NamedTuple):
+    name: str
+    scan: Scan
+    smiles: str
+    positions: np.ndarray | None = None  # (n, 2) Å of its heavy atoms, if they are known
+
+    def found_in(self, graph: MoleculeGraph) -> Molecule | None:
+        """The molecule at its place, or else the largest that has a SMILES, or the largest."""
+        if self.positions is None:
+            return min(graph.molecules, key=lambda each: not each.smiles, default=None)
+        near = cdist(graph.positions[:, :2], self.positions).min(axis=1, initial=np.inf) < 0.8
+        there = [each for each in graph.molecules if near[list(each.atoms)].mean() > 0.2]
+        return max(there, key=lambda each: near[list(each.atoms)].sum(), default=None)
+
+    def is_named(self, smiles: str | None) -> bool:
+        """Whether all atoms, hydrogens and bonds are right. Resonance forms count as the same."""
+        return bool(smiles) and identity(str(smiles)) == identity(self.smiles)
+
+
+def simulated_examples(split: str) -> Iterator[Example]:
+    """Endless seeded scenes as laboratories have them, each cropped to one molecule of `split`.
+
+    One in eight is of Lennard-Jones spheres, which stand for images that training had few of.
+    """
+    sampler = MoleculeSampler(Library.load(), split, as_imaged=True)
+    width, ranges = _SIZE * PIXEL_SIZE, Ranges().on_a_surface()
+    for index in count():
+        rng = np.random.default_rng([99, SPLITS.index(split), index])
+        if index % 8 == 7:
+            scene = wide_scene(rng, sampler, width, Ranges(), {"surface": 1})
+        else:
+            scene = surface_scene(
+                rng, sampler, width, ranges, {"surface": 85, "flat": 11, "twisted": 4}
+            )
+        smiles, parts = (
+            scene.name.split(".")[0],
+            label_components(len(scene.numbers), *scene.bonds.T),
+        )
+        heavy = scene.positions[(parts == parts[0]) & (scene.numbers > 1), :2]
+        is_as_listed = (parts == parts[0]).sum() == len(atoms_of(smiles))
+        if not is_as_listed or heavy.min() < 1.5 or heavy.max() > width - 3.5:
+            continue
+        noise = torch.Generator().manual_seed(index)
+        labelled = imaged(scene, wide_recording(rng, _SIZE, ranges), noise, _SIZE)
+        heavy += (labelled.positions - scene.positions)[0, :2]
+        # A few frames cut their molecule, and many only just hold it.
+        margins = rng.uniform(1, 4.5, (2, 2)) - 4 * (rng.random((2, 2)) < 0.015)
+        low = ((heavy.min(axis=0) - margins[0]) / PIXEL_SIZE).clip(0).astype(int)
+        high = ((heavy.max(axis=0) + margins[1]) / PIXEL_SIZE).astype(int)
+        df = labelled.scan.df[:, low[1] : high[1], low[0] : high[0]]
+        if min(df.shape[1:]) >= 32:
+            yield Example(
+                f"{split}-{index}", replace(labelled.scan, df=df), smiles, heavy - low * PIXEL_SIZE
+            )
+
+
+def atoms_of(smiles: str) -> list[str]:
+    return [atom.GetSymbol() for atom in Chem.AddHs(Chem.MolFromSmiles(smiles)).GetAtoms()]
+
+
+def knowledge_of(smiles: str, told: str) -> dict[str, Any]:
+    """The keywords of `predict` for one of TOLD. Candidates are it and three close ones."""
+    return {
+        "nothing": {},
+        "elements": {"elements": sorted(set(atoms_of(smiles)))},
+        "formula": {"formula": hill_formula(atoms_of(smiles))},
+        "candidates": {"candidates": sorted([smiles, *close_molecules(smiles, 3)])},
+    }[told]
+
+
+def close_molecules(smiles: str, number: int) -> list[str]:
+    """Up to `number` that differ from it in one place, each by another kind of change if possible."""
+    rng, molecule = np.random.default_rng(list(smiles.encode())), Chem.MolFromSmiles(smiles)
+    by_change = []
+    with rdBase.BlockLogs():
+        for change in _CHANGES:
+            texts = {Chem.MolToSmiles(product) for (product,) in change.RunReactants([molecule])}
+            valid = filter(None, map(Chem.MolFromSmiles, texts))
+            others = {Chem.MolToSmiles(each) for each in valid if not Chem.GetFormalCharge(each)}
+            by_change.append(sorted(each for each in others if identity(each) != identity(smiles)))
+    ranked = [
+        (turn + rng.random(), other)
+        for others in by_change
+        for turn, other in enumerate(rng.permutation(others).tolist())
+    ]
+    return list(dict.fromkeys(other for _, other in sorted(ranked)))[:number]

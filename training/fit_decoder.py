@@ -1,0 +1,252 @@
+"""Fits the decoder's weights and confidences, and writes afmgraph/models/decoder.json.
+
+python training/fit_decoder.py [--model random] [--count 600] [--rounds 2]
+
+All is fitted on simulated scans of the validation split. Their evidence is kept in --cache, so
+delete that folder after the networks have changed.
+"""
+
+import argparse
+import pickle
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from functools import cache, partial
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize, minimize_scalar
+from scipy.spatial.distance import cdist
+from scipy.special import expit, softmax
+
+from afmgraph.atomic import atomic_path
+from afmgraph.chemistry.confidence import FIT_FILE, Features, Fit, shipped_fit
+from afmgraph.chemistry.decode import find_regions
+from afmgraph.chemistry.naming import smiles_of
+from afmgraph.chemistry.placement import placements
+from afmgraph.chemistry.program import TERMS, Program
+from afmgraph.chemistry.reading import Region
+from afmgraph.elements import symbol_indices
+from afmgraph.evidence import Evidence
+from afmgraph.knowledge import Knowledge
+from afmgraph.reconstruct.model import load_model
+from afmgraph.reconstruct.pipeline import perceive
+from afmgraph_training.evaluation.naming import (
+    TOLD,
+    Example,
+    atoms_of,
+    close_molecules,
+    knowledge_of,
+    simulated_examples,
+)
+
+WRONG_SHARE = 0.15  # how often a user's knowledge is taken to be wrong
+_SIGNED = ("atoms", "rings", "hidden")  # terms whose weight may be negative
+_HOPELESS = 0.03  # the share of scans whose truth no weights could favour
+_FAST_EVERY = 4
+
+Rivals = tuple[np.ndarray, np.ndarray]  # structures' terms (k, TERMS), and which are right (k,)
+
+
+class Case(NamedTuple):
+    example: Example  # its positions calibrated
+    evidence: Evidence
+
+
+class Outcomes(NamedTuple):
+    answers: list[tuple[Features, bool, float]]  # whether it was right, and the row's weight
+    conflicts: list[tuple[Features, bool, float]]  # whether the knowledge was true, likewise
+    candidate_costs: list[np.ndarray]  # the truth's first
+    named: list[bool]  # for each of TOLD
+
+
+def cases_of(model: str, example: Example) -> list[Case]:
+    loaded, cases = _load(model), []
+    for fast in (False, True)[: 1 + (int(example.name.split("-")[1]) % _FAST_EVERY == 0)]:
+        ((evidence, calibration, _),) = perceive(
+            [example.scan], loaded.observe, loaded.manifest, fast
+        )
+        assert example.positions is not None
+        positions = example.positions @ calibration.matrix.T if calibration else example.positions
+        cases.append(Case(example._replace(positions=positions), evidence))
+    return cases
+
+
+_load = cache(partial(load_model, threads=1))
+
+
+def region_of(case: Case, fit: Fit) -> Region | None:
+    """The one that holds most of the true molecule."""
+    assert case.example.positions is not None
+    near = cdist(case.evidence.points[:, :2], case.example.positions).min(axis=1, initial=9) < 0.8
+    regions, _ = find_regions(case.evidence, fit, Knowledge())
+    indices, region = max(regions, key=lambda each: near[each[0]].sum(), default=([], None))
+    return region if region and region.free and near[indices].sum() > 2 else None
+
+
+def rivals_of(fit: Fit, case: Case) -> list[Rivals]:
+    """For each kind of knowledge: what the decoder ranks, and the truth's best placement."""
+    if (region := region_of(case, fit)) is None:
+        return []
+    truth, weights = case.example.smiles, fit.term_weights
+    placed = list(islice(placements(truth, region.sites, weights), 2))
+    elements = symbol_indices(atoms_of(truth)).tolist()
+    limits: dict[str, dict[str, Any]] = {
+        "nothing": {},
+        "elements": {"elements": frozenset(elements)},
+        "formula": {"formula": {element: elements.count(element) for element in elements}},
+    }
+    groups = []
+    for told, limit in limits.items():
+        knowledge = Knowledge.of(**knowledge_of(truth, told))
+        ranked = region.ranking(knowledge) if knowledge else list(region.free_ranking)
+        right = [case.example.is_named(smiles_of(each)) for each in ranked]
+        if not any(right):
+            true = (
+                Program(sites, replace(pins, **limit), weights).best() for sites, pins in placed
+            )
+            ranked += sorted(filter(None, true), key=lambda each: each.cost)[:1]
+            right += [True] * (len(ranked) - len(right))
+        groups.append(
+            (
+                np.array([each.terms for each in ranked]).reshape(-1, len(TERMS)),
+                np.array(right, bool),
+            )
+        )
+    return groups
+
+
+def fitted_weights(groups: list[Rivals], start: np.ndarray) -> np.ndarray:
+    """By the likelihood of the truth among its rivals."""
+    groups = [(terms, right) for terms, right in groups if right.any() and not right.all()]
+
+    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        total, gradient = 2 * np.square(weights - start).sum(), 4 * (weights - start)
+        for terms, right in groups:
+            p = softmax(-terms @ weights)
+            share = p[right].sum()
+            total -= np.log(share + _HOPELESS)
+            gradient += (p * (right - share)) @ terms / (share + _HOPELESS)
+        return total, gradient
+
+    bounds = [(None if name in _SIGNED else 0.02, None) for name in TERMS]
+    return minimize(loss, start, jac=True, bounds=bounds).x
+
+
+def outcomes_of(fit: Fit, case: Case, stranger: str) -> Outcomes:
+    """With true knowledge, and with that of a close molecule or of the unrelated `stranger`."""
+    outcomes, truth = Outcomes([], [], [], []), case.example.smiles
+    if (region := region_of(case, fit)) is None:
+        return outcomes._replace(named=[False] * len(TOLD))
+    close = close_molecules(truth, 4)
+    turn = int(case.example.name.split("-")[1])
+    mistaken = stranger if turn % 3 == 0 else close[-1]
+    for index, told in enumerate(TOLD):
+        true = knowledge_of(truth, told)
+        reading = region.read(Knowledge.of(**true))
+        is_answered = reading.structure is not None and not reading.problem
+        right = is_answered and case.example.is_named(smiles_of(reading.structure))  # type: ignore[arg-type]
+        outcomes.named.append(right)
+        if reading.features and (reading.conflict_features or not true):
+            outcomes.answers.append((reading.features, right, 1.0))
+        if reading.conflict_features:
+            outcomes.conflicts.append((reading.conflict_features, True, 1 - WRONG_SHARE))
+        if index and (index + turn) % 2:  # half of the time, with twice the weight
+            false = (
+                {"candidates": close}
+                if told == "candidates" and turn % 3
+                else knowledge_of(mistaken, told)
+            )
+            excludes = told != "elements" or set(true["elements"]) - {"H", *false["elements"]}
+            if (
+                false != true
+                and excludes
+                and (found := region.read(Knowledge.of(**false)).conflict_features)
+            ):
+                outcomes.conflicts.append((found, False, 2 * WRONG_SHARE))
+    costs = [
+        fit.image_cost(each) if (each := region.placed(smiles)) else 1e3
+        for smiles in (truth, *close[:3])
+    ]
+    return outcomes._replace(candidate_costs=[np.array(costs)] * (costs[0] < 1e3))
+
+
+def logistic(rows: list[tuple[Features, bool, float]]) -> dict[str, float]:
+    names = sorted({name for features, _, _ in rows for name in features})
+    x = np.array([[features.get(name, 0) for name in names] for features, _, _ in rows])
+    y, weights = np.array([row[1:] for row in rows]).T
+    ridge = np.where(np.array(names) == "constant", 0.01, 1.0)
+
+    def loss(beta: np.ndarray) -> tuple[float, np.ndarray]:
+        logits = x @ beta
+        total = weights @ (np.logaddexp(0, logits) - y * logits) + ridge @ beta**2 / 2
+        return total, (weights * (expit(logits) - y)) @ x + ridge * beta
+
+    return dict(
+        zip(names, minimize(loss, np.zeros(len(names)), jac=True).x.round(3).tolist(), strict=True)
+    )
+
+
+def fitted_sharpness(costs: list[np.ndarray]) -> float:
+    def loss(sharpness: float) -> float:
+        return -sum(np.log(softmax(-sharpness * each)[0] + 1e-3) for each in costs)
+
+    return round(float(minimize_scalar(loss, bounds=(0.05, 3)).x), 3)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--model", default="random")
+    parser.add_argument("--count", type=int, default=600)
+    parser.add_argument("--rounds", type=int, default=2, help="of fitting the weights")
+    parser.add_argument("--workers", type=int, default=2)
+    parser.add_argument("--cache", type=Path, default=Path("runs/decoder"))
+    options = parser.parse_args()
+    options.cache.mkdir(parents=True, exist_ok=True)
+
+    with ProcessPoolExecutor(options.workers) as pool:
+
+        def gathered(work: Callable[..., list[Any]], *inputs: Any) -> Iterator[Any]:
+            return (item for found in pool.map(work, *inputs, chunksize=4) for item in found)
+
+        if not (stored := options.cache / f"cases-{options.count}.pickle").exists():
+            examples = islice(simulated_examples("validation"), options.count)
+            stored.write_bytes(
+                pickle.dumps(list(gathered(partial(cases_of, options.model), examples)))
+            )
+        cases: list[Case] = pickle.loads(stored.read_bytes())
+        thorough = [case for case in cases if case.evidence.views > 1]
+
+        fit, groups = shipped_fit(), []
+        for turn in range(options.rounds):
+            # Each round takes other scans, and meets the rivals that the last one's weights favour.
+            groups += gathered(partial(rivals_of, fit), thorough[turn :: options.rounds])
+            weights = fitted_weights(groups, fit.term_weights).round(3).tolist()
+            fit = fit.model_copy(update={"weights": dict(zip(TERMS, weights, strict=True))})
+            print(fit.weights, flush=True)
+
+        # No knowledge is set aside while it is learnt when that is right.
+        trusting = fit.model_copy(update={"agrees": {"constant": 9.0}})
+        strangers = [case.example.smiles for case in cases[7:] + cases[:7]]
+        outcomes = list(pool.map(partial(outcomes_of, trusting), cases, strangers, chunksize=4))
+    fit = Fit(
+        weights=fit.weights,
+        exact=logistic([row for each in outcomes for row in each.answers]),
+        agrees=logistic([row for each in outcomes for row in each.conflicts]),
+        sharpness=fitted_sharpness([row for each in outcomes for row in each.candidate_costs]),
+    )
+    with atomic_path(FIT_FILE) as path:
+        path.write_text(fit.model_dump_json(indent=1) + "\n", encoding="utf-8")
+    named = [
+        each.named for each, case in zip(outcomes, cases, strict=True) if case.evidence.views > 1
+    ]
+    print(
+        "Named, by what was told:",
+        dict(zip(TOLD, np.mean(named, axis=0).round(3).tolist(), strict=True)),
+    )
+
+
+if __name__ == "__main__":
+    main()
