@@ -13,10 +13,10 @@ MAX_HEIGHTS = 512
 MAX_VALUES = 2**27
 MIN_PIXELS = 4  # a side
 MIN_SIDE = 2.0  # Å, about one atom
+# All atomic contrast fades within 2 Å, so no series is recorded in steps as large as this.
+MAX_STEP = 5.0  # Å
 
 _METRES_BELOW = 1e-6
-# All atomic contrast fades within 2 Å, so no series is recorded in steps as large as this.
-_PICOMETRE_STEPS_FROM = 5.0
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,7 @@ class Scan:
     amplitude: float | None = None  # Å, peak to peak, where the file records it
     warnings: tuple[str, ...] = ()  # from reading; a prediction passes them on
     size_assumed: bool = False  # `pixel_size` is a placeholder, as for a picture without a width
+    heights_assumed: bool = False  # `heights` give only the order; their spacing is a default
 
     def __post_init__(self) -> None:
         df = _real_array(self.df, "df")
@@ -150,7 +151,7 @@ def _checked_heights(value: object, shape: tuple[int, int, int]) -> np.ndarray:
             f"The heights span {span:g}, so they must be in metres. Multiply them by 1e10 for Å."
         )
     steps = np.diff(np.unique(heights))
-    if steps.size and steps.min() >= _PICOMETRE_STEPS_FROM:
+    if steps.size and steps.min() >= MAX_STEP:
         raise InputError(
             f"The heights are at least {steps.min():g} apart, so they cannot be in Å. "
             "If they are in pm, divide them by 100."

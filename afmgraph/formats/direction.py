@@ -1,27 +1,27 @@
 """Which end of a series is the closer one, for files that do not record it."""
 
-import math
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
-from scipy.ndimage import gaussian_filter
 
 from afmgraph.errors import InputError
+from afmgraph.prepare.contrast import clearly_far, contradicts_heights, spread_over
+from afmgraph.scan import Scan
 
 DEFAULT_STEP = 0.1  # Å
-_CLEAR_CONTRAST = 0.6  # the least difference in `_closeness` that decides the direction
+
+_UNCLEAR = (
+    "The contrast does not show which end of the series is closer to the sample. "
+    "Say it with --first closest or --first farthest."
+)
 
 
 def first_by_contrast(first: np.ndarray, last: np.ndarray, pixel_size: float) -> str:
     """Whether the first image is the "closest" or the "farthest". Refuses if it is not clear."""
-    lead = _closeness(first, pixel_size) - _closeness(last, pixel_size)
-    if not _CLEAR_CONTRAST <= abs(lead) < math.inf:
-        raise InputError(
-            "The contrast does not show which end of the series is closer to the sample. "
-            "Say it with --first closest or --first farthest."
-        )
-    return "closest" if lead > 0 else "farthest"
+    if (end := _first_end([first, last], pixel_size)) is None:
+        raise InputError(_UNCLEAR)
+    return end
 
 
 def guessed(path: Path, first: str) -> str:
@@ -29,26 +29,43 @@ def guessed(path: Path, first: str) -> str:
     return f"{path.name} is the {first} end of the series, by its contrast. --first overrides this."
 
 
-def _closeness(image: np.ndarray, pixel_size: float) -> float:
-    """A score that rises as the tip comes closer, whatever the picture's own contrast.
+def directed(scan: Scan, sources: list[Path], first: str | None, stated: bool) -> Scan:
+    """`scan` with heights that grow away from the sample, from 0.
 
-    From afar a molecule is a dark, smooth hollow. Nearer, it shows fine detail, stands out more
-    from the noise, and turns bright. The weights are fitted to simulated series.
+    `first` is about the earlier of the two ends. Without it the contrast decides, and if that is
+    unclear, `stated` heights keep their sign. `sources` are the files of the images.
     """
-    measured = ~np.isnan(image)
-    if not measured.any() or np.ptp(image[measured]) == 0:
-        return math.nan
-    filled = np.where(measured, image, image[measured].mean())
-    binning = max(1, int(0.125 / pixel_size))
-    binned = np.asarray(Image.fromarray(filled).reduce(binning), np.float64)
+    heights, notes = scan.heights - scan.heights.min(), []
+    start, end = sorted((int(heights.argmin()), int(heights.argmax())))
+    if start == end:
+        return replace(scan, heights=heights)
+    as_it_is = "closest" if heights[start] < heights[end] else "farthest"
+    doubted = f"--first {first}" if first else "the order of the names"
+    if first is None:
+        order = np.argsort(heights if as_it_is == "closest" else -heights, kind="stable")
+        first = _first_end(list(scan.df[spread_over(order, 5)]), scan.pixel_size)
+        if first is None and not stated:
+            raise InputError(_UNCLEAR)
+        if not stated:
+            notes.append(guessed(sources[start], first or as_it_is))
+        elif first not in (None, as_it_is):
+            notes.append(
+                "The contrast contradicts the stated heights, so they were taken to grow towards "
+                f"the sample: {guessed(sources[start], str(first))}"
+            )
+    if first not in (None, as_it_is):
+        heights = heights.max() - heights
+    if contradicts_heights(scan.df, heights, scan.pixel_size):
+        notes.append(
+            f"The contrast contradicts {doubted}: the image taken as the closest, in "
+            f"{sources[heights.argmin()].name}, looks farther than others. "
+            "Check --first and the order."
+        )
+    return replace(scan, heights=heights, warnings=(*scan.warnings, *notes))
 
-    def blurred(sigma: float) -> np.ndarray:  # Å
-        return gaussian_filter(binned, sigma / (pixel_size * binning))
 
-    noise = binned - blurred(0.15)
-    detail = blurred(0.3) - blurred(0.6)
-    outline = blurred(1.2) - blurred(2.4)
-    with np.errstate(all="ignore"):  # pixels too coarse to show noise leave the score undefined
-        noisiness, sharpness = np.log(np.array([noise.std(), detail.std()]) / outline.std())
-        skewness = np.mean((outline / outline.std()) ** 3)
-    return float(sharpness - 0.3 * noisiness + 0.2 * skewness)
+def _first_end(images: list[np.ndarray], pixel_size: float) -> str | None:
+    first_is_far, *_, last_is_far = clearly_far(images, pixel_size)
+    if first_is_far == last_is_far:
+        return None
+    return "farthest" if first_is_far else "closest"

@@ -1,18 +1,24 @@
-"""Finding the pictures of a height series, and their order, from their names."""
+"""Finding the pictures of a height series, their order and their heights, from their names."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from itertools import pairwise
 from pathlib import Path
 
 from afmgraph.errors import InputError
 from afmgraph.formats.files import listed
+from afmgraph.scan import MAX_STEP
 
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".npy")
 
 _DIGITS = r"\d+(?:[.,p]\d+)?"  # 70, 0.5, 0,5, 0p5
+_UNIT = r"[ _]?(?:pm|nm|å|ang(?:str[oö]ms?)?|a)(?![^\W\d_])"
+_ANGSTROMS = {"pm": 0.01, "nm": 10.0}
 # After a letter or digit, a dash is a separator as in scan-1, unless the other names lack it.
-_NUMBER = re.compile(rf"(?:\+|(?<![^\W_])-)?{_DIGITS}")
+# Between z and a length, as in z-100pm or dz-0.5, it is a minus sign.
+_AFTER_Z = rf"(?:(?<=(?<![^\W\d_])z)|(?<=[dδ]z))(?=-\d+[.,p]\d|-\d+(?:{_UNIT}))"
+_NUMBER = re.compile(rf"(?:\+|(?:(?<![^\W_])|{_AFTER_Z})-)?{_DIGITS}")
 _NUMBER_WITH_ANY_SIGN = re.compile(rf"[+-]?{_DIGITS}")
 
 
@@ -72,8 +78,8 @@ def is_numbered(paths: list[Path]) -> bool:
 
 def is_within(path: Path, series: list[Path]) -> bool:
     """Whether the path is named like a sorted series, and numbered between its ends."""
-    low, number, high = _numbers([series[0], path, series[-1]])
-    return words(path) == words(series[0]) and low < number < high
+    number, low, *others = _numbers([path, *series])
+    return words(path) == words(series[0]) and low < number < max([low, *others])
 
 
 def words(path: Path) -> str:
@@ -81,18 +87,68 @@ def words(path: Path) -> str:
     return re.sub(r"[\W_]", "", _NUMBER.sub("", _stem(path)))
 
 
+def stated_heights(pictures: list[Path]) -> list[float] | None:
+    """The heights in Å, if exactly one length with a unit varies between the names."""
+    lengths = [tuple(filter(None, map(_length, found))) for found in _matches(pictures)]
+    if len(set(map(len, lengths))) > 1:
+        return None
+    series = [[value * unit for value, unit in place] for place in zip(*lengths, strict=True)]
+    varying = [heights for heights in series if len(set(heights)) > 1]
+    if len(varying) != 1:
+        return None
+    # Larger steps are those of something else, such as the frame's size.
+    step = min(high - low for low, high in pairwise(sorted(set(varying[0]))))
+    return varying[0] if step < MAX_STEP else None
+
+
+def _length(number: re.Match[str]) -> tuple[float, float] | None:
+    """The number and its unit in Å. A bare "a" counts only after a decimal: fig1a is no length."""
+    found = re.match(_UNIT, number.string[number.end() :])
+    unit = found[0].strip(" _") if found else ""
+    if not unit or (unit == "a" and not re.search("[.,p]", number[0])):
+        return None
+    return _value(number[0]), _ANGSTROMS.get(unit, 1.0)
+
+
 def _numbers(pictures: list[Path]) -> list[tuple[float, ...]]:
+    matches = _matches(pictures)
+    places = enumerate(zip(*matches, strict=False))
+    counters = {index for index, numbers in places if _is_dotted_counter(numbers)}
+    return [
+        tuple(
+            _value(part)
+            for index, number in enumerate(found)
+            for part in (number[0].split(".") if index in counters else [number[0]])
+        )
+        for found in matches
+    ]
+
+
+def _is_dotted_counter(numbers: tuple[re.Match[str], ...]) -> bool:
+    """Whether they count like sections. Decimals are not written as 5.9 beside 5.10."""
+    tails = [number[0].partition(".")[2] for number in numbers]
+    if not all(tails) or any(map(_length, numbers)):
+        return False
+    if any(len(tail) > 1 and tail[0] == "0" for tail in tails):
+        return False
+    shortest = min(map(len, tails))
+    return any(len(tail) > shortest and tail[-1] == "0" for tail in tails)
+
+
+def _matches(pictures: list[Path]) -> list[list[re.Match[str]]]:
     stems = [_stem(picture) for picture in pictures]
 
     def fits(pattern: re.Pattern[str]) -> bool:
         return len({pattern.sub("#", stem) for stem in stems}) == 1
 
     pattern = next(filter(fits, (_NUMBER, _NUMBER_WITH_ANY_SIGN)), _NUMBER)
-    return [
-        tuple(float(re.sub("[,p]", ".", number)) for number in pattern.findall(stem))
-        for stem in stems
-    ]
+    return [list(pattern.finditer(stem)) for stem in stems]
+
+
+def _value(number: str) -> float:
+    return float(re.sub("[,p]", ".", number))
 
 
 def _stem(path: Path) -> str:
-    return path.stem.casefold().replace("−", "-")
+    # macOS stores Å as two characters, and slides turn a minus into a dash.
+    return re.sub("[−–]", "-", unicodedata.normalize("NFC", path.stem).casefold())

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
+from afmgraph.prepare.contrast import contradicts_heights
 from afmgraph.prepare.resample import binned
 from afmgraph.scan import Scan
 
@@ -17,7 +18,7 @@ Ranges = Mapping[str, tuple[float, float]]
 
 def scan_warnings(scan: Scan, ranges: Ranges) -> Iterator[str]:
     """For a tidy `scan`, and a model with these training `ranges`."""
-    if scan.pixel_size > COARSEST_PIXEL:
+    if scan.pixel_size > COARSEST_PIXEL and not scan.size_assumed:
         yield (
             f"Pixels of {scan.pixel_size:.2f} Å are too coarse to show bonds well. "
             f"Scan with {COARSEST_PIXEL} Å or less."
@@ -35,7 +36,13 @@ def scan_warnings(scan: Scan, ranges: Ranges) -> Iterator[str]:
     if _noise(image) > 1.5 * ranges.get("noise", (0, math.inf))[1]:
         yield "The closest image is noisier than any that the model has seen. Scan more slowly."
     elif shows_only_attraction(image, scan.pixel_size):
-        yield "The closest image is too far from the molecule to show bonds. Scan closer."
+        if contradicts_heights(scan.df, scan.heights, scan.pixel_size):
+            yield (
+                "The image taken as the closest shows no bonds, and others look closer. "
+                "Check --first, or the order and sign of the heights."
+            )
+        else:
+            yield "The closest image is too far from the molecule to show bonds. Scan closer."
 
 
 def _noise(image: np.ndarray) -> float:

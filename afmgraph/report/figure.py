@@ -29,6 +29,7 @@ def draw_figure(graph: MoleculeGraph, scan: Scan | None = None) -> Figure:
     gaps = images.have_gaps(picture for _, picture in tiles)
     legend = [row for row in keys(graph, gaps) if row]
     molecules = graph.molecules
+    has_scale = scan is None or not scan.size_assumed
     bottom = (plan.side if molecules else plan.graph).bottom
     with house_style():
         height = 2 * layout.GAP + LEGEND_ROW * len(legend) - bottom
@@ -37,7 +38,7 @@ def draw_figure(graph: MoleculeGraph, scan: Scan | None = None) -> Figure:
         for index, (room, (title, picture)) in enumerate(zip(plan.images, tiles, strict=True)):
             panel = Panel(figure, room, frame, f"image-{index}")
             panel.show(picture)
-            if index == 0:
+            if index == 0 and has_scale:
                 panel.add_scale_bar(on_picture=True)
             titles.append((room, title))
 
@@ -47,11 +48,13 @@ def draw_figure(graph: MoleculeGraph, scan: Scan | None = None) -> Figure:
         else:
             panel.show(closest)
         panel.draw(graph_drawing(graph, graph.positions[:, :2], frame.width))
-        panel.add_scale_bar(on_picture=closest is not None)
+        if has_scale:
+            panel.add_scale_bar(on_picture=closest is not None)
         titles.append((plan.graph, "Prediction" if molecules else "No atoms found"))
         if molecules:
             titles.append((plan.formula, draw_formulas(figure, plan.formula, graph, molecules)))
-            titles.append((plan.side, draw_side_view(figure, plan.side, graph, molecules)))
+            side = draw_side_view(figure, plan.side, graph, molecules, has_scale)
+            titles.append((plan.side, side))
 
         for letter, (room, title) in zip("abcdefg", titles, strict=False):
             write(figure, room.left, room.top + 0.05, letter, weight="bold", size=9)
@@ -63,7 +66,7 @@ def draw_figure(graph: MoleculeGraph, scan: Scan | None = None) -> Figure:
 def _tiles(graph: MoleculeGraph, scan: Scan) -> tuple[list[tuple[str, Image.Image]], Image.Image]:
     """The titled pictures, and the closest. That comes last, so its simulation is beside it."""
     series = images.height_series(scan, _IMAGES - (graph.match is not None))
-    tiles = [(images.height_label(height), series[height]) for height in reversed(series)]
+    tiles = [(images.image_label(scan, height), series[height]) for height in reversed(series)]
     if graph.match is not None:
         tiles.append((f"Simulated, match {graph.match.score:.2f}", images.simulation(graph, scan)))
     return tiles, series[0]

@@ -9,6 +9,7 @@ from PIL import Image
 from PIL.ImageColor import getrgb
 
 from afmgraph.graph import MoleculeGraph
+from afmgraph.prepare.contrast import spread_over
 from afmgraph.prepare.tidy import merge_repeats, tidy
 from afmgraph.report.marks import NOT_MEASURED, graph_view
 from afmgraph.report.shapes import Box
@@ -33,7 +34,7 @@ def frame(graph: MoleculeGraph, scan: Scan | None) -> Box:
 def height_series(scan: Scan, count: int) -> dict[float, Image.Image]:
     """Up to `count` pictures spread over the scan, closest first, by their height above that."""
     measured = np.array([not np.isnan(image).all() for image in scan.df])
-    heights = _spread(np.unique(scan.heights[measured]), MAX_HEIGHTS)
+    heights = spread_over(np.unique(scan.heights[measured]), MAX_HEIGHTS)
     kept = np.flatnonzero(measured & np.isin(scan.heights, heights))
     side = MAX_SIDE if len(kept) <= 8 else _SIDE_IN_A_SERIES
     # Shrinking comes first because it bounds the time that tidying takes.
@@ -43,7 +44,7 @@ def height_series(scan: Scan, count: int) -> dict[float, Image.Image]:
     clean = merge_repeats(tidy(small))
     return {
         float(clean.heights[index] - clean.heights.min()): picture(clean.df[index])
-        for index in _spread(np.argsort(clean.heights, kind="stable"), count)
+        for index in spread_over(np.argsort(clean.heights, kind="stable"), count)
     }
 
 
@@ -78,8 +79,13 @@ def height_label(height: float) -> str:
     return f"Δz = {height:.2f} Å"
 
 
-def _spread(values: np.ndarray, count: int) -> np.ndarray:
-    return values[np.linspace(0, len(values) - 1, min(count, len(values))).round().astype(int)]
+def image_label(scan: Scan, height: float) -> str:
+    """For an image of `height_series`: its height or, if that is only assumed, its rank."""
+    if not scan.heights_assumed:
+        return height_label(height)
+    heights = np.unique(scan.heights[~np.isnan(scan.df).all(axis=(1, 2))])
+    rank = np.abs(heights - heights[0] - height).argmin()
+    return f"Image {rank + 1} of {len(heights)}" if rank else "Closest image"
 
 
 def _shrunk(image: np.ndarray, side: int) -> np.ndarray:

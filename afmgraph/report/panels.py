@@ -54,7 +54,7 @@ def draw_formulas(
 
 
 def draw_side_view(
-    figure: Figure, room: Box, graph: MoleculeGraph, molecules: list[Molecule]
+    figure: Figure, room: Box, graph: MoleculeGraph, molecules: list[Molecule], has_scale: bool
 ) -> str:
     """The atoms along their longer axis, to scale, with the tip above. Returns the title."""
     atoms, subject = np.arange(len(graph.elements)), "Side view"
@@ -70,7 +70,8 @@ def draw_side_view(
     panel.fill(BACKDROP)
     # Atoms hide one another here, so letters would land on the wrong ones.
     panel.draw(graph_drawing(graph, points, math.inf))
-    panel.add_scale_bar(on_picture=False)
+    if has_scale:
+        panel.add_scale_bar(on_picture=False)
     return f"{subject}: {'xy'[axis]} across, z up"
 
 

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,6 +9,8 @@ from PIL import Image, TiffImagePlugin
 
 from afmgraph import InputError, read_scan
 from afmgraph.formats import scan_files
+from afmgraph.formats.series import sort_by_number, stated_heights
+from afmgraph.prepare.checks import scan_warnings
 from formats.specimens import ring_at
 
 # As a picture is stored: the first row is the top.
@@ -79,6 +82,13 @@ def test_transparent_pixels_are_not_measured(tmp_path):
         ["h0p25", "h0p5"],
         ["2024-01-31 img9", "2024-02-01 img10"],
         ["café (2)", "café (11)"],
+        ["scan_5.2", "scan_5.9", "scan_5.10", "scan_5.11", "scan_6.1"],
+        ["5.1", "5.10"],
+        ["0.10nm", "0.2nm"],
+        ["z-100pm", "z-20pm", "z-10pm"],
+        ["Δz-0.5", "Δz-0.25"],
+        ["z-1", "z-2"],
+        ["quartz-10pm", "quartz-20pm"],
     ],
 )
 def test_pictures_sort_by_their_numbers(tmp_path, stems):
@@ -93,6 +103,82 @@ def test_any_signed_decimals_sort(tmp_path_factory, numbers):
     folder = tmp_path_factory.mktemp("series")
     touch(folder, [f"z_{number / 100:g}.png" for number in numbers])
     assert [round(float(path.stem[2:]) * 100) for path in scan_files(folder)] == sorted(numbers)
+
+
+@given(st.integers(0, 20), st.integers(1, 99), st.integers(2, 30))
+def test_any_run_of_dotted_counters_sorts(major, start, count):
+    paths = [Path(f"scan_{major}.{minor}.png") for minor in range(start, start + count)]
+    assert sort_by_number(paths[::-1]) == paths
+
+
+@pytest.mark.parametrize(
+    ("stems", "heights"),
+    [
+        (["df_0_-200pm", "df_1_-185pm"], [-2, -1.85]),
+        (["70pm DBP", "100 pm DBP"], [0.7, 1]),
+        (["3nm_z0p5A", "3nm_z0p75A"], [0.5, 0.75]),
+        (["z=0.61nm", "z=0.62nm"], [6.1, 6.2]),
+        (["1A\u030a", "1.5\u212b"], [1, 1.5]),
+        (["fig1a", "fig2a"], None),
+        (["2nm", "3nm"], None),
+        (["10pA", "20pA"], None),
+        (["amp50pm_1", "amp50pm_2"], None),
+        (["amp50pm_z10pm", "amp60pm_z20pm"], None),
+    ],
+)
+def test_heights_that_names_state(stems, heights):
+    found = stated_heights([Path(f"{stem}.png") for stem in stems])
+    assert found == (heights and pytest.approx(heights))
+
+
+def save_named(folder, repulsions):
+    save_series(folder, [ring_at(repulsion) for repulsion in repulsions.values()])
+    for index, stem in enumerate(repulsions):
+        (folder / f"{index}.png").rename(folder / f"{stem}.png")
+    return folder
+
+
+def test_stated_heights_are_used_unless_a_step_is_given(tmp_path):
+    save_named(tmp_path, {"z-200pm": 2, "z-170pm": 1, "z-100pm": 0})
+    scan = read_scan(tmp_path, width=12)
+    assert scan.heights == pytest.approx([0, 0.3, 1])
+    assert not scan.warnings
+    assert not scan.heights_assumed
+    assert read_scan(tmp_path, width=12, step=0.2).heights == pytest.approx([0, 0.2, 0.4])
+
+
+def test_stated_heights_may_count_the_approach(tmp_path):
+    scan = read_scan(save_named(tmp_path, {"0pm": 0, "30pm": 1, "100pm": 2}), width=12)
+    assert scan.heights == pytest.approx([1, 0.7, 0])
+    assert "contradicts the stated heights" in scan.warnings[0]
+
+
+def test_stated_heights_need_no_clear_contrast(tmp_path):
+    scan = read_scan(save_named(tmp_path, {"1_20pm": 2, "2_10pm": 2, "3_15pm": 2}), width=12)
+    assert scan.heights == pytest.approx([0.1, 0, 0.05])
+
+
+def test_contrast_that_contradicts_first_is_named(tmp_path):
+    save_series(tmp_path, [ring_at(0), ring_at(1), ring_at(2)])
+    scan = read_scan(tmp_path, width=12, first="closest")
+    assert scan.heights == pytest.approx([0, 0.1, 0.2])
+    assert "contradicts --first closest" in scan.warnings[0]
+    (warning,) = scan_warnings(scan, {})
+    assert "Check --first" in warning
+    far = read_scan(save_series(tmp_path, [ring_at(0)] * 3), width=12, first="closest")
+    (warning,) = (*far.warnings, *scan_warnings(far, {}))
+    assert warning.endswith("Scan closer.")
+
+
+@pytest.mark.parametrize("name", ["0.png", "a.npy"])
+def test_what_is_not_given_is_marked_as_assumed(tmp_path, name):
+    save_series(tmp_path, [ring_at(2)[:80]])
+    np.save(tmp_path / "a.npy", ring_at(2)[:80])
+    scan = read_scan(tmp_path / name)
+    assert scan.pixel_size * 96 == pytest.approx(20)
+    assert (scan.size_assumed, scan.heights_assumed) == (True, True)
+    scan = read_scan(tmp_path / name, width=12, step=0.1)
+    assert (scan.size_assumed, scan.heights_assumed) == (False, False)
 
 
 def test_stray_files_are_left_out(tmp_path):
@@ -167,7 +253,6 @@ def test_direction_of_reference_stacks(shared_data, tmp_path):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({}, "with --width"),
         ({"width": 1.5e-9}, "metres"),
         ({"width": 1.5}, "1 nm is 10 Å"),
         ({"width": 1500}, "limit is 300"),
@@ -183,8 +268,8 @@ def test_bad_options_are_refused(tmp_path, options, cause):
 
 
 def test_bad_picture_is_named(tmp_path):
-    save_series(tmp_path, [ring_at(0), ring_at(1)[:90]])
-    with pytest.raises(InputError, match=r"1\.png: .*96 × 90 pixels, but 0\.png is 96 × 96"):
+    save_series(tmp_path, [ring_at(0), ring_at(1)[:40]])
+    with pytest.raises(InputError, match=r"1\.png: .*96 × 40 pixels, but .*0\.png is 96 × 96"):
         read_scan(tmp_path, width=12)
     (tmp_path / "1.png").write_bytes((tmp_path / "0.png").read_bytes()[:300])
     with pytest.raises(InputError, match=r"1\.png: .*truncated"):
@@ -230,7 +315,7 @@ def test_arrays_have_y_up(tmp_path):
     stack = np.array([RAMP, RAMP // 2], ">f8")
     np.save(tmp_path / "stack.npy", np.asfortranarray(stack))
     (tmp_path / "series").mkdir()
-    for name, image in zip(("70pm.npy", "100pm.npy"), stack, strict=True):
+    for name, image in zip(("9.npy", "10.npy"), stack, strict=True):
         np.save(tmp_path / "series" / name, image)
     for name in ("stack.npy", "series"):
         scan = read_scan(tmp_path / name, width=8, first="closest")
@@ -241,7 +326,6 @@ def test_arrays_have_y_up(tmp_path):
 @pytest.mark.parametrize(
     ("array", "options", "cause"),
     [
-        (RAMP, {}, "--width"),
         (RAMP, {"width": 8, "channel": "df"}, "does not take --channel"),
         (np.array([{}], object), {"width": 8}, "pickled"),
         (np.ones(32), {"width": 8}, "shape"),

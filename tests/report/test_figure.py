@@ -97,6 +97,16 @@ def test_four_of_fifteen_heights(graph):
     assert labels == {f"Δz = {height} Å" for height in ("0.00", "0.50", "0.90", "1.40")}
 
 
+def test_no_length_is_printed_that_was_only_assumed(graph):
+    scan = replace(scan_of(graph, heights=15), heights_assumed=True)
+    shown = set(texts(draw_figure(graph, scan)))
+    assert {"Closest image", "Image 15 of 15", "5 Å"} <= shown
+    assert not any("Δz" in text for text in shown)
+    figure = draw_figure(graph, replace(scan, size_assumed=True))
+    assert not any("Å" in text for text in texts(figure))
+    assert not figure.findobj(lambda artist: str(artist.get_gid()).endswith("-bar"))
+
+
 def test_simulation_is_beside_the_closest_image(monkeypatch, graph, scan):
     ramp = np.indices(scan.df.shape[1:])[0].astype(float)
     monkeypatch.setattr("afmgraph.verify.simulated_image", lambda graph, scan: ramp)

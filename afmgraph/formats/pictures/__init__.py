@@ -1,0 +1,98 @@
+"""Scans from PNG, JPEG or TIFF pictures and from bare .npy arrays.
+
+An 8-bit picture was made to be looked at. Its margins, colour map and labels are undone here.
+Deeper pictures and arrays hold the values themselves.
+"""
+
+import math
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from afmgraph.errors import InputError
+from afmgraph.formats.direction import DEFAULT_STEP, directed
+from afmgraph.formats.files import naming, span
+from afmgraph.formats.pictures.annotations import without_annotations
+from afmgraph.formats.pictures.colours import colour_map_of
+from afmgraph.formats.pictures.crops import aligned, padded
+from afmgraph.formats.pictures.decode import decode
+from afmgraph.formats.pictures.margins import data_box, shared_boxes
+from afmgraph.formats.pictures.pages import Pages
+from afmgraph.formats.pictures.polarity import bright_as_repulsive
+from afmgraph.formats.series import stated_heights
+from afmgraph.scan import Scan, checked_pixel_size, stack_shape
+
+ASSUMED_WIDTH = 20.0  # Å
+
+
+def read_pictures(
+    files: list[Path], width: float | None, step: float | None, first: str | None
+) -> Scan:
+    """Stack pictures in the order given. The options are those of `read_scan`."""
+    decoded = [decode(path, len(files)) for path in files]
+    pages = replace(decoded[0], images=[image for each in decoded for image in each.images])
+    sources = [path for path, each in zip(files, decoded, strict=True) for _ in each.images]
+    is_rendered = [image.ndim == 3 for image in pages.images]
+    images, in_figures, notes = _values(pages.images, sources)
+    df, slack = padded(images, sources, in_figures)
+
+    with naming(span(files) + (f" with --width {width:g}" if width else "")):
+        pixel_size, note = _pixel_size(pages, width, stack_shape(df.shape))
+    heights, assumed = _heights(pages, files, step)
+    with naming(span(files)):
+        scan = Scan(
+            aligned(df, slack, pixel_size),
+            pixel_size,
+            heights,
+            warnings=(*notes, *note),
+            size_assumed=width is None and pages.pixel_size is None,
+            heights_assumed=assumed,
+        )
+        if all(is_rendered):
+            scan = bright_as_repulsive(scan)
+        return directed(scan, sources, first, stated=not assumed and step is None)
+
+
+def _values(
+    images: list[np.ndarray], sources: list[Path]
+) -> tuple[list[np.ndarray], bool, list[str]]:
+    """The data (y, x) of each with y up, whether all were inside figures, and the warnings."""
+    rendered = [index for index, image in enumerate(images) if image.ndim == 3]
+    pictures, boxes = [images[index] for index in rendered], []
+    for index in rendered:
+        with naming(sources[index]):
+            boxes.append(data_box(images[index]))
+    boxes = shared_boxes(pictures, boxes)
+    panels = [box.cut(picture) for box, picture in zip(boxes, pictures, strict=True)]
+    colour_map = colour_map_of(panels)
+    values = list(images)
+    for index, panel in zip(rendered, panels, strict=True):
+        with naming(sources[index]):
+            values[index] = without_annotations(*colour_map.invert(panel))
+    in_figures = all(box.left and box.top for box in boxes) and bool(boxes)
+    return [image[::-1] for image in values], in_figures, colour_map.warnings
+
+
+def _pixel_size(
+    pages: Pages, width: float | None, shape: tuple[int, int, int]
+) -> tuple[float, list[str]]:
+    recorded = pages.pixel_size
+    if width is None:
+        try:
+            return checked_pixel_size(recorded or ASSUMED_WIDTH / shape[2], shape), []
+        except InputError as error:
+            raise InputError(f"{error} --width sets the frame's width.") from error
+    size = checked_pixel_size(width / shape[2], shape)
+    if recorded is None or math.isclose(size, recorded, rel_tol=0.02):
+        return size, []
+    return size, [f"The file records a width of {recorded * shape[2]:.4g} Å; --width overrides it."]
+
+
+def _heights(pages: Pages, files: list[Path], step: float | None) -> tuple[np.ndarray, bool]:
+    """Right but for their sign, and whether their spacing is only assumed."""
+    if step is None and (stated := stated_heights(files)) is not None:
+        return np.array(stated), False
+    step = step or pages.step
+    levels = np.arange(len(pages.images)) if pages.levels is None else pages.levels
+    return (step or DEFAULT_STEP) * levels, step is None

@@ -1,0 +1,81 @@
+"""Scale bars and labels that were drawn over the data.
+
+They lie near an edge, are drawn in white, black or a foreign colour, and are far sharper than what
+surrounds them. What they hide was not measured.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from PIL import Image
+from scipy import ndimage
+
+_THUMBNAIL = 160  # pixels on the shorter side, at least; it sharpens what enlarging has blurred
+_OUTER_BAND = 0.3  # of a side
+_LARGEST = 0.15  # of the area
+# In 8-bit levels:
+_PURE, _BLENDED = 16, 48  # from either end of the scale; thin strokes do not reach it
+_CURVATURES = (10, 40, 100)  # the higher ones part a label from a molecule beside it
+
+
+def without_annotations(values: np.ndarray, foreign: np.ndarray) -> np.ndarray:
+    """`values` (y, x) from 0 to 255, with NaN under annotations and the `foreign` colours."""
+    if min(values.shape) < 32 or np.isnan(values).all():
+        return np.where(foreign, np.float32("nan"), values)
+    hidden = ndimage.maximum_filter(foreign, 5)
+    filled = np.nan_to_num(values, nan=np.nanmedian(values))
+    # A foreign colour has no value, so it is given the one that stands out most.
+    filled[foreign] = 0 if np.median(filled) > 128 else 255
+    for box in _boxes(filled):
+        hidden[box] = True
+    return np.where(hidden, np.float32("nan"), values)
+
+
+def _boxes(values: np.ndarray) -> Iterator[tuple[slice, ...]]:
+    factor = max(1, min(values.shape) // _THUMBNAIL)
+    small = np.asarray(Image.fromarray(values).reduce(factor))
+    curvature = np.maximum(
+        *(np.abs(ndimage.correlate1d(small, [1, -2, 1], axis, mode="nearest")) for axis in (0, 1))
+    )
+    slope = np.hypot(*np.gradient(ndimage.uniform_filter(small, 3)))
+    noise, gap = np.median(curvature), max(5, min(small.shape) // 25) | 1
+    for least in _CURVATURES:
+        sharp = curvature > max(least, 8 * noise)
+        labels, _ = ndimage.label(ndimage.maximum_filter(sharp, gap))
+        for box in ndimage.find_objects(labels * sharp):
+            if not _is_peripheral(box, small.shape):
+                continue
+            inner, outer = _grown(box, 2), _grown(box, 6)
+            ring = np.zeros(small.shape, bool)
+            ring[outer], ring[inner] = True, False
+            whole = tuple(slice(factor * side.start, factor * side.stop) for side in inner)
+            sharpness = curvature[box].max()
+            if sharpness > 10 * np.percentile(curvature[ring], 75) and _is_ink(
+                values[whole], np.median(small[ring]), np.median(slope[ring]), sharpness
+            ):
+                yield whole
+
+
+def _is_peripheral(box: tuple[slice, ...], shape: tuple[int, ...]) -> bool:
+    starts, stops = np.array([(side.start, side.stop) for side in box]).T / shape
+    in_band = (stops < _OUTER_BAND) | (starts > 1 - _OUTER_BAND)
+    near_edge = np.minimum(starts, 1 - stops) < _OUTER_BAND / 2
+    return bool((in_band & near_edge).any() and np.prod(stops - starts) < _LARGEST)
+
+
+def _is_ink(values: np.ndarray, level: float, slope: float, sharpness: float) -> bool:
+    """Whether `values`, with this largest curvature, were drawn on data of this level and slope.
+
+    A bond may be as sharp as a stroke, but it lies on the steep flank of a molecule.
+    """
+    departures = np.abs(values - level)
+    contrast = departures.max()
+    from_end = 127.5 - abs(values.flat[departures.argmax()] - 127.5)
+    is_solid = from_end < _PURE and sharpness > contrast / 2
+    is_stroke = from_end < _BLENDED and sharpness > 1.2 * contrast
+    is_large = (departures > 0.8 * contrast).sum() >= 6
+    return bool((is_solid or is_stroke) and is_large and contrast > 16 * slope)
+
+
+def _grown(box: tuple[slice, ...], by: int) -> tuple[slice, ...]:
+    return tuple(slice(max(0, side.start - by), side.stop + by) for side in box)

@@ -1,0 +1,156 @@
+"""From a picture's colours back to the values that a colour map turned into them."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from scipy.ndimage import distance_transform_edt
+from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
+
+from afmgraph.errors import InputError
+from afmgraph.formats.pictures.gradients import GRADIENTS
+
+# Colours are compared as Y, Cb and Cr. JPEG blurs the last two, so they count for less.
+_LUMA = np.array([0.299, 0.587, 0.114])
+_AXES = np.array([_LUMA, 0.2 * (np.eye(3)[2] - _LUMA), 0.25 * (np.eye(3)[0] - _LUMA)]).T
+_GREY = np.arange(256.0)[:, None].repeat(3, axis=1)
+# Distances from a map, in 8-bit levels:
+_FITS = 5.0  # for three colours in four; the rest may be labels
+_FOREIGN = 16.0  # or more, if compression has moved all colours
+_AMBIGUOUS = ("flag", "prism", "twilight_shifted")  # they repeat their colours, or another's
+
+UNKNOWN_MAP = (
+    "The colour map is none of Matplotlib's or Gwyddion's, so brightness was read as the value. "
+    "That distorts it: if you can, export the pictures in grey."
+)
+
+
+@dataclass(frozen=True)
+class ColourMap:
+    colours: np.ndarray  # (256, 3) RGB, from the lowest value to the highest
+    misfit: float = 0.0  # of three colours in four
+    is_known: bool = True
+
+    @property
+    def warnings(self) -> list[str]:
+        return [] if self.is_known else [UNKNOWN_MAP]
+
+    def invert(self, picture: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The values (y, x) from 0 to 255, NaN where transparent, and the foreign colours."""
+        opaque = picture[..., 3] > 0
+        if _is_grey(picture):
+            values, foreign = _grey_values(picture[..., 1]), np.zeros_like(opaque)
+        else:
+            packed = np.ascontiguousarray(picture).view(np.uint32)[..., 0]
+            distinct, which = np.unique(packed, return_inverse=True)
+            colours = distinct.view(np.uint8).reshape(-1, 4)[:, :3]
+            misfit, nearest = KDTree(self.colours @ _AXES).query(colours @ _AXES)
+            values = self._unwrapped(nearest.astype(np.float32)[which].reshape(opaque.shape))
+            foreign = (misfit > max(_FOREIGN, 8 * self.misfit))[which].reshape(
+                opaque.shape
+            ) & opaque
+        if foreign.sum() > 0.15 * opaque.sum():
+            raise InputError(
+                "Its colours follow no known colour map, or not that of the other pictures. "
+                "Export the data in grey, or in one of Matplotlib's or Gwyddion's maps."
+            )
+        return np.where(opaque, values, np.float32("nan")), foreign
+
+    def _unwrapped(self, values: np.ndarray) -> np.ndarray:
+        """In a map that ends in its first colour, the nearest other pixel says which end it is."""
+        at_ends = (values < 4) | (values > 251)
+        if np.abs(self.colours[0] - self.colours[-1]).max() > 8 or at_ends.all():
+            return values
+        others = distance_transform_edt(at_ends, return_distances=False, return_indices=True)
+        wrapped = np.abs(values - values[tuple(others)]) > 128
+        return np.where(wrapped, 255 - values, values)
+
+
+def colour_map_of(pictures: list[np.ndarray]) -> ColourMap:
+    """The known map that fits `pictures` (y, x, 4) best, or else their colours by brightness."""
+    coloured = [picture for picture in pictures if not _is_grey(picture)]
+    if not coloured:
+        return ColourMap(_GREY)
+    sample = _sample(coloured)
+    if (known := _best_map(sample)).misfit <= _FITS:
+        return known
+    bands = (sample @ _LUMA) // 8
+    path = np.array([np.median(sample[bands == band], axis=0) for band in np.unique(bands)])
+    levels = path @ _LUMA
+    own = np.stack([np.interp(np.linspace(*levels[[0, -1]], 256), levels, c) for c in path.T], 1)
+    misfit = float(np.percentile(_misfits(sample, own), 75))
+    return ColourMap(own, misfit, is_known=False) if misfit <= _FITS else _NO_MAP
+
+
+def is_in_known_map(picture: np.ndarray) -> bool:
+    """Whether `picture` (y, x, 3 or 4), which was stored without loss, is a rendered image."""
+    return _best_map(_sample([picture])).misfit < 0.5
+
+
+_NO_MAP = ColourMap(np.full((256, 3), -255.0))  # every colour is foreign to it
+
+
+def _is_grey(picture: np.ndarray) -> bool:
+    green = picture[..., 1].astype(np.int16)
+    return all(np.abs(green - picture[..., channel]).max() <= 2 for channel in (0, 2))
+
+
+def _grey_values(levels: np.ndarray) -> np.ndarray:
+    """Matplotlib's Greys is not linear. It is told from plain grey by the levels it skips."""
+    counts = np.bincount(levels.ravel(), minlength=256)
+    # Plain grey has every level, and only a comb of gaps is worth importing Matplotlib for.
+    gaps = (counts[1:-1] == 0) & (np.minimum(counts[:-2], counts[2:]) > 2)
+    if gaps.sum() >= 8:
+        greys = _known_maps()["Greys"][::-1, 0]
+        skipped = np.setdiff1d(np.arange(1, 255), greys)
+        if 10 * counts[skipped].sum() < counts[skipped + 1].sum() and gaps[skipped - 1].sum() >= 8:
+            return np.interp(np.arange(256), greys, np.arange(256)).astype(np.float32)[levels]
+    return levels.astype(np.float32)
+
+
+def _sample(pictures: list[np.ndarray]) -> np.ndarray:
+    """(n, 3) colours, as many of each brightness, so that the background does not decide alone."""
+    random = np.random.default_rng(0)
+    colours = np.empty((40_000 // len(pictures), len(pictures), 3))
+    for index, picture in enumerate(pictures):
+        # Labels keep to the edges.
+        places = random.uniform(0.17, 0.83, (len(colours), 2)) * picture.shape[:2]
+        colours[:, index] = picture[*places.astype(int).T, :3]
+    colours = colours.reshape(-1, 3)
+    bands = (colours @ _LUMA) // 8
+    return np.concatenate([colours[bands == band][:24] for band in np.unique(bands)])
+
+
+def _best_map(sample: np.ndarray) -> ColourMap:
+    maps = list(_known_maps().values())
+    misfits = np.array([_misfits(sample, colours) for colours in maps])
+    means = misfits.clip(max=_FOREIGN).mean(axis=1)
+    # Some maps run through the same colours at another pace. The earlier is the more common.
+    best = int(np.argmax(means <= 1.02 * means.min()))
+    return ColourMap(maps[best], float(np.percentile(misfits[best], 75)))
+
+
+def _misfits(sample: np.ndarray, colours: np.ndarray) -> np.ndarray:
+    return cdist(sample @ _AXES, colours @ _AXES).min(axis=1)
+
+
+@cache
+def _known_maps() -> dict[str, np.ndarray]:
+    """(256, 3) RGB by name, without the reversed ones: colours alone do not show the direction."""
+    from matplotlib import colormaps
+
+    maps = {"gray": _GREY}
+    for name, colour_map in colormaps.items():
+        if colour_map.N >= 256 and not name.endswith("_r") and name not in _AMBIGUOUS:
+            colours = colour_map(np.linspace(0, 1, 256), bytes=True)[:, :3]
+            maps.setdefault(name, colours.astype(float))
+    return maps | {f"Gwyddion {name}": gradient(name) for name in GRADIENTS}
+
+
+def gradient(name: str) -> np.ndarray:
+    """(256, 3) RGB: one of Gwyddion's gradients."""
+    places, _, codes = zip(*(stop.rpartition(":") for stop in GRADIENTS[name].split()), strict=True)
+    positions = np.array(places, float) if places[0] else np.linspace(0, 1000, len(codes))
+    channels = np.array([list(bytes.fromhex(code)) for code in codes]).T
+    return np.stack([np.interp(np.linspace(0, 1000, 256), positions, c) for c in channels], axis=1)

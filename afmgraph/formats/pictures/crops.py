@@ -1,0 +1,69 @@
+"""One frame for images that differ in size, because they were cropped or scaled by hand."""
+
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from afmgraph.errors import InputError
+from afmgraph.prepare.match import match_pairs
+from afmgraph.prepare.resample import binned
+from afmgraph.scan import stack_shape
+
+_CELL = 0.25  # Å; pixels are binned to about this size for matching
+_SCALED_BELOW = 0.85  # of the widest; a crop this deep would hardly keep the proportions
+_DEEPEST_CROP = 0.6  # of a side, that is left
+
+
+def padded(
+    images: list[np.ndarray], sources: list[Path], in_figures: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """(images, y, x) with NaN after each one's last row and column, and how many (images, 2).
+
+    Images with the proportions of the widest show its frame at another scale, if they are much
+    smaller or `in_figures`, whose layout sizes them. All others are crops at the same scale.
+    """
+    widest = max(range(len(images)), key=lambda index: images[index].shape[::-1])
+    rows, columns = images[widest].shape
+    scaled = []
+    for image in images:
+        scale = image.shape[1] / columns
+        is_similar = abs(len(image) - scale * rows) <= 2 and image.shape != (rows, columns)
+        if is_similar and (in_figures or scale < _SCALED_BELOW):
+            image = np.asarray(Image.fromarray(np.ascontiguousarray(image)).resize((columns, rows)))
+        scaled.append(image)
+    sizes = np.array([image.shape for image in scaled])
+    frame = sizes.max(axis=0)
+    if (sizes < _DEEPEST_CROP * frame).any():
+        odd = int(np.abs(np.log(sizes / sizes[0])).max(axis=1).argmax())
+        raise InputError(
+            f"{sources[odd]}: Its data is {images[odd].shape[1]} × {len(images[odd])} pixels, but "
+            f"that of {sources[0].name} is {images[0].shape[1]} × {len(images[0])}. "
+            "Give pictures of one frame."
+        )
+    df = np.full(stack_shape((len(images), *frame.tolist())), np.nan, np.float32)
+    for out, image in zip(df, scaled, strict=True):
+        out[: len(image), : image.shape[1]] = image
+    return df, frame - sizes
+
+
+def aligned(df: np.ndarray, slack: np.ndarray, pixel_size: float) -> np.ndarray:
+    """Each crop of `df` moved within its `slack` (y, x), to where it matches its neighbour.
+
+    Whole pixels leave the values as they are. Drift beyond the slack is left to `tidy`.
+    """
+    binning = max(1, round(_CELL / pixel_size))
+    if not slack.any() or min(df.shape[1:]) < 8 * binning:
+        return df
+    fullest = int(slack.sum(axis=1).argmin())
+    offsets = np.zeros(slack.shape)
+    for index in [*range(fullest + 1, len(df)), *range(fullest - 1, -1, -1)]:
+        neighbour = index - 1 if index > fullest else index + 1
+        pair = binned(df[[neighbour, index]], binning)
+        shifts, _ = match_pairs(pair, np.array([0]), np.array([1]), binning * pixel_size)
+        offsets[index] = offsets[neighbour] - np.rint(shifts[0, ::-1] / pixel_size)
+    # The fullest need not fill the frame: it goes where the others are least out of their slack.
+    start = np.rint(np.median(slack / 2 - offsets, axis=0)).clip(0, slack[fullest])
+    for image, offset in zip(df, (offsets + start).clip(0, slack).astype(int), strict=True):
+        image[:] = np.roll(image, offset, axis=(0, 1))
+    return df
