@@ -141,9 +141,12 @@ def test_coloured_arrow_over_the_molecule_is_not_measured(tmp_path):
 @pytest.mark.parametrize("seed", range(5))
 def test_crops_go_back_to_their_place(tmp_path, seed):
     random, whole = np.random.default_rng(seed), seed % 3
-    pictures = [coloured(values) for values in SERIES]
+    series = [scaled(ring_at(repulsion)) for repulsion in (2, 1.5, 1)]
+    pictures = [coloured(values) for values in series]
     pictures = [p if i == whole else cropped(p, random, 9) for i, p in enumerate(pictures)]
-    assert_holds_series(read(tmp_path, pictures), 0.5)
+    scan = read(tmp_path, pictures, width=12)
+    assert scan.pixel_size == 0.125
+    assert np.nanmax(np.abs(scan.df[:, ::-1] - 255 * np.array(series))) < 0.51
 
 
 def test_one_frame_at_two_resolutions(tmp_path):

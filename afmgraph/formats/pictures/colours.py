@@ -16,6 +16,7 @@ _LUMA = np.array([0.299, 0.587, 0.114])
 _AXES = np.array([_LUMA, 0.2 * (np.eye(3)[2] - _LUMA), 0.25 * (np.eye(3)[0] - _LUMA)]).T
 _GREY = np.arange(256.0)[:, None].repeat(3, axis=1)
 # Distances from a map, in 8-bit levels:
+_LOSSLESS = 0.5
 _FITS = 5.0  # for three colours in four; the rest may be labels
 _FOREIGN = 16.0  # or more, if compression has moved all colours
 _AMBIGUOUS = ("flag", "prism", "twilight_shifted")  # they repeat their colours, or another's
@@ -45,8 +46,8 @@ class ColourMap:
             packed = np.ascontiguousarray(picture).view(np.uint32)[..., 0]
             distinct, which = np.unique(packed, return_inverse=True)
             colours = distinct.view(np.uint8).reshape(-1, 4)[:, :3]
-            misfit, nearest = KDTree(self.colours @ _AXES).query(colours @ _AXES)
-            values = self._unwrapped(nearest.astype(np.float32)[which].reshape(opaque.shape))
+            levels, misfit = self._nearest(colours)
+            values = self._unwrapped(levels[which].reshape(opaque.shape))
             foreign = (misfit > max(_FOREIGN, 8 * self.misfit))[which].reshape(
                 opaque.shape
             ) & opaque
@@ -56,6 +57,15 @@ class ColourMap:
                 "Export the data in grey, or in one of Matplotlib's or Gwyddion's maps."
             )
         return np.where(opaque, values, np.float32("nan")), foreign
+
+    def _nearest(self, colours: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The value of each of `colours` (n, 3), to a quarter level, and its distance."""
+        levels = np.linspace(0, 255, 4 * 255 + 1, dtype=np.float32)
+        path = np.stack([np.interp(levels, np.arange(256), c) for c in self.colours.T], axis=1)
+        # Without compression, the only error is each channel's rounding, so all count alike.
+        axes = np.eye(3) if self.misfit < _LOSSLESS else _AXES
+        _, nearest = KDTree(path @ axes).query(colours @ axes)
+        return levels[nearest], np.linalg.norm((colours - path[nearest]) @ _AXES, axis=1)
 
     def _unwrapped(self, values: np.ndarray) -> np.ndarray:
         """In a map that ends in its first colour, the nearest other pixel says which end it is."""
@@ -85,7 +95,7 @@ def colour_map_of(pictures: list[np.ndarray]) -> ColourMap:
 
 def is_in_known_map(picture: np.ndarray) -> bool:
     """Whether `picture` (y, x, 3 or 4), which was stored without loss, is a rendered image."""
-    return _best_map(_sample([picture])).misfit < 0.5
+    return _best_map(_sample([picture])).misfit < _LOSSLESS
 
 
 _NO_MAP = ColourMap(np.full((256, 3), -255.0))  # every colour is foreign to it

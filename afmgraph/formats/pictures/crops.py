@@ -11,6 +11,7 @@ from afmgraph.prepare.resample import binned
 from afmgraph.scan import stack_shape
 
 _CELL = 0.25  # Å; pixels are binned to about this size for matching
+_LEAST_SCORE = 0.5  # a crop that matches worse keeps its neighbour's centre
 _SCALED_BELOW = 0.85  # of the widest; a crop this deep would hardly keep the proportions
 _DEEPEST_CROP = 0.6  # of a side, that is left
 
@@ -60,8 +61,11 @@ def aligned(df: np.ndarray, slack: np.ndarray, pixel_size: float) -> np.ndarray:
     for index in [*range(fullest + 1, len(df)), *range(fullest - 1, -1, -1)]:
         neighbour = index - 1 if index > fullest else index + 1
         pair = binned(df[[neighbour, index]], binning)
-        shifts, _ = match_pairs(pair, np.array([0]), np.array([1]), binning * pixel_size)
-        offsets[index] = offsets[neighbour] - np.rint(shifts[0, ::-1] / pixel_size)
+        shifts, scores = match_pairs(pair, np.array([0]), np.array([1]), binning * pixel_size)
+        matched = -shifts[0, ::-1] / pixel_size
+        centred = (slack[index] - slack[neighbour]) / 2
+        step = matched if scores[0] >= _LEAST_SCORE else centred
+        offsets[index] = offsets[neighbour] + np.rint(step)
     # The fullest need not fill the frame: it goes where the others are least out of their slack.
     start = np.rint(np.median(slack / 2 - offsets, axis=0)).clip(0, slack[fullest])
     for image, offset in zip(df, (offsets + start).clip(0, slack).astype(int), strict=True):
