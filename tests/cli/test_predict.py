@@ -116,7 +116,6 @@ def test_empty_frame_gives_no_atoms_and_says_so(noise):
         ("scan.npz cut.npz", "--each"),
         ("scan.npz --width 15", "for pictures"),
         ("scan.npz --channel Current", "--channel"),
-        ("series", "--width"),
         ("series --width 15 -o series/../series/70pm.png", "overwrite an input"),
         ("scan.npz --model nothing -o a.json", "nothing"),
         ("scan.npz --average 0", "average"),

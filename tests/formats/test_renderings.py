@@ -125,17 +125,18 @@ def test_several_panels_are_refused(tmp_path):
     ("name", "ink", "box"),
     [("grey", "white", None), ("afmhot", "black", "white"), ("viridis", "red", None)],
 )
-def test_labels_and_scale_bars_are_not_measured(tmp_path, name, ink, box):
+def test_labels_and_scale_bars_are_removed(tmp_path, name, ink, box):
     scan = read(tmp_path, [labelled(coloured(values, name), ink, box) for values in SERIES])
-    assert_holds_series(scan, 1)
-    assert np.isnan(scan.df[0]).mean() < 0.12
+    assert_holds_series(scan, 2)
     assert not np.isnan(scan.df[:, 25:-25, 25:-25]).any()
 
 
 def test_coloured_arrow_over_the_molecule_is_not_measured(tmp_path):
     pictures = [coloured(values) for values in SERIES]
     ImageDraw.Draw(pictures[0]).line((30, 30, 55, 50), fill="red", width=2)
-    assert_holds_series(read(tmp_path, pictures), 1)
+    scan = read(tmp_path, pictures)
+    assert_holds_series(scan, 1)
+    assert np.isnan(scan.df[:, ::-1][:, 40, 42]).tolist() == [True, False, False]
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -146,7 +147,9 @@ def test_crops_go_back_to_their_place(tmp_path, seed):
     pictures = [p if i == whole else cropped(p, random, 9) for i, p in enumerate(pictures)]
     scan = read(tmp_path, pictures, width=12)
     assert scan.pixel_size == 0.125
-    assert np.nanmax(np.abs(scan.df[:, ::-1] - 255 * np.array(series))) < 0.51
+    errors = np.abs(scan.df[:, ::-1] - 255 * np.array(series))
+    assert errors[:, 9:-9, 9:-9].max() < 0.51
+    assert np.nanmax(errors) < 30
 
 
 def test_one_frame_at_two_resolutions(tmp_path):

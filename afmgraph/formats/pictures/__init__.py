@@ -13,10 +13,11 @@ import numpy as np
 from afmgraph.errors import InputError
 from afmgraph.formats.direction import DEFAULT_STEP, directed
 from afmgraph.formats.files import naming, span
-from afmgraph.formats.pictures.annotations import without_annotations
+from afmgraph.formats.pictures.annotations import annotations
 from afmgraph.formats.pictures.colours import colour_map_of
 from afmgraph.formats.pictures.crops import aligned, padded
 from afmgraph.formats.pictures.decode import decode
+from afmgraph.formats.pictures.gaps import closed
 from afmgraph.formats.pictures.margins import data_box, shared_boxes
 from afmgraph.formats.pictures.pages import Pages
 from afmgraph.formats.pictures.polarity import bright_as_repulsive
@@ -66,10 +67,12 @@ def _values(
     boxes = shared_boxes(pictures, boxes)
     panels = [box.cut(picture) for box, picture in zip(boxes, pictures, strict=True)]
     colour_map = colour_map_of(panels)
-    values = list(images)
+    values, inverted = list(images), []
     for index, panel in zip(rendered, panels, strict=True):
         with naming(sources[index]):
-            values[index] = without_annotations(*colour_map.invert(panel))
+            inverted.append(colour_map.invert(panel))
+    for index, (image, _), hidden in zip(rendered, inverted, annotations(inverted), strict=True):
+        values[index] = closed(image, hidden)
     in_figures = all(box.left and box.top for box in boxes) and bool(boxes)
     return [image[::-1] for image in values], in_figures, colour_map.warnings
 

@@ -1,7 +1,7 @@
 """Scale bars and labels that were drawn over the data.
 
 They lie near an edge, are drawn in white, black or a foreign colour, and are far sharper than what
-surrounds them. What they hide was not measured.
+surrounds them.
 """
 
 from collections.abc import Iterator
@@ -18,17 +18,28 @@ _PURE, _BLENDED = 16, 48  # from either end of the scale; thin strokes do not re
 _CURVATURES = (10, 40, 100)  # the higher ones part a label from a molecule beside it
 
 
-def without_annotations(values: np.ndarray, foreign: np.ndarray) -> np.ndarray:
-    """`values` (y, x) from 0 to 255, with NaN under annotations and the `foreign` colours."""
-    if min(values.shape) < 32 or np.isnan(values).all():
-        return np.where(foreign, np.float32("nan"), values)
+def annotations(images: list[tuple[np.ndarray, np.ndarray]]) -> list[np.ndarray]:
+    """Which pixels are hidden in each image, given as its values and its foreign colours."""
+    masks = [_hidden(values, foreign) for values, foreign in images]
+    # A label that recurs is in the other pictures too, where it may be white on nearly white.
+    for shape in {mask.shape for mask in masks}:
+        alike = [mask for mask in masks if mask.shape == shape]
+        recurring = np.sum(alike, axis=0) >= max(2, len(alike) / 3)
+        for mask in alike:
+            mask |= recurring
+    return masks
+
+
+def _hidden(values: np.ndarray, foreign: np.ndarray) -> np.ndarray:
     hidden = ndimage.maximum_filter(foreign, 5)
+    if min(values.shape) < 32 or np.isnan(values).all():
+        return hidden
     filled = np.nan_to_num(values, nan=np.nanmedian(values))
     # A foreign colour has no value, so it is given the one that stands out most.
     filled[foreign] = 0 if np.median(filled) > 128 else 255
     for box in _boxes(filled):
         hidden[box] = True
-    return np.where(hidden, np.float32("nan"), values)
+    return hidden
 
 
 def _boxes(values: np.ndarray) -> Iterator[tuple[slice, ...]]:

@@ -88,7 +88,8 @@ def colour_map_of(pictures: list[np.ndarray]) -> ColourMap:
     bands = (sample @ _LUMA) // 8
     path = np.array([np.median(sample[bands == band], axis=0) for band in np.unique(bands)])
     levels = path @ _LUMA
-    own = np.stack([np.interp(np.linspace(*levels[[0, -1]], 256), levels, c) for c in path.T], 1)
+    steps = np.linspace(levels[0], levels[-1], 256)
+    own = np.stack([np.interp(steps, levels, channel) for channel in path.T], axis=1)
     misfit = float(np.percentile(_misfits(sample, own), 75))
     return ColourMap(own, misfit, is_known=False) if misfit <= _FITS else _NO_MAP
 

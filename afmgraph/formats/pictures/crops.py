@@ -6,6 +6,7 @@ import numpy as np
 from PIL import Image
 
 from afmgraph.errors import InputError
+from afmgraph.formats.pictures.gaps import closed
 from afmgraph.prepare.match import match_pairs
 from afmgraph.prepare.resample import binned
 from afmgraph.scan import stack_shape
@@ -29,8 +30,9 @@ def padded(
     scaled = []
     for image in images:
         scale = image.shape[1] / columns
-        is_similar = abs(len(image) - scale * rows) <= 2 and image.shape != (rows, columns)
-        if is_similar and (in_figures or scale < _SCALED_BELOW):
+        distortion = abs(len(image) - scale * rows)  # a figure's frame may hide a pixel a side
+        is_scaled = distortion <= 2 if in_figures else distortion < 1 and scale < _SCALED_BELOW
+        if is_scaled and image.shape != (rows, columns):
             image = np.asarray(Image.fromarray(np.ascontiguousarray(image)).resize((columns, rows)))
         scaled.append(image)
     sizes = np.array([image.shape for image in scaled])
@@ -68,6 +70,9 @@ def aligned(df: np.ndarray, slack: np.ndarray, pixel_size: float) -> np.ndarray:
         offsets[index] = offsets[neighbour] + np.rint(step)
     # The fullest need not fill the frame: it goes where the others are least out of their slack.
     start = np.rint(np.median(slack / 2 - offsets, axis=0)).clip(0, slack[fullest])
-    for image, offset in zip(df, (offsets + start).clip(0, slack).astype(int), strict=True):
-        image[:] = np.roll(image, offset, axis=(0, 1))
+    offsets = (offsets + start).clip(0, slack).astype(int)
+    for image, (rows, columns), offset in zip(df, df.shape[1:] - slack, offsets, strict=True):
+        lost = np.ones(image.shape, bool)
+        lost[:rows, :columns] = False
+        image[:] = closed(np.roll(image, offset, (0, 1)), np.roll(lost, offset, (0, 1)))
     return df

@@ -143,7 +143,7 @@ def _decompressed(tiff: TiffFile, series: TiffPageSeries, file: BinaryIO) -> np.
     picture, images = Image.open(file, formats=("TIFF",)), []
     transpose, down, along = _orientation(page)
     for each in series.pages:
-        picture.seek(each.index)  # type: ignore[union-attr, arg-type]
+        picture.seek(each.index)  # type: ignore[union-attr]
         image = np.asarray(picture)[::down, ::along]  # as stored: Pillow has turned it
         images.append(image.swapaxes(0, 1) if transpose else image)
     return np.array(images)
