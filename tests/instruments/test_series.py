@@ -57,6 +57,7 @@ def test_the_folder_reads_back_in_the_instruments_coordinates(make_bench, tmp_pa
     assert scan.df[0].ravel() == pytest.approx(x + 10 * y + 100, abs=0.05)
     theirs = nanonispy2.read.Scan(str(outcome.frames[-1]))
     assert np.array_equal(theirs.signals["Frequency_Shift"]["forward"], scan.df[0])
+    assert outcome.frames[-1].read_bytes().endswith(4 * 16 * 16 * b"\xff")  # the backward pass
 
 
 def test_every_move_keeps_the_limits_and_the_order_is_safe(make_bench, tmp_path):

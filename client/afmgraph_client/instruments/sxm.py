@@ -53,6 +53,8 @@ def write_frame(path: Path, recorded: Recorded) -> None:
     text = "".join(f":{key}:\n{value}\n" for key, value in header.items()) + ":SCANIT_END:\n\n\n"
     # Common readers expect two passes, so the backward one is there, as not scanned.
     passes = np.array([recorded.image, np.full(frame.shape, np.nan)], ">f4")
+    # Nanonis's NaN has every bit set, and Gwyddion takes no other as not scanned.
+    passes.view(">u4")[np.isnan(passes)] = 0xFFFFFFFF
     with atomic_path(path) as temporary, temporary.open("wb") as file:
         file.write(text.encode("ascii") + b"\x1a\x04" + passes.tobytes())
         file.flush()
