@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from afmgraph.atomic import atomic_path
+from afmgraph.formats.ownership import check_replaceable, is_own
 from afmgraph.formats.results import write_results
 from afmgraph.graph import MoleculeGraph
 from afmgraph_client.live.advice import Action, Advice
@@ -32,6 +33,7 @@ class Outputs:
     """NAME.json, NAME.html and NAME.svg for each series, where NAME is its first file's."""
 
     def __init__(self, folder: Path, settings: dict[str, Any]) -> None:
+        check_replaceable(folder / "index.html")
         self.folder = folder
         self._settings = settings
 
@@ -51,11 +53,13 @@ class Outputs:
         name, *others = inputs
         self.folder.mkdir(parents=True, exist_ok=True)
         result, *pictures = self._paths(name)
+        for path in (result, *pictures):
+            check_replaceable(path)
         write_results(pictures, update.graph, update.scan)
         for other in others:
             # A file that came late may have joined two series, or gone before the first.
             if (theirs := self._stored(other).get("inputs")) and theirs.items() <= inputs.items():
-                for path in reversed(self._paths(other)):
+                for path in filter(is_own, reversed(self._paths(other))):
                     path.unlink(missing_ok=True)
         stored = update.to_dict() | {"inputs": inputs, "settings": self._settings}
         with atomic_path(result) as temporary:
@@ -66,7 +70,8 @@ class Outputs:
         return [self.folder / f"{name}{suffix}" for suffix in (".json", ".html", ".svg")]
 
     def _stored(self, name: str) -> dict[str, Any]:
+        path = self._paths(name)[0]
         try:
-            return dict(json.loads(self._paths(name)[0].read_bytes()))
-        except (FileNotFoundError, TypeError, ValueError):
+            return json.loads(path.read_bytes()) if is_own(path) else {}
+        except ValueError:
             return {}
