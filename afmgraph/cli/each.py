@@ -1,20 +1,27 @@
 """`afmgraph predict --each`: many scans, a result for each, and a table of all."""
 
+from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import typer
 
 from afmgraph.errors import InputError
-from afmgraph.formats import options_for, read_scan, split_series
+from afmgraph.formats import options_for, read_scan
 from afmgraph.formats.files import check_output, make_folder, naming, span
+from afmgraph.formats.instruments.survey import Survey
+from afmgraph.formats.ownership import check_replaceable
+from afmgraph.formats.selection import Contents, split
 from afmgraph.formats.table import Row, rows_of, write_table
 from afmgraph.graph import MoleculeGraph
 from afmgraph.report.summary import summarise
 from afmgraph.scan import Scan
 
 TABLE = "summary.csv"
+_NOT_REACHED = "The run ended before this scan was done."
 
 Predictor = Callable[[Scan], MoleculeGraph]
 
@@ -25,15 +32,20 @@ class Job(NamedTuple):
     target: Path
 
 
-def plan(paths: list[Path], out_dir: Path, channel: str | None) -> list[Job]:
+class Plan(NamedTuple):
+    jobs: list[Job]
+    left_out: dict[Path, str]  # the folders' other files, with the reason
+
+
+def plan(paths: list[Path], out_dir: Path, channel: str | None) -> Plan:
     """The scans in `paths`. Refuses, before any work, results that cannot all be written."""
     jobs: dict[str, Job] = {}
+    left_out: dict[Path, str] = {}
     for path in dict.fromkeys(paths):
-        scans = _scans_in(path, channel)
-        for files in scans:
-            stem = path.resolve().name if path.is_dir() else path.stem
-            name = str(path) if len(scans) == 1 else span(files)
-            stem += f"-{files[0].stem}" if len(scans) > 1 else ""
+        contents = _contents(path, channel)
+        left_out |= contents.left_out
+        for files, stem in zip(contents.scans, _stems(path, contents.scans), strict=True):
+            name = str(path) if len(contents.scans) == 1 else span(files)
             job = Job(name, files, out_dir / f"{stem}.json")
             # Windows and macOS do not tell capitals apart.
             if (other := jobs.setdefault(stem.casefold(), job)) is not job:
@@ -44,30 +56,47 @@ def plan(paths: list[Path], out_dir: Path, channel: str | None) -> list[Job]:
     if out_dir.is_dir():
         for target in [out_dir / TABLE, *(job.target for job in jobs.values())]:
             check_output(target, [target.suffix])
-    return list(jobs.values())
+            check_replaceable(target)
+    return Plan(list(jobs.values()), left_out)
 
 
-def predict_each(
-    predictor: Predictor, jobs: list[Job], out_dir: Path, options: dict[str, Any]
-) -> None:
+def predict_each(predictor: Predictor, plan: Plan, out_dir: Path, options: dict[str, Any]) -> None:
     """A bad scan is reported, and the others go on."""
     make_folder(out_dir)
-    rows: list[Row] = []
+    for reason in Survey([], plan.left_out).reasons():
+        typer.echo(f"warning: Left out {reason}", err=True)
+    done: list[list[Row]] = []
     try:
-        for job in jobs:
-            rows += _predict(predictor, job, options)
+        for job in plan.jobs:
+            done.append(_predict(predictor, job, options))
     finally:
-        if rows:  # an interrupted run keeps the table of what it did
-            write_table(out_dir / TABLE, rows)
-    if failures := sum("error" in row for row in rows):
-        raise InputError(f"{failures} of {len(jobs)} scans could not be predicted; see above.")
+        if done:  # an interrupted run keeps the table of what it did
+            reasons = {job.name: _NOT_REACHED for job in plan.jobs[len(done) :]}
+            reasons |= {str(path): f"Left out: {why}" for path, why in plan.left_out.items()}
+            others = ({"scan": name, "error": reason} for name, reason in reasons.items())
+            check_replaceable(out_dir / TABLE)
+            write_table(out_dir / TABLE, chain(*done, others))
+    if failures := sum("error" in rows[0] for rows in done):
+        raise InputError(f"{failures} of {len(done)} scans could not be predicted; see above.")
 
 
-def _scans_in(path: Path, channel: str | None) -> list[list[Path]]:
-    try:
-        return split_series(path, channel) if path.is_dir() else [[path]]
-    except (InputError, OSError):
-        return [[path]]  # reading it reports the cause in its turn
+def _contents(path: Path, channel: str | None) -> Contents:
+    if path.is_dir():
+        with suppress(InputError, OSError):  # reading it reports the cause in its turn
+            return split(path, channel)
+    return Contents([[path]], {})
+
+
+def _stems(path: Path, scans: list[list[Path]]) -> list[str]:
+    """The results' names. A folder's a.sxm and a.npz keep their extensions."""
+    stem = path.resolve().name if path.is_dir() else path.stem
+    if len(scans) == 1:
+        return [stem]
+    uses = Counter(first.stem.casefold() for first, *_ in scans)
+    return [
+        f"{stem}-{first.name if uses[first.stem.casefold()] > 1 else first.stem}"
+        for first, *_ in scans
+    ]
 
 
 def _predict(predictor: Predictor, job: Job, options: dict[str, Any]) -> list[Row]:
@@ -75,6 +104,7 @@ def _predict(predictor: Predictor, job: Job, options: dict[str, Any]) -> list[Ro
         scan = read_scan(job.paths, **options_for(job.paths, **options))
         with naming(job.name):
             graph = predictor(scan)
+        check_replaceable(job.target)  # a run can take hours
     except (InputError, OSError) as error:
         typer.echo(f"error: {error}", err=True)
         return [{"scan": job.name, "error": str(error)}]

@@ -39,7 +39,7 @@ def decoding(kind: str) -> Iterator[None]:
     """
     try:
         yield
-    except (InputError, MemoryError):
+    except (InputError, ImportError, MemoryError):
         raise
     except (FileNotFoundError, PermissionError) as error:
         raise InputError(f"{error.strerror}. Check the path and its permissions.") from error
@@ -50,6 +50,12 @@ def decoding(kind: str) -> Iterator[None]:
         ) from error
 
 
+def check_size(path: Path, largest: int, advice: str) -> None:
+    """Refuse a file of more than `largest` bytes, for a reader that takes in all of it."""
+    if path.stat().st_size > largest:
+        raise InputError(f"The file is past the limit of {largest // 2**20:,} MiB. {advice}")
+
+
 def check_output(path: Path, suffixes: Iterable[str], inputs: Iterable[Path] = ()) -> None:
     """Refuse, before any work is done, a path that cannot or must not be written."""
     with naming(path):
@@ -57,9 +63,10 @@ def check_output(path: Path, suffixes: Iterable[str], inputs: Iterable[Path] = (
             raise InputError("This is a folder. Give the name of a file to write.")
         if path.suffix.lower() not in suffixes:
             raise InputError(f"The name of this output must end in {' or '.join(suffixes)}.")
-        if not path.parent.is_dir():
-            raise InputError(f"There is no folder {path.parent}. Create it first.")
-        if not os.access(path.parent, os.W_OK):
+        folder = Path(os.path.realpath(path)).parent if path.is_symlink() else path.parent
+        if not folder.is_dir():
+            raise InputError(f"There is no folder {folder}. Create it first.")
+        if not os.access(folder, os.W_OK):
             raise InputError("Its folder is not writable. Choose another one.")
         if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
             raise InputError("This output would overwrite an input. Choose another name.")

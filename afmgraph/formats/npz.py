@@ -1,4 +1,4 @@
-"""Scans as NumPy archives: afmgraph's own layout, and that of ml-spm."""
+"""Scans as NumPy archives: afmgraph's own layout, and those of ml-spm and ppafm."""
 
 import math
 from pathlib import Path
@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from afmgraph.atomic import atomic_path
 from afmgraph.errors import InputError
+from afmgraph.formats import ppafm
 from afmgraph.formats.files import PathLike, decoding, naming
 from afmgraph.scan import MAX_HEIGHTS, Placement, Scan, stack_shape
 
@@ -36,16 +37,20 @@ def write_scan(path: PathLike, scan: Scan, **extra_arrays: ArrayLike) -> None:
 
 
 def read_npz(path: Path) -> Scan:
-    """Read a scan file of either layout."""
+    """Read a scan file of any of these layouts."""
     with naming(path), decoding("an .npz archive"), ZipFile(path) as archive:
         keys = [name.removesuffix(".npy") for name in archive.namelist()]
         if "df" in keys:
             return _read_own(archive)
         if {"data", "lengthX", "lengthY"} <= set(keys):
             return _read_ml_spm(archive)
+        if {"data", "lvec"} <= set(keys):
+            ppafm.check_field(path)
+            return _read_ppafm(archive)
         raise InputError(
             f"The archive holds {', '.join(keys[:8]) or 'nothing'}. A scan file needs df, "
-            "pixel_size and heights (or ml-spm's data, lengthX and lengthY)."
+            "pixel_size and heights (or ml-spm's data, lengthX and lengthY, "
+            "or ppafm's data and lvec)."
         )
 
 
@@ -88,6 +93,20 @@ def _read_ml_spm(archive: ZipFile) -> Scan:
             "Check them, or resample the images to square pixels."
         )
     return Scan(_array(archive, "data").T, along_x, _ML_SPM_STEP * np.arange(count)[::-1])
+
+
+def _read_ppafm(archive: ZipFile) -> Scan:
+    shape = _shape(archive, "data")
+    if len(shape) != 3 or _shape(archive, "lvec") != (4, 3):
+        raise InputError("ppafm's layout is data of shape (x, y, z) and lvec of shape (4, 3).")
+    lvec = _array(archive, "lvec").astype(np.float64)
+    # Older releases of ppafm store (z, y, x), and nothing in the file says so.
+    z_first = not ppafm.has_square_pixels(shape, lvec) and ppafm.has_square_pixels(
+        shape[::-1], lvec
+    )
+    stack_shape(shape if z_first else shape[::-1])
+    df = _array(archive, "data")
+    return ppafm.scan_of(df.T if z_first else df, lvec)
 
 
 def array_shape(file: IO[bytes], name: str) -> tuple[int, ...]:

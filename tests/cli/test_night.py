@@ -59,7 +59,9 @@ def test_each_takes_a_folders_series_apart_and_tabulates_them(tonight):
     assert result.exit_code == 2
     assert "1 of 3" in result.stderr
     with (tonight.parent / "out/summary.csv").open(encoding="utf-8-sig", newline="") as file:
-        bad, *rows = csv.DictReader(file)
+        bad, *rows, overview = csv.DictReader(file)
+    assert overview["scan"].endswith("overview.sxm")
+    assert overview["error"].startswith("Left out: The feedback was on")
     assert (bad["scan"], bad["result"], bad["error"][:2]) == ("'=SUM(Å;1).sxm", "", "'=")
     by_result = {row["result"]: row for row in rows}
     assert "No atoms" in by_result.pop("tonight-elsewhere.json")["warnings"]

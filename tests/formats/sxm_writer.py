@@ -58,6 +58,30 @@ def write_sxm(
     return path
 
 
+def write_multipass(path, passes, *, feedback=False, z_of=None, height=5.0):
+    """A 16 Å frame. Each direction of each pass, in order, is (image, z, offset, bias).
+
+    `offset` is None unless the pass replays the first one's Z. `z_of` are the passes with a Z.
+    """
+    write_sxm(path, passes[0][0], 16 / passes[0][0].shape[1], height, feedback=feedback)
+    head = path.read_bytes().partition(b":DATA_INFO:")[0].decode("cp1252")
+    config = ["\tRecord-Ch\tPlayback\tPlayback-Offset\tBias_override\tBias_override_value"]
+    for _, _, offset, bias in passes:
+        replay = "30\tFALSE\t0" if offset is None else f"-1\tTRUE\t{offset * 1e-10:E}"
+        config.append(f"\t{replay}\t{str(bias is not None).upper()}\t{bias or 0:E}")
+    info, planes = ["\tChannel\tName\tUnit\tDirection"], []
+    for number, pair in enumerate(zip(passes[::2], passes[1::2], strict=True), start=1):
+        channels = {"Frequency_Shift": [image for image, *_ in pair]}
+        if z_of is None or number in z_of:
+            channels["Z"] = [0 * image + 1e-10 * z for image, z, *_ in pair]
+        for name, (forward, backward) in channels.items():
+            info.append(f"\t0\t[P{number}]_{name}\t-\tboth")
+            planes += [forward, backward[:, ::-1]]
+    lines = [":Multipass-Config:", *config, ":DATA_INFO:", *info, "", ":SCANIT_END:\n\n\x1a\x04"]
+    path.write_bytes((head + "\n".join(lines)).encode("cp1252") + np.array(planes, ">f4").tobytes())
+    return path
+
+
 def write_sxm_series(folder, scan, **options):
     """One file for each image of a `Scan`. The options are those of `write_sxm`."""
     folder.mkdir(exist_ok=True)

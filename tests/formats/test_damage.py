@@ -10,7 +10,8 @@ from PIL import Image
 
 from afmgraph import InputError, read_scan
 from formats.specimens import image_of, write_createc, write_grid, write_gwy
-from formats.sxm_writer import write_sxm
+from formats.sxm_writer import write_multipass, write_sxm
+from formats.writers import write_field, write_matrix, write_sm4, write_wsxm, write_xsf
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -23,6 +24,14 @@ WRITERS = {
     "packed.dat": lambda path: write_createc(path, IMAGE),
     "plain.dat": lambda path: write_createc(path, IMAGE, compressed=False),
     "a.gwy": lambda path: write_gwy(path, [("df", IMAGE)], heights=[0]),
+    "multipass.sxm": lambda path: write_multipass(
+        path, 2 * [(IMAGE, 5, None, None)] + 2 * [(IMAGE, 4.5, -0.5, 0.0)]
+    ),
+    "a.gsf": lambda path: write_field(path, IMAGE),
+    "a.stp": lambda path: write_wsxm(path, IMAGE),
+    "a.sm4": lambda path: write_sm4(path, IMAGE),
+    "s--1_1.Df_mtrx": lambda path: write_matrix(path, IMAGE),
+    "a.xsf": lambda path: write_xsf(path, IMAGE[None], 2),
     "a.npy": lambda path: np.save(path, [IMAGE, IMAGE]),
     "a.tif": lambda path: PAGE.save(path, save_all=True, append_images=[PAGE]),
 }

@@ -12,8 +12,9 @@ from afmgraph.graph import MoleculeGraph
 from afmgraph.scan import Placement, Scan
 from afmgraph_client.live.sources import GRID_PATIENCE, Reader
 from afmgraph_client.live.watcher import Watcher
-from formats.specimens import write_createc, write_grid
-from formats.sxm_writer import write_sxm
+from formats.specimens import image_of, write_createc, write_grid
+from formats.sxm_writer import write_multipass, write_sxm
+from formats.writers import text_of, write_matrix
 from live.doubles import Scripted
 
 
@@ -215,3 +216,45 @@ def test_results_never_go_among_the_measurements(night):
         Watcher(night.folder, night.folder / ".." / night.folder.name, Scripted(), Reader())
     with pytest.raises(InputError, match="no such folder"):
         Watcher(Path("no such place"), night.out, Scripted(), Reader())
+
+
+def test_a_users_page_is_not_replaced(night):
+    (night.out / "index.html").write_text("<!doctype html><title>Notes on afmgraph</title>")
+    with pytest.raises(InputError, match=r"index\.html: This was not written by afmgraph"):
+        night.start()
+    assert "Notes" in night.page
+
+
+@pytest.mark.parametrize("suffix", [".json", ".html", ".svg"])
+def test_a_users_file_holds_up_its_series_until_it_is_moved(night, save, suffix):
+    mine = night.out / f"s8.sxm{suffix}"
+    mine.write_text("mine")
+    save(8)
+    assert night.settle() == {}
+    assert "not written by afmgraph" in night.page
+    assert mine.read_text() == "mine"
+    mine.unlink()
+    assert list(night.step(60)) == ["s8.sxm"]
+
+
+def test_joining_series_removes_no_file_of_the_user(night, save):
+    save(7), save(9, centre=(8, 0))
+    night.settle()
+    (night.out / "s9.sxm.svg").write_text("<svg/>")
+    save(8, centre=(4, 0))
+    night.settle()
+    assert [path.name for path in night.out.glob("s9*")] == ["s9.sxm.svg"]
+
+
+def test_multipass_matrix_and_text_files_make_series(night):
+    image = image_of((32, 24), (16, 12))
+    night.start(first="closest")
+    for number, z in enumerate([5, 5.2]):
+        passes = 2 * [(image, z, None, None)] + 2 * [(image, z - 0.5, -0.5, None)]
+        write_multipass(night.folder / f"m{number}.sxm", passes)
+        write_matrix(night.folder / f"s--1_{number}.Df_mtrx", image, z=z)
+        (night.folder / f"t{number}.txt").write_text(text_of(image))
+    (night.folder / "notes.txt").write_text("CO tip")
+    heights = {name: len(update.scan.heights) for name, update in night.settle().items()}
+    assert heights == {"m0.sxm": 4, "s--1_0.Df_mtrx": 2, "t0.txt": 2}
+    assert "notes.txt" not in night.page

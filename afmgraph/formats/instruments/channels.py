@@ -5,7 +5,10 @@ from collections.abc import Sequence
 
 from afmgraph.errors import InputError
 from afmgraph.formats.files import listed
+from afmgraph.formats.instruments.units import factor
 from afmgraph.scan import MAX_SIDE, MIN_SIDE, stack_shape
+
+FEEDBACK_ON = "The feedback was on. Give a constant-height scan."
 
 _BACKWARD = {"backward", "bwd", "retrace"}
 _FORWARD = {"forward", "fwd", "trace"}
@@ -38,7 +41,7 @@ def usable_channels(
     found = find_channels(names, wanted)
     causes = []
     if feedback:
-        causes.append("The feedback was on. Give a constant-height scan.")
+        causes.append(FEEDBACK_ON)
     if not found:
         missing = f"channel {wanted!r}" if wanted else "frequency-shift channel"
         signals = listed(dict.fromkeys(name.removesuffix(" backward") for name in names), 20)
@@ -69,6 +72,32 @@ def usable_channel(
         )
     stack_shape(pixels)
     return found[0]
+
+
+def exported_name(title: str, unit: str) -> str:
+    """The name of an image that was saved by itself, often under a title such as "Detail 2".
+
+    It is the frequency shift if its values are in Hz, or if nothing says what they are.
+    """
+    if _FREQUENCY_SHIFT.search(signal_of(title)):
+        return title
+    if factor(unit, "Hz") or not (title or unit):
+        return f"{title} df".lstrip()
+    return title or f"Image in {unit}"
+
+
+def signal_of(name: str) -> str:
+    """A channel's name in lower-case words, without its direction and unit."""
+    return _parse(name)[0]
+
+
+def direction_of(name: str) -> str | None:
+    """Which of "forward" and "backward" the name states, if any."""
+    return _parse(name)[1]
+
+
+def is_backward(name: str) -> bool:
+    return direction_of(name) == "backward"
 
 
 def _parse(name: str) -> tuple[str, str | None]:

@@ -1,7 +1,7 @@
 """One constant-height image as a microscope recorded it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from afmgraph.errors import InputError
 from afmgraph.scan import Placement
 
 METRE = 1e10  # Å
+ASSUMED_WIDTH = 20.0  # Å, of an image whose file gives no size
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +30,7 @@ class Frame:
     bias: float | None = None  # V
     time: datetime | None = None
     warnings: tuple[str, ...] = ()
+    size_assumed: bool = False  # only the ratio of the sides is known
 
     def __post_init__(self) -> None:
         numbers = (*self.centre, self.angle, self.height, self.amplitude, self.bias)
@@ -55,6 +57,12 @@ class Frame:
     def scanned(self) -> float:
         """The share of the pixels that were measured."""
         return float(np.mean(~np.isnan(self.image)))
+
+    def with_width(self, width: float | None) -> "Frame":
+        """The frame at a width in Å that the user gave, if its own is only assumed."""
+        if width is None or not self.size_assumed:
+            return self
+        return replace(self, size=(width, width * self.size[1] / self.size[0]), size_assumed=False)
 
     def placement(self, pitch: np.ndarray) -> Placement:
         """Where this frame lies when it is divided into pixels of `pitch` (2,) Å."""

@@ -8,21 +8,30 @@ from typing import Any
 import numpy as np
 
 from afmgraph.errors import InputError
-from afmgraph.formats.files import listed
-from afmgraph.formats.instruments.channels import find_channels, usable_channels
+from afmgraph.formats.files import check_size, listed
+from afmgraph.formats.instruments.channels import (
+    FEEDBACK_ON,
+    find_channels,
+    is_backward,
+    usable_channels,
+)
 from afmgraph.formats.instruments.frame import METRE, Frame
 from afmgraph.formats.instruments.header import Header
+from afmgraph.formats.instruments.height import at_height
+from afmgraph.formats.instruments.multipass import pass_of, untagged, usable_passes, z_channels
 from afmgraph.formats.instruments.sxm import peak_to_peak
+from afmgraph.formats.instruments.units import angstroms, hertz, volts
 from afmgraph.scan import MAX_VALUES, stack_shape
 
+_HARMONIC = 0.02  # a row's Laplacian over its gradient; Gwyddion's solver leaves under 0.01
+_ZEROED = 0.2  # Å; levelling leaves a constant Z this near to zero
 _LARGEST = 8 * MAX_VALUES  # bytes
 _TYPES = {"b": "?", "c": "B", "i": "<i", "q": "<q", "d": "<d"}
 
 
 def read_gwy(path: Path, channel: str | None) -> list[Frame]:
     """A frame for each image of the channel."""
-    if path.stat().st_size > _LARGEST:
-        raise InputError("The file is past the limit of 1 GiB. Save only the images you need.")
+    check_size(path, _LARGEST, "Save only the images you need.")
     data = path.read_bytes()
     if data.startswith(b"GWYO"):
         raise InputError(
@@ -36,34 +45,61 @@ def read_gwy(path: Path, channel: str | None) -> list[Frame]:
         raise InputError("The file holds no images. Give one that does.")
     titles = [root.get(f"/{number}/data/title", f"Image {number}") for number in numbers]
     found = find_channels(titles, channel) or [0]
-    frames = []
-    for index in found:
+    metas = [root.get(f"/{number}/meta", {}) for number in numbers]
+
+    def image(index: int) -> np.ndarray:
         field = root[f"/{numbers[index]}/data"]
-        meta = root.get(f"/{numbers[index]}/meta", {})
-        # Gwyddion keeps a Nanonis file's header, with :: for >.
-        header = Header((key.lower().replace("::", ">"), text) for key, text in meta.items())
-        size = (METRE * field["xreal"], METRE * field["yreal"])
-        if field.get("si_unit_xy", {}).get("unitstr") != "m":
-            raise InputError(
-                "The frame's size is not in metres. Set it with Gwyddion's Dimensions and Units."
-            )
-        usable_channels(titles, channel, size, header.get("z-controller>controller status") == "ON")
         stack_shape((len(found), field["yres"], field["xres"]))
-        x, y = METRE * field.get("xoff", 0), METRE * field.get("yoff", 0)
-        frames.append(
-            Frame(
-                path,
-                _image(field, root.get(f"/{numbers[index]}/mask")),
-                size,
-                centre=(x + size[0] / 2, y + size[1] / 2),
-                angle=None,
-                height=header.optional("z-controller>z (m)", METRE),
-                title=titles[index],
-                amplitude=peak_to_peak(header),
-                bias=header.optional("bias>bias (v)"),
+        values = field["data"].reshape(field["yres"], field["xres"])
+        if (mask := root.get(f"/{numbers[index]}/mask")) is not None:
+            values = np.where(
+                _filled_in(values, mask["data"].reshape(values.shape) > 0), np.nan, values
             )
+        return values[::-1]
+
+    def z_of(index: int, number: int | None) -> np.ndarray | None:
+        """Images that were imported together have the same metadata."""
+        for other in z_channels(titles, number, is_backward(titles[index])):
+            if metas[other] == metas[index] and image(other).shape == image(index).shape:
+                return image(other) * angstroms(_unit(root[f"/{numbers[other]}/data"], "z") or "m")
+        return None
+
+    def frame(index: int) -> Frame:
+        field, number = root[f"/{numbers[index]}/data"], pass_of(titles[index])
+        # Gwyddion keeps a Nanonis file's header, with :: for >, but not its Multipass-Config.
+        header = Header((key.lower().replace("::", ">"), x) for key, x in metas[index].items())
+        scale = angstroms(_unit(field, "xy"))
+        size = (scale * field["xreal"], scale * field["yreal"])
+        # The header describes the first pass. Of a later one, only its Z channel tells.
+        later = (number or 1) > 1
+        feedback = (
+            header.get("z-controller>controller status") == "ON"
+            or header.get("z controller on") == "1"
         )
-    recorded = {(frame.height, frame.title) for frame in frames if frame.height is not None}
+        usable_channels(titles, channel, size, feedback and not later)
+        from_nanonis = any(key.startswith(("z controller", "z-controller")) for key in header)
+        z = z_of(index, number) if number or from_nanonis else None
+        if z is not None and not number and abs(np.nanmedian(z)) < _ZEROED:
+            z = None
+        if feedback and z is None:
+            raise InputError(FEEDBACK_ON)
+        x, y = scale * field.get("xoff", 0), scale * field.get("yoff", 0)
+        shown = Frame(
+            path,
+            (image(index) * hertz(_unit(field, "z"))).astype(np.float32),
+            size,
+            centre=(x + size[0] / 2, y + size[1] / 2),
+            angle=None,
+            height=None if later else header.optional("z-controller>z (m)", METRE),
+            title=titles[index],
+            amplitude=peak_to_peak(header),
+            bias=volts(header.get("bias>bias (v)") or header.get("bias", "")),
+        )
+        return at_height(shown, z, feedback)
+
+    multipass = any(pass_of(titles[index]) for index in found)
+    frames = usable_passes(frame, found, titles) if multipass else list(map(frame, found))
+    recorded = {(f.height, untagged(f.title)) for f in frames if f.height is not None}
     if len(dict(recorded)) < len(recorded):  # such as an image and its filtered copy
         raise InputError(
             f"Several channels fit: {listed(frame.title for frame in frames)}. "
@@ -72,14 +108,30 @@ def read_gwy(path: Path, channel: str | None) -> list[Frame]:
     return frames
 
 
-def _image(field: dict[str, Any], mask: dict[str, Any] | None) -> np.ndarray:
-    image = field["data"].reshape(field["yres"], field["xres"]).astype(np.float32)
-    if mask is not None:
-        # Gwyddion has no NaN: it masks unscanned rows and gives them one value. Other masks are
-        # the user's marks on measured data.
-        masked = mask["data"].reshape(image.shape).all(axis=1)
-        image[masked & (np.ptp(image, axis=1) == 0)] = np.nan
-    return image[::-1]
+def _unit(field: dict[str, Any], axes: str) -> str:
+    return field.get(f"si_unit_{axes}", {}).get("unitstr", "")
+
+
+def _filled_in(values: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """(y, x) bool: the masked pixels that were never measured.
+
+    Gwyddion has no NaN. It masks unscanned rows, and fills them with one value or by solving
+    Laplace's equation. Other masks are the user's marks on measured data.
+    """
+    from scipy import ndimage
+
+    whole = mask.all(axis=1)
+    # The mask of a stopped scan, whose filling may have been levelled or filtered since.
+    from_edge = np.minimum.accumulate(whole) | np.minimum.accumulate(whole[::-1])[::-1]
+    if not whole.all() and (mask.any(axis=1) & ~from_edge).sum() <= 1:
+        rows = from_edge
+    else:
+        rows = np.zeros_like(whole)
+    curvature = np.abs(ndimage.laplace(values, mode="nearest")).sum(axis=1)
+    slope = np.hypot(*np.gradient(values)).sum(axis=1)
+    rows = rows | whole & ((np.ptp(values, axis=1) == 0) | (curvature <= _HARMONIC * slope))
+    # A scan stops within a row, which is then partly masked.
+    return mask & ndimage.binary_dilation(rows)[:, None]
 
 
 class _Parser:
@@ -95,7 +147,7 @@ class _Parser:
         parts = {}
         while self.place < end:
             name = self.value("s")
-            parts[name] = self.value(chr(self.value("c")))
+            parts[name] = self.value(self.value("c"))
         if self.place != end:
             raise ValueError("a part is longer than it says")
         return parts
@@ -109,7 +161,8 @@ class _Parser:
             return self.data[start : self.place - 1].decode(errors="replace")
         if kind in _TYPES:
             self.place += struct.calcsize(_TYPES[kind])
-            return struct.unpack_from(_TYPES[kind], self.data, start)[0]
+            (number,) = struct.unpack_from(_TYPES[kind], self.data, start)
+            return chr(number) if kind == "c" else number
         count = self._count()  # a capital is an array
         if kind in "OS":
             return [self.value(kind.lower()) for _ in range(count)]

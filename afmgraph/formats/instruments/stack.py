@@ -10,6 +10,7 @@ from afmgraph.errors import InputError
 from afmgraph.formats.direction import DEFAULT_STEP, first_by_contrast, guessed
 from afmgraph.formats.files import listed, naming, span
 from afmgraph.formats.instruments.frame import Frame
+from afmgraph.formats.instruments.readers import is_export
 from afmgraph.formats.instruments.regrid import regrid, square_pixels
 from afmgraph.formats.instruments.survey import Survey, difference
 from afmgraph.formats.series import is_numbered, is_within, sort_by_number
@@ -17,9 +18,14 @@ from afmgraph.prepare.tidy import merge_repeats
 from afmgraph.scan import Scan, stack_shape
 
 
-def stack(found: Survey, step: float | None, first: str | None) -> Scan:
+def stack(found: Survey, width: float | None, step: float | None, first: str | None) -> Scan:
     """The scan in the files surveyed, which must hold one series."""
-    frames, warnings = signed_frames(found, step, first)
+    found = _without_exports(found)
+    frames = _only_series(found)
+    if width is not None and not frames[0].size_assumed:
+        raise InputError(f"{frames[0].path}: The file records its size. Leave out --width.")
+    sized = [frame.with_width(width) for frame in frames]
+    frames, warnings = signed_frames(Survey([sized], found.refused), step, first)
     with naming(span([frame.path for frame in frames])):
         return stack_frames(frames, warnings)
 
@@ -59,8 +65,19 @@ def stack_frames(frames: list[Frame], warnings: Iterable[str] = ()) -> Scan:
         placement=None if closest.angle is None else placement,
         amplitude=closest.amplitude,
         warnings=(*warnings, *own_warnings),
+        size_assumed=closest.size_assumed,
     )
     return merge_repeats(scan)
+
+
+def _without_exports(found: Survey) -> Survey:
+    """Images exported beside a microscope's own files are copies, with less in their headers."""
+    originals = [frames for frames in found.series if not is_export(frames[0].path)]
+    if not originals:
+        return found
+    reason = f"It is taken for an exported copy beside {originals[0][0].path.name}."
+    paths = (frame.path for frames in found.series for frame in frames)
+    return Survey(originals, found.refused | dict.fromkeys(filter(is_export, paths), reason))
 
 
 def _only_series(found: Survey) -> list[Frame]:
@@ -95,7 +112,7 @@ def _numbered(frames: list[Frame], found: Survey, step: float | None) -> list[Fr
         )
     paths = sort_by_number(paths)
     for path, reason in found.refused.items():
-        if is_within(path, paths):
+        if path.suffix.lower() == paths[0].suffix.lower() and is_within(path, paths):
             raise InputError(f"{path}: {reason} Without it, the heights after it are unknown.")
     step = step or DEFAULT_STEP
     ordered = sorted(frames, key=lambda frame: paths.index(frame.path))

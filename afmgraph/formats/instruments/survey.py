@@ -4,25 +4,18 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
 
 from afmgraph.errors import InputError
 from afmgraph.formats.files import decoding, listed
-from afmgraph.formats.instruments.createc import read_createc
+from afmgraph.formats.instruments.channels import is_backward
 from afmgraph.formats.instruments.frame import Frame
-from afmgraph.formats.instruments.grid import read_grid
-from afmgraph.formats.instruments.gwy import read_gwy
-from afmgraph.formats.instruments.sxm import read_sxm
+from afmgraph.formats.instruments.readers import format_of, is_export
 from afmgraph.scan import MAX_VALUES
 
-READERS = {
-    ".sxm": (read_sxm, "a Nanonis scan"),
-    ".3ds": (read_grid, "a Nanonis grid"),
-    ".dat": (read_createc, "a Createc scan"),
-    ".gwy": (read_gwy, "a Gwyddion file"),
-}
 _MOVED = 1 / 3  # of the smaller frame's side; following drift moves a frame by less
 _HEIGHT_GAP = 5.0  # Å
 _BIAS_GAP = 0.02  # V
@@ -45,19 +38,6 @@ class Survey:
         return [f"{listed(names, 8)}: {reason}" for reason, names in by_reason.items()]
 
 
-def is_instrument_file(path: Path) -> bool:
-    """Whether a reader takes this file. Many programs write .dat files, so its start decides."""
-    if path.suffix.lower() not in READERS or not path.is_file():
-        return False
-    if path.suffix.lower() != ".dat":
-        return True
-    try:
-        with path.open("rb") as file:
-            return file.read(6) == b"[Param"
-    except OSError:
-        return True  # its reader reports this
-
-
 def survey(files: list[Path], channel: str | None) -> Survey:
     """Read instrument files, and group their frames."""
     series: list[list[Frame]] = []
@@ -78,7 +58,7 @@ def survey(files: list[Path], channel: str | None) -> Survey:
         for frame in frames:
             series = with_frame(series, frame)
     for frames in series:
-        refused |= remove_aborted(frames)
+        refused |= remove_unused(frames)
     order = {path: index for index, path in enumerate(files)}
     series = [sorted(frames, key=lambda frame: order[frame.path]) for frames in series]
     return Survey(sorted(series, key=lambda frames: order[frames[0].path]), refused)
@@ -86,20 +66,32 @@ def survey(files: list[Path], channel: str | None) -> Survey:
 
 def read_frames(path: Path, channel: str | None) -> list[Frame]:
     """The frames of one instrument file. An `InputError` does not name it."""
-    reader, kind = READERS[path.suffix.lower()]
+    reader = format_of(path)
     # Damaged bytes make signalling NaNs and huge numbers; `Frame` refuses what matters.
-    with decoding(kind), np.errstate(all="ignore"):
-        return reader(path, channel)
+    with decoding(reader.kind), np.errstate(all="ignore"):
+        frames = reader.read(path, channel)
+    first, *others = reduce(with_frame, frames, list[list[Frame]]())
+    if others:
+        raise InputError(
+            f"Several channels fit: {listed(frame.title for frame in frames)}. They differ in "
+            f"{difference(first[0], others[0][0])}. Name one with --channel."
+        )
+    return frames
 
 
-def remove_aborted(frames: list[Frame]) -> dict[Path, str]:
-    """Take the frames that were stopped early out of a series, and say so for each."""
+def remove_unused(frames: list[Frame]) -> dict[Path, str]:
+    """Take files out of a series that were stopped early or repeat it backward, and say so."""
     fullest = max(frame.scanned for frame in frames)
-    refused = {}
-    for frame in [frame for frame in frames if frame.scanned < _ABORTED * fullest]:
-        frames.remove(frame)
-        refused[frame.path] = f"The scan was stopped after {frame.scanned:.0%} of its frame."
-    return refused
+    forward = not all(is_backward(frame.title) for frame in frames)
+    reasons = {}
+    for frame in frames:
+        if frame.scanned < _ABORTED * fullest:
+            reasons[frame] = f"The scan was stopped after {frame.scanned:.0%} of its frame."
+        elif forward and is_backward(frame.title) and is_export(frame.path):
+            reasons[frame] = "It is a backward pass, and the forward ones are read."
+    frames[:] = [frame for frame in frames if frame not in reasons] or frames
+    used = {frame.path for frame in frames}
+    return {frame.path: reason for frame, reason in reasons.items() if frame.path not in used}
 
 
 def difference(one: Frame, other: Frame) -> str | None:
@@ -109,6 +101,8 @@ def difference(one: Frame, other: Frame) -> str | None:
         return "kind of measurement"
     if math.dist(one.centre, other.centre) > _MOVED * min(*one.size, *other.size):
         return "place"
+    if one.size_assumed != other.size_assumed:
+        return "whether a size is recorded"
     if one.angle is None and not np.allclose(one.size, other.size, rtol=0.01):
         return "frame size"
     if (one.height is None) != (other.height is None):

@@ -3,20 +3,38 @@
 import re
 from datetime import datetime
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from afmgraph.errors import InputError
-from afmgraph.formats.instruments.channels import find_channels, usable_channel
+from afmgraph.formats.files import listed
+from afmgraph.formats.instruments.channels import (
+    FEEDBACK_ON,
+    direction_of,
+    find_channels,
+    is_backward,
+    usable_channels,
+)
 from afmgraph.formats.instruments.frame import METRE, Frame
 from afmgraph.formats.instruments.header import Header, header_text
+from afmgraph.formats.instruments.height import at_height
+from afmgraph.formats.instruments.multipass import pass_of, untagged, usable_passes, z_channels
+from afmgraph.scan import stack_shape
 
-_PASSES = {"both": ("", " backward"), "forward": ("",), "backward": (" backward",)}
-_LEVEL_WITHIN = 0.2  # Å by which Z may stray in a constant-height image
+_DIRECTIONS = {"both": ("", " backward"), "forward": ("",), "backward": (" backward",)}
+
+
+class _Pass(NamedTuple):
+    """A row of Multipass-Config, which has one for each direction of each pass."""
+
+    records: bool = False
+    offset: float | None = None  # Å added to the recorded Z; None if the pass does not replay it
+    bias: float | None = None  # V, instead of the scan's
 
 
 def read_sxm(path: Path, channel: str | None) -> list[Frame]:
-    """The file's one frame."""
+    """The file's one frame or, with multipass, one for each pass at constant height."""
     text, start = header_text(path, b"\x1a\x04")
     _, *entries = re.split(r"(?m)^:(.+):\r?$", text)
     header = Header(zip(map(str.lower, entries[::2]), map(str.strip, entries[1::2]), strict=True))
@@ -28,12 +46,21 @@ def read_sxm(path: Path, channel: str | None) -> list[Frame]:
     names = [
         row["Name"] + suffix
         for row in _table(header["data_info"])
-        for suffix in _PASSES[row["Direction"]]
+        for suffix in _DIRECTIONS[row["Direction"]]
     ]
     expected, present = 4 * len(names) * rows * columns, path.stat().st_size - start
     if present != expected:
         raise ValueError(f"it holds {present:,} bytes of images, not {expected:,}")
-    chosen = usable_channel(names, channel, (rows, columns), (width, depth), _feedback(header))
+    passes, feedback = _passes(header), _feedback(header)
+    multipass = bool(passes) or any(map(pass_of, names))
+    found = usable_channels(names, channel, (width, depth), feedback and not multipass)
+    if len({untagged(names[index]) for index in found}) > 1:
+        raise InputError(
+            f"Several channels fit: {listed(names[i] for i in found)}. Name one with --channel."
+        )
+    if direction_of(channel or "") is None:
+        found += _backward_at_other_heights(names, channel, passes, found)
+    stack_shape((len(found), rows, columns))
 
     def plane(index: int) -> np.ndarray:
         # Rows and their pixels are stored in the order in which they were scanned.
@@ -43,29 +70,43 @@ def read_sxm(path: Path, channel: str | None) -> list[Frame]:
         along_x = -1 if names[index].endswith(" backward") else 1
         return stored[::along_y, ::along_x].astype(np.float32)
 
-    image = plane(chosen)
-    height = header.optional("z-controller>z (m)", METRE)
-    warnings: tuple[str, ...] = ()
-    z_planes = [i for i in find_channels(names, "Z") if names[i] in ("Z", "Z backward")]
-    if z_planes and np.isfinite(z := METRE * plane(z_planes[0]).astype(np.float64)).any():
-        height, moved = _height(z)
-        if moved.any():
-            image[moved] = np.nan
-            warnings = (f"{path.name}: Left out {moved.sum()} row(s) scanned at another height.",)
-    return [
-        Frame(
+    def z_of(number: int | None, backward: bool) -> np.ndarray | None:
+        indices = z_channels(names, number, backward)
+        # Without multipass, both directions are scanned at one height.
+        indices = [i for i in indices if not passes or is_backward(names[i]) == backward]
+        return METRE * plane(indices[0]).astype(np.float64) if indices else None
+
+    def frame(index: int) -> Frame:
+        number, backward = pass_of(names[index]), is_backward(names[index])
+        row = _row(names[index])
+        settings = passes.get(row, _Pass())
+        z, height = z_of(number, backward), header.optional("z-controller>z (m)", METRE)
+        if settings.offset is not None:
+            height = None if height is None else height + settings.offset
+            sources = [r for r in range(row - 2, -1, -2) if passes[r].records]
+            if z is None and sources and (z := z_of(sources[0] // 2 + 1, backward)) is not None:
+                z += settings.offset
+        elif row > 1 and row not in passes:
+            height = None  # the header's is that of the first pass
+        # A replay has the feedback off, but follows the surface if the recording had it on.
+        replays = settings.offset is not None or (row > 1 and row not in passes)
+        if feedback and not (replays and z is not None):
+            raise InputError(FEEDBACK_ON)
+        recorded = Frame(
             path,
-            image,
+            plane(index),
             (width, depth),
             centre=(x, y),
             angle=0.0 - header.number("scan_angle"),  # Nanonis counts clockwise
             height=height,
+            title=names[index] if multipass else "",
             amplitude=peak_to_peak(header),
-            bias=header.optional("bias"),
+            bias=header.optional("bias") if settings.bias is None else settings.bias,
             time=_time(header),
-            warnings=warnings,
         )
-    ]
+        return at_height(recorded, z, feedback)
+
+    return usable_passes(frame, found, names) if multipass else [frame(found[0])]
 
 
 def peak_to_peak(header: Header) -> float | None:
@@ -86,17 +127,34 @@ def _feedback(header: Header) -> bool:
     return "ON" in switches or "1" in switches
 
 
-def _height(z: np.ndarray) -> tuple[float, np.ndarray]:
-    """The height of most of the image, and which rows were scanned at another."""
-    measured = z[np.isfinite(z)]
-    height = float(np.median(measured))
-    moved = (np.abs(z - height) > _LEVEL_WITHIN).any(axis=1)
-    if moved.sum() > np.isfinite(z).any(axis=1).sum() / 2:
-        raise InputError(
-            f"Z varies by {np.ptp(measured):.2g} Å, as with the feedback on. "
-            "Give a constant-height scan."
+def _passes(header: Header) -> dict[int, _Pass]:
+    """By `_row`."""
+    rows = map(Header, _table(header.get("multipass-config", "")))
+    return {
+        index: _Pass(
+            row.number("Record-Ch") >= 0,
+            METRE * row.number("Playback-Offset") if row["Playback"] == "TRUE" else None,
+            row.number("Bias_override_value") if row.get("Bias_override") == "TRUE" else None,
         )
-    return height, moved
+        for index, row in enumerate(rows)
+    }
+
+
+def _row(name: str) -> int:
+    return 2 * ((pass_of(name) or 1) - 1) + is_backward(name)
+
+
+def _backward_at_other_heights(
+    names: list[str], channel: str | None, passes: dict[int, _Pass], found: list[int]
+) -> list[int]:
+    """A backward pass with an offset of its own is a further image, not a repeat."""
+    offsets = {row: settings.offset or 0.0 for row, settings in passes.items()}
+    return [
+        index
+        for index in find_channels(names, f"{channel or ''} backward")
+        if index not in found
+        and offsets.get(_row(names[index])) != offsets.get(_row(names[index]) - 1)
+    ]
 
 
 def _time(header: Header) -> datetime | None:

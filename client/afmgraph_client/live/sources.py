@@ -14,10 +14,12 @@ from afmgraph.errors import InputError
 from afmgraph.formats import read_scan
 from afmgraph.formats.files import naming
 from afmgraph.formats.instruments import survey
+from afmgraph.formats.instruments.channels import is_backward
 from afmgraph.formats.instruments.frame import Frame
+from afmgraph.formats.instruments.readers import has_reader, is_export, is_instrument_file
 from afmgraph.formats.instruments.stack import signed_frames
-from afmgraph.formats.selection import is_npz
-from afmgraph.formats.series import PICTURE_SUFFIXES, is_picture, is_within, sort_by_number, words
+from afmgraph.formats.selection import is_scan_file
+from afmgraph.formats.series import is_picture, is_within, sort_by_number, words
 from afmgraph.scan import stack_shape
 from afmgraph_client.live.frames import frames_of
 
@@ -56,25 +58,31 @@ class Reader:
 
     def takes(self, path: Path) -> bool:
         """By the name alone. Without a width, pictures are screenshots."""
-        suffixes = (*survey.READERS, ".npz", *(PICTURE_SUFFIXES if self.width else ()))
-        return path.suffix.lower() in suffixes and not path.name.startswith(".")
+        known = has_reader(path) or is_scan_file(path) or (bool(self.width) and is_picture(path))
+        return known and not path.name.startswith(".")
 
     def source(self, path: Path, quiet: float) -> Source | None:
         """None if the file, which has not changed for `quiet` seconds, is no scan."""
-        if path.suffix.lower() == ".dat" and not survey.is_instrument_file(path):
+        if has_reader(path) and not is_instrument_file(path):
             return None
         frame, *others = self._frames_in(path)
         if path.suffix.lower() == ".3ds" and frame.warnings and quiet < GRID_PATIENCE:
             raise InputError(f"{path}: The grid is unfinished. It is read once it stops growing.")
         with path.open("rb") as file:
             sha256 = hashlib.file_digest(file, "sha256").hexdigest()
-        alone = bool(others) or (is_npz(path) and frame.angle is None)
+        # Multipass files make a series together, as single frames do.
+        stacked = bool(others) and path.suffix.lower() != ".sxm"
+        alone = stacked or (is_scan_file(path) and frame.angle is None)
         outline = replace(frame, image=_NO_IMAGE, height=None if is_picture(path) else frame.height)
         return Source(outline, alone, sha256, path.stat().st_mtime)
 
     def frames(self, series: list[Source], unread: Iterable[Path]) -> tuple[list[Frame], list[str]]:
         """In the order of recording, and the warnings. `unread` are the folder's other files."""
         paths = [source.path for source in series]
+        if is_export(paths[0]):
+            # Both passes of a line may have a file, and only one of them counts as a height.
+            forward = [source.path for source in series if not is_backward(source.outline.title)]
+            paths = forward or paths
         if series[0].outline.height is None:
             paths = sort_by_number(paths)
             for path in unread:
@@ -87,14 +95,18 @@ class Reader:
         for path in paths:
             frames += self._frames_in(path)
             stack_shape((len(frames), *frames[-1].image.shape))
-        aborted = survey.remove_aborted(frames)
+        aborted = survey.remove_unused(frames)
         step = self.step if frames[0].height is None else None
         first = None if frames[0].signed and frames[0].height is not None else self.first
         return signed_frames(survey.Survey([frames], aborted), step, first)
 
     def _frames_in(self, path: Path) -> list[Frame]:
-        if is_npz(path) or is_picture(path):
-            scan = read_scan(path) if is_npz(path) else read_scan(path, self.width, first="closest")
+        if is_scan_file(path) or is_picture(path):
+            scan = (
+                read_scan(path, self.width, first="closest")
+                if is_picture(path)
+                else read_scan(path)
+            )
             with naming(path):
                 return frames_of(scan, [path])
         with naming(path):
@@ -102,7 +114,7 @@ class Reader:
             # A copy may set a file's length first, and fill it later.
             if path.suffix.lower() == ".sxm" and not frames[0].image.any(axis=1).all():
                 raise InputError("Rows of zeros show that it is not completely written.")
-        return frames
+        return [frame.with_width(self.width) for frame in frames]
 
 
 def grouped(sources: Iterable[Source]) -> list[list[Source]]:
