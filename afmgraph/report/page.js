@@ -23,6 +23,7 @@ function showZoom() {
   const x = Math.min(Math.max(centre.x - w / 2, left), left + width - w);
   const y = Math.min(Math.max(centre.y - h / 2, top), top + height - h);
   view.setAttribute("viewBox", `${x} ${y} ${w} ${h}`);
+  get("bar").hidden = data.bar === null;
   get("bar").textContent = `${data.bar / zoom} Å`;
 }
 

@@ -31,8 +31,8 @@ def html_page(graph: MoleculeGraph, scan: Scan | None) -> str:
     recorded = len(np.unique(scan.heights)) if scan is not None else 0
     bar = bar_length(frame.width)
     data = {
-        "heights": [images.height_label(height) for height in series],
-        "bar": bar,
+        "heights": [images.image_label(scan, height) for height in series] if scan else [],
+        "bar": None if scan and scan.size_assumed else bar,
         "doubtfulBelow": DOUBTFUL_BELOW,
         **_atoms_and_bonds(graph, molecules),
     }
