@@ -34,8 +34,9 @@ def failing(bench, faults):
     bench.before = lambda _: faults.get(len(bench.sent))
 
 
-def test_the_run_uses_every_command_but_withdrawing(clean):
-    assert set(wire.COMMANDS) - set(clean[0]) == {"ZCtrl.Withdraw"}
+def test_the_run_uses_every_command_but_those_for_trouble(clean):
+    unused = {"ZCtrl.Withdraw", "Util.VersionGet", "Signals.InSlotsGet"}
+    assert set(wire.COMMANDS) - set(clean[0]) == unused
 
 
 @pytest.mark.parametrize("fault", ["error", "dropped before", "dropped during", "silence"])

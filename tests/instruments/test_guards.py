@@ -9,6 +9,7 @@ import pytest
 from afmgraph import InputError
 from afmgraph_client.instruments import InstrumentError, Nanonis, Plan, acquire
 from afmgraph_client.instruments.guard import Guard
+from afmgraph_client.instruments.nanonis import wire
 from afmgraph_client.instruments.preflight import checked_home
 from afmgraph_client.instruments.simulated.microscope import Z_RANGE
 from instruments.bench import PLAN, changes
@@ -29,6 +30,8 @@ def change(bench, name, value):
         ("feedback", False, "feedback is off"),
         ("bias", 0.002, "needs at least"),
         ("position", np.array([200.0, 0.0]), "outside the frame"),
+        ("atom_tracking", {0}, "Atom tracking"),
+        ("atom_tracking", {1}, "Atom tracking"),
         ("row", 0, "A scan is running"),
         ("SafeTip.PropsGet", (1, 1, 1e-9), "auto recovery"),
         ("Scan.PropsGet", (1, 0, 0, "", ""), "Continuous scan"),
@@ -50,6 +53,40 @@ def test_a_microscope_that_is_not_ready_is_left_alone(bench, tmp_path, name, val
         bench.run(tmp_path / "run")
     assert not any(changes(name) for name, _ in bench.sent)
     assert not (tmp_path / "run").exists()
+
+
+def refuse(bench, command, description):
+    reply = bench.controller.reply
+    error = wire.error_block(description)
+    bench.controller.reply = lambda name, body: error if name == command else reply(name, body)
+
+
+@pytest.mark.parametrize(
+    ("release", "has_slots", "message"),
+    [
+        (None, True, "older than R11798"),
+        (11797, False, "older than R11798"),
+        (11798, True, "does not record the frequency shift"),
+        (None, False, "does not record the frequency shift"),
+    ],
+)
+def test_a_release_that_numbers_by_slot_is_named(bench, tmp_path, release, has_slots, message):
+    settings = bench.controller.settings
+    settings["Scan.BufferGet"] = [0, 1], 16, 16
+    settings["Util.VersionGet"] = "Nanonis SPM Control Software", "Generic 5", release, release
+    if release is None:
+        refuse(bench, "Util.VersionGet", "Unknown command")
+    if has_slots:
+        settings["Signals.InSlotsGet"] = ["Current (A)", "OC M1 Freq. Shift (Hz)"], [0, 76]
+    with pytest.raises(InputError, match=message):
+        bench.run(tmp_path)
+    assert not any(changes(name) for name, _ in bench.sent)
+
+
+def test_a_controller_without_atom_tracking_can_be_used(bench, tmp_path):
+    closed = "Cannot access the 'Atom Tracking' module. Please make sure it is running."
+    refuse(bench, "AtomTrack.StatusGet", closed)
+    assert bench.run(tmp_path).ending == "complete"
 
 
 @pytest.mark.parametrize(
@@ -79,8 +116,9 @@ def test_a_tip_that_the_operator_withdrew_is_not_brought_back(bench, tmp_path):
     assert not {"ZCtrl.ZPosSet", "ZCtrl.OnOffSet"} & {*names[names.index("Scan.Action") :]}
 
 
-def test_a_change_between_frames_withdraws(bench, tmp_path):
-    bench.when((tmp_path / "frame_001.sxm").exists, lambda: change(bench, "bias", 0.05))
+@pytest.mark.parametrize(("name", "value"), [("bias", 0.05), ("atom_tracking", {1})])
+def test_a_change_between_frames_withdraws(bench, tmp_path, name, value):
+    bench.when((tmp_path / "frame_001.sxm").exists, lambda: change(bench, name, value))
     with pytest.raises(InstrumentError, match="settings were changed"):
         bench.run(tmp_path)
     assert bench.state() == "withdrawn"

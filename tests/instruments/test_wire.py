@@ -16,6 +16,7 @@ from afmgraph_client.instruments.simulated.server import HOST
 from instruments.bench import PATIENT
 
 ARGUMENTS = {
+    "AtomTrack.StatusGet": (1,),
     "Bias.Set": (-0.25,),
     "FolMe.XYPosGet": (1,),
     "FolMe.XYPosSet": (5e-9, -7e-9, 0),
@@ -62,7 +63,8 @@ def with_counts(layout, values):
         yield value
 
 
-@pytest.mark.parametrize("name", wire.COMMANDS)
+# The vendor's client no longer has the command of early releases.
+@pytest.mark.parametrize("name", sorted(wire.COMMANDS.keys() - {"Signals.InSlotsGet"}))
 def test_the_vendors_client_sends_and_reads_the_same(bench, name):
     bench.scope.feedback, bench.scope.image[:] = False, np.arange(256).reshape(16, 16)
     arguments, (request, reply) = ARGUMENTS.get(name, ()), wire.COMMANDS[name]
@@ -71,6 +73,9 @@ def test_the_vendors_client_sends_and_reads_the_same(bench, name):
         if name == "Scan.PropsGet":
             # Its own method expects a later release's reply, of which these are the first values.
             answer = vendor.quickSend(name, [], [], ["I", "I", "I", "i", "*-c", "i", "*-c"])
+        elif name == "Util.VersionGet":
+            # Its own method cannot parse the layout that it documents, which is this.
+            answer = vendor.quickSend(name, [], [], ["i", "*-c", "i", "*-c", "I", "I"])
         else:
             copies = [list(value) if isinstance(value, list) else value for value in arguments]
             answer = getattr(vendor, name.replace(".", "_"))(*copies)

@@ -10,6 +10,10 @@ from afmgraph_client.instruments.instrument import InstrumentError
 from afmgraph_client.instruments.nanonis import wire
 
 
+class RefusedError(InstrumentError):
+    """The controller answered a command with an error."""
+
+
 class Connection:
     """Connects when it is needed, and never sends a command twice.
 
@@ -43,7 +47,7 @@ class Connection:
         try:
             values, error = wire.split_reply(self._exchange(name, wire.pack(request, arguments)))
             if error is not None:
-                raise InstrumentError(f"The controller refused {name}: {error.strip(' .')!r}.")
+                raise RefusedError(f"The controller refused {name}: {error.strip(' .')!r}.")
             return wire.unpack(reply, values)
         except OSError as error:
             cause = error.strerror or error

@@ -1,6 +1,7 @@
 """The `Instrument` protocol in Nanonis's commands, which use metres and peak amplitudes."""
 
 import re
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
@@ -8,13 +9,14 @@ import numpy as np
 from afmgraph.errors import InputError
 from afmgraph.formats.instruments.frame import METRE
 from afmgraph_client.instruments.instrument import InstrumentError, Reading, ScanFrame, Setup
-from afmgraph_client.instruments.nanonis.connection import Connection
+from afmgraph_client.instruments.nanonis.connection import Connection, RefusedError
 
 # The specification's enumerations.
 START, STOP = 0, 1  # Scan.Action
 UP = FORWARD = 1
 AUTOSAVE_ALL = 0  # in Scan.PropsGet; Scan.PropsSet counts differently
 OFF, ON, SWITCHING_OFF, SAFE_TIP = 1, 2, 4, 5  # ZCtrl.StatusGet
+MODULATION, CONTROLLER = 0, 1  # AtomTrack.StatusGet; a drift measurement moves nothing
 
 _NEWEST, _FIRST_PLL = 1, 1
 _SIGNALS = {
@@ -22,6 +24,9 @@ _SIGNALS = {
     "amplitude": r"(OC D1 )?Amplitude \(m\)",
     "frequency shift": r"(OC M1 )?Freq(\.|uency) Shift \(Hz\)",
 }
+_FIRST_RELEASE = 11798  # earlier ones number scan channels by their slot in the Signals Manager
+# As in "Cannot access the ... module. Please make sure it is running."
+_NO_MODULE = re.compile("module|licen[cs]e", re.IGNORECASE)
 _END_OF_RANGE = 0.1  # the share of the z range, at either end, in which no run starts
 _WITHDRAW_WAIT = 2000  # ms; less than a reply may take
 
@@ -35,6 +40,11 @@ class Nanonis:
     def setup(self) -> Setup:
         x, y, width, depth, clockwise = self._call("Scan.FrameGet")
         channels, columns, rows = self._call("Scan.BufferGet")
+        if self._signals["frequency shift"] not in channels and self._numbers_by_slot():
+            raise InputError(
+                f"This Nanonis release is older than R{_FIRST_RELEASE}, and numbers scan channels "
+                "by slot. Update it, or record the series by hand and use `afmgraph watch`."
+            )
         _, _, forward, backward, _, _ = self._call("Scan.SpeedGet")
         centre, size = (x * METRE, y * METRE), (width * METRE, depth * METRE)
         return Setup(
@@ -119,6 +129,27 @@ class Nanonis:
         (high, low), (z,) = self._call("ZCtrl.LimitsGet"), self._call("ZCtrl.ZPosGet")
         return (z - low) / (high - low) if high > low else np.nan
 
+    def _numbers_by_slot(self) -> bool:
+        """Only late releases tell their number, and only early ones know about slots."""
+        with suppress(RefusedError):
+            _, _, release, _ = self._call("Util.VersionGet")
+            return release < _FIRST_RELEASE
+        with suppress(RefusedError):
+            self._call("Signals.InSlotsGet")
+            return True
+        return False
+
+    def _is_tracking(self) -> bool:
+        """The module is optional, and does not answer while it is closed."""
+        try:
+            return any(
+                self._call("AtomTrack.StatusGet", c) != [0] for c in (MODULATION, CONTROLLER)
+            )
+        except RefusedError as error:
+            if _NO_MODULE.search(str(error)):
+                return False
+            raise
+
     def _problems(self, channels: list[int]) -> tuple[str, ...]:
         continuous, _, autosave, _, _ = self._call("Scan.PropsGet")
         recovers, _, _ = self._call("SafeTip.PropsGet")
@@ -129,6 +160,9 @@ class Nanonis:
                 self._signals["frequency shift"] in channels
             ),
             "SafeTip's auto recovery could close the feedback at 0 V. Switch it off.": not recovers,
+            "Atom tracking moves the tip. Switch its controller and modulation off.": (
+                not self._is_tracking()
+            ),
             "TipLift is not 0. Set it to 0.": self._call("ZCtrl.TipLiftGet") == [0],
             "Z is near an end of its range. Centre it, to leave room for withdrawing.": (
                 _END_OF_RANGE < self._extension() < 1 - _END_OF_RANGE

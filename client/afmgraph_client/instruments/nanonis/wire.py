@@ -22,6 +22,7 @@ _LONGEST_DESCRIPTION = 2**16
 
 # The layouts of each command's request and reply.
 COMMANDS = {
+    "AtomTrack.StatusGet": ("H", "H"),
     "Bias.Get": ("", "f"),
     "Bias.Set": ("f", ""),
     "FolMe.Stop": ("", ""),
@@ -37,8 +38,10 @@ COMMANDS = {
     "Scan.PropsGet": ("", "IIIss*"),
     "Scan.SpeedGet": ("", "ffffHf"),
     "Scan.StatusGet": ("", "I"),
+    "Signals.InSlotsGet": ("", "nv"),  # only before R11798
     "Signals.NamesGet": ("", "n"),
     "Signals.ValsGet": ("vI", "w"),
+    "Util.VersionGet": ("", "ssII"),  # not yet in R13172
     "ZCtrl.LimitsGet": ("", "ff"),
     "ZCtrl.OnOffGet": ("", "I"),
     "ZCtrl.OnOffSet": ("I", ""),

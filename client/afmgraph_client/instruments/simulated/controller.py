@@ -38,6 +38,7 @@ class Controller:
             "Scan.PropsGet": (0, 0, driver.AUTOSAVE_ALL, "rehearsal", ""),
             "Scan.SpeedGet": (speed, speed, line, line, 1, 1.0),
             "Signals.NamesGet": ([_NAMED.get(i, f"Signal {i} (V)") for i in range(128)],),
+            "Util.VersionGet": ("Nanonis SPM Control Software", "Simulated", 13742, 13742),
             "ZCtrl.LimitsGet": (model.Z_RANGE / METRE, -model.Z_RANGE / METRE),
             "ZCtrl.SetpntGet": (model.SET_POINT,),
             "ZCtrl.TipLiftGet": (0.0,),
@@ -67,6 +68,8 @@ class Controller:
     def _get(self, command: list[Any]) -> tuple[Any, ...]:
         scope = self.microscope
         match command:
+            case "AtomTrack.StatusGet", control:
+                return (control in scope.atom_tracking,)
             case ("Bias.Get",):
                 return (scope.bias,)
             case "FolMe.XYPosGet", _:
@@ -79,6 +82,8 @@ class Controller:
                 return _NAMED[channel], scope.image[::-1], driver.UP
             case ("Scan.StatusGet",):
                 return (scope.row is not None,)
+            case ("Signals.InSlotsGet",):
+                raise ValueError("This release has no slots")
             case "Signals.ValsGet", signals, _:
                 values = {_CURRENT: scope.current, _AMPLITUDE: scope.amplitude / 2 / METRE}
                 return ([values.get(signal, 0.0) for signal in signals],)

@@ -50,6 +50,7 @@ class Microscope:
         self.z, self.bias, self.feedback = _FIRST_Z, FIRST_BIAS, True
         self.switching_off: float | None = None  # when the feedback will be off
         self.safe_tip_armed, self.safe_tip_fired, self.crashed = True, False, False
+        self.atom_tracking: set[int] = set()  # the controls that are on; it is only reported
         self.image = np.full(self.frame.shape, np.nan, np.float32)  # y up
         self.row: int | None = None  # being scanned
         self._clock, self._random = clock, np.random.default_rng(seed)
