@@ -27,7 +27,7 @@ def properties(
     tls: Tls = None,
     timeout: Annotated[float | None, option("Server", "SECONDS", "120 by default.")] = None,
 ) -> None:
-    """Predict each molecule's dipole, orbital energies and more, with their errors."""
+    """Predict each molecule's dipole, orbital energies and more, with intervals."""
     from afmgraph.properties.result import SUFFIXES
 
     if server is None and (tls, timeout) != (None, None):

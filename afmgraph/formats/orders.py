@@ -1,63 +1,74 @@
-"""Bond orders and formal charges for a structure whose atoms are all given."""
+"""Bond orders and formal charges for a structure whose atoms are all given.
+
+RDKit perceives them. It takes the first Lewis structure that it meets, ignores bond lengths, gives
+up on radicals and needs exponential time. Where its answer does not stand, an integer program
+finds the structure with the fewest charges and unpaired electrons.
+"""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
+from rdkit import Chem, rdBase
+from rdkit.Chem import rdDetermineBonds
+from scipy import sparse
+from scipy.optimize import Bounds, LinearConstraint, milp
 
-from afmgraph.chemistry.geometry import angle, direction
-from afmgraph.chemistry.molecules import split
-from afmgraph.chemistry.pairing import UNPAIRED, pair_up
-from afmgraph.chemistry.parts import MAX_ATOMS, neighbours_of
-from afmgraph.chemistry.verdict import BAD_VALENCE, LONE_ATOM, TOO_LARGE
+from afmgraph.chemistry.molecules import split, with_positions
 from afmgraph.graph import MoleculeGraph
 
-_VALENCES = {"C": 4, "Si": 4, "N": 3, "P": 3, "O": 2, "S": 2}  # 1 for the others
-_HIGHER_VALENCES = {("S", 3): 4, ("S", 4): 6, ("S", 5): 6, ("S", 6): 6, ("P", 4): 5, ("P", 5): 5}
-# What it is worth to pair a free valence. One that stays unpaired becomes a negative charge, which
-# oxygen bears best. A lone pair that is drawn into a bond leaves a positive one.
-_REWARDS = {"C": 4.0, "Si": 4.0, "N": 3.0, "P": 3.0, "O": 2.0, "S": 2.0}
-_LONE_PAIR_REWARDS = {"N": -1.0, "S": -1.2, "O": -1.5}
-_END_OF_CHAIN = 0.1  # an azide's charge is written on its last atom
-_STRAIGHT = 140  # degrees; a carbon with two neighbours that is bent more lacks an atom
+LONE_ATOM = "a lone atom"
+BAD_VALENCE = "no closed-shell molecule has these bonds"
+TOO_LARGE = "too large"
+
+_MAX_ATOMS = 1000  # in a molecule that gets a SMILES
+_MOST_HETEROATOMS = 8  # RDKit may try every combination of their valences
+_TIME_LIMIT = 10  # s, for one integer program
+_STRAIGHT = np.cos(np.radians(140))  # a carbon with two neighbours that is bent more lacks an atom
+_ALTERNATION = 0.08  # Å; more than the bonds of an aromatic ring differ by
+
+_VALENCES = {"B": (3,), "C": (4,), "Si": (4,), "N": (3,), "P": (3, 5), "O": (2,), "S": (2, 4, 6)}
+_VALENCES |= dict.fromkeys(("H", "F", "Cl", "Br", "I"), (1,))
+# Costs: a pair of charges is better than a diradical, and worse than a higher valence.
+_CATIONS = {"N": 1.0, "P": 1.1, "S": 1.2, "O": 1.4}
+_ANIONS = {"O": 1.0, "S": 1.0, "N": 1.2}
+_HIGHER_VALENCE, _RADICAL = 0.9, 1.6
+_LONE_CATION = 0.6  # with no anion beside it: a nitrophenyl azide is no quinoid zwitterion
+_END_OF_CHAIN = 0.05  # an azide's charge is written on its last atom
+_PER_ANGSTROM = 0.01  # among equal structures, the shorter bonds are the multiple ones
+
+
+class _State(NamedTuple):
+    valence: int
+    charge: int = 0
+    is_radical: bool = False
+
+
+class _Part(NamedTuple):
+    symbols: list[str]  # (n,)
+    bonds: np.ndarray  # (m, 2), counted within the part
+    stretch: np.ndarray  # (m,) Å: each bond's length less its covalent radii
+    states: list[dict[_State, float]]  # (n,): those that an atom may take, with their costs
+
+
+_Lewis = tuple[np.ndarray, np.ndarray]  # bond orders (m,) and formal charges (n,)
 
 
 def with_orders(graph: MoleculeGraph) -> MoleculeGraph:
-    """The graph as neutral closed-shell molecules, where its parts can be.
+    """The graph as neutral molecules, where its parts can be.
 
     Unlike `chemistry.interpret`, this adds no hydrogen and doubts no element.
     """
-    bonds = graph.bonds.tolist()
-    neighbours = neighbours_of(range(len(graph.elements)), bonds)
-    charges = np.zeros(len(graph.elements), int)
-    owners: list[int] = []
-    rewards: list[float] = []
-    vertices = []
-    for atom, symbol in enumerate(graph.elements):
-        degree = len(neighbours[atom])
-        free = _HIGHER_VALENCES.get((symbol, degree), _VALENCES.get(symbol, 1)) - degree
-        charges[atom] = -free
-        own = [_REWARDS.get(symbol, 1.0) - _END_OF_CHAIN * (degree == 1)] * free
-        if free >= 0 and symbol in _LONE_PAIR_REWARDS:
-            own.append(_LONE_PAIR_REWARDS[symbol])
-        vertices.append(range(len(owners), len(owners) + len(own)))
-        owners += [atom] * len(own)
-        rewards += own
-    lengths = np.linalg.norm(np.subtract(*graph.positions[graph.bonds.T]), axis=1)
-    shortest_first = graph.bonds[lengths.argsort(kind="stable")].tolist()
-    edges = [(u, v) for a, b in shortest_first for u in vertices[a] for v in vertices[b]]
-    orders = dict.fromkeys(map(tuple, bonds), 1)
-    for u, v in enumerate(pair_up(rewards, edges)):
-        if v != UNPAIRED:
-            charges[owners[u]] += 1
-            if u < v:
-                orders[owners[u], owners[v]] += 1
-
-    bond_orders = np.array(list(orders.values()), int)
-    for atoms, own_bonds in split(graph):
-        sound = all(_is_sound(graph, atom, neighbours[atom], charges[atom]) for atom in atoms)
-        if not sound or charges[atoms].sum() or bond_orders[own_bonds].max(initial=0) > 3:
-            charges[atoms], bond_orders[own_bonds] = 0, 0
-    return with_problems(replace(graph, bond_orders=bond_orders, charges=charges))
+    single = replace(graph, bond_orders=np.ones(len(graph.bonds)), charges=np.zeros(0))
+    orders, charges = np.zeros(len(graph.bonds), int), np.zeros(len(graph.elements), int)
+    for atoms, bonds in split(graph):
+        known = all(graph.elements[atom] in _VALENCES for atom in atoms)
+        if bonds and known and len(atoms) <= _MAX_ATOMS:
+            part = _part(graph, atoms, bonds)
+            found = _by_rdkit(with_positions(single, atoms, bonds), part) or _by_least_cost(part)
+            if found:
+                orders[bonds], charges[atoms] = found
+    return with_problems(replace(graph, bond_orders=orders, charges=charges))
 
 
 def with_problems(graph: MoleculeGraph) -> MoleculeGraph:
@@ -65,16 +76,111 @@ def with_problems(graph: MoleculeGraph) -> MoleculeGraph:
     problems, orders = np.array(graph.problems, object), graph.bond_orders.copy()
     for molecule, (atoms, bonds) in zip(graph.molecules, split(graph), strict=True):
         if molecule.smiles is None:
-            cause = TOO_LARGE if len(atoms) > MAX_ATOMS else BAD_VALENCE if bonds else LONE_ATOM
+            cause = TOO_LARGE if len(atoms) > _MAX_ATOMS else BAD_VALENCE if bonds else LONE_ATOM
             problems[atoms], orders[bonds] = molecule.problem or cause, 0
     return replace(graph, problems=tuple(problems), bond_orders=orders)
 
 
-def _is_sound(graph: MoleculeGraph, atom: int, neighbours: tuple[int, ...], charge: int) -> bool:
-    symbol = graph.elements[atom]
-    if symbol == "C" and len(neighbours) == 2:
-        centre, first, second = graph.positions[[atom, *neighbours]].tolist()
-        if angle(direction(centre, first), direction(centre, second)) < _STRAIGHT:
-            return False
-    ends_isocyanide = symbol == "C" and len(neighbours) == 1 and charge == -1
-    return charge == 0 or ends_isocyanide or (abs(charge) == 1 and symbol in _LONE_PAIR_REWARDS)
+def are_paired(charges: np.ndarray, bonds: np.ndarray) -> bool:
+    """Whether each charge has its opposite beside it, as in a nitro group but not a zwitterion."""
+    paired = bonds[charges[bonds].prod(axis=1) < 0]
+    return bool(np.isin(np.flatnonzero(charges), paired).all())
+
+
+def _part(graph: MoleculeGraph, atoms: list[int], bonds: list[int]) -> _Part:
+    symbols, positions = [graph.elements[atom] for atom in atoms], graph.positions[atoms]
+    places = {atom: place for place, atom in enumerate(atoms)}
+    pairs = np.array([(places[a], places[b]) for a, b in graph.bonds[bonds].tolist()])
+    offsets = np.subtract(*positions[pairs.T])
+    lengths = np.linalg.norm(offsets, axis=1)
+    directions = offsets / lengths.clip(min=1e-9)[:, None]
+    # For two unit vectors, |u + v|² = 2 + 2 cos θ.
+    sums = np.zeros_like(positions)
+    np.add.at(sums, pairs, np.stack([directions, -directions], axis=1))
+    is_bent = (sums**2).sum(axis=1) / 2 - 1 > _STRAIGHT
+    radii = np.array(list(map(Chem.GetPeriodicTable().GetRcovalent, symbols)))
+    states = list(map(_states, symbols, np.bincount(pairs.ravel()).tolist(), is_bent))
+    return _Part(symbols, pairs, lengths - radii[pairs].sum(axis=1), states)
+
+
+def _states(symbol: str, degree: int, is_bent: bool) -> dict[_State, float]:
+    lowest, *higher = _VALENCES[symbol]
+    states = {_State(lowest): 0.0}
+    for valence in higher:
+        if valence <= 2 * degree:
+            states[_State(valence)] = _HIGHER_VALENCE * (valence - 2 >= degree)
+    if lowest > 1:
+        states[_State(lowest - 1, is_radical=True)] = _RADICAL
+    if symbol in _CATIONS:
+        states[_State(lowest + 1, 1)] = _CATIONS[symbol]
+    if symbol in _ANIONS:
+        states[_State(lowest - 1, -1)] = _ANIONS[symbol] - _END_OF_CHAIN * (degree == 1)
+    if (symbol, degree) in (("C", 1), ("B", 4)):  # as in an isocyanide, and in a borate
+        states[_State(3 if symbol == "C" else 4, -1)] = 1.0
+    if (symbol, degree) == ("C", 2) and is_bent:
+        del states[_State(4)]
+    return states
+
+
+def _by_rdkit(molecule: Chem.Mol, part: _Part) -> _Lewis | None:
+    """None unless it is a plain Lewis structure that agrees with the bond lengths."""
+    if sum(symbol in _CATIONS for symbol in part.symbols) > _MOST_HETEROATOMS:
+        return None
+    try:
+        with rdBase.BlockLogs():
+            rdDetermineBonds.DetermineBondOrders(molecule, embedChiral=False)
+            Chem.Kekulize(molecule, clearAromaticFlags=True)
+    except (ValueError, IndexError, RuntimeError):
+        return None
+    bonds = (molecule.GetBondBetweenAtoms(*pair) for pair in part.bonds.tolist())
+    orders = np.array([bond.GetBondTypeAsDouble() for bond in bonds], int)
+    charges = np.array([atom.GetFormalCharge() for atom in molecule.GetAtoms()])
+    valences = np.bincount(part.bonds.ravel(), orders.repeat(2)).astype(int)
+    for symbol, states, state in zip(
+        part.symbols, part.states, map(_State, valences, charges), strict=True
+    ):
+        # RDKit writes a sulfoxide with charges, and the networks learnt it without.
+        if state not in states or (states[state] and symbol in ("P", "S")):
+            return None
+    shortest_single = np.full(len(charges), np.inf)
+    np.minimum.at(shortest_single, part.bonds[orders == 1], part.stretch[orders == 1, None])
+    misplaced = part.stretch > shortest_single[part.bonds].min(axis=1) + _ALTERNATION
+    if charges.sum() or not are_paired(charges, part.bonds) or misplaced[orders > 1].any():
+        return None
+    return orders, charges
+
+
+def _by_least_cost(part: _Part) -> _Lewis | None:
+    """The unknowns: bond orders, whether each state is taken, and which atoms are lone cations."""
+    count, bond_count = len(part.symbols), len(part.bonds)
+    owners = np.repeat(np.arange(count), [len(states) for states in part.states])
+    valences, charges, radicals = np.array([state for each in part.states for state in each]).T
+    costs = [cost for states in part.states for cost in states.values()]
+    of_atom = sparse.csr_array((np.ones(len(owners)), (owners, np.arange(len(owners)))))
+    ends = part.bonds.ravel(), np.arange(bond_count).repeat(2)
+    incidence = sparse.csr_array((np.ones(2 * bond_count), ends))
+    is_bonded = ((incidence @ incidence.T) > 0).astype(float)  # each atom to itself too
+    unmatched = of_atom * (charges > 0) - is_bonded @ (of_atom * (charges < 0))
+    # With more open valences than this, the file has left out its hydrogens.
+    most_radicals = max(1, part.symbols.count("H") // 2)
+    rules = [
+        ([incidence, -of_atom * valences, None], 0, 0),  # bonds add up to the valence
+        ([None, of_atom, None], 1, 1),  # an atom has one state
+        ([None, unmatched, -sparse.eye_array(count)], -np.inf, 0),
+        ([None, sparse.csr_array(charges[None]), None], 0, 0),
+        ([None, sparse.csr_array(radicals[None]), None], 0, most_radicals),
+    ]
+    blocks, *limits = zip(*rules, strict=True)
+    lower, upper = np.repeat(limits, [count, count, count, 1, 1], axis=1)
+    is_bond = np.arange(bond_count + len(owners) + count) < bond_count
+    result = milp(
+        np.concatenate([_PER_ANGSTROM * part.stretch, costs, np.full(count, _LONE_CATION)]),
+        integrality=np.ones(len(is_bond)),
+        bounds=Bounds(1 * is_bond, 1 + 2 * is_bond),
+        constraints=LinearConstraint(sparse.block_array(blocks), lower, upper),
+        options={"time_limit": _TIME_LIMIT},
+    )
+    if not result.success:
+        return None
+    orders, taken, _ = np.split(result.x.round().astype(int), [bond_count, -count])
+    return orders, charges[taken == 1]

@@ -4,22 +4,21 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from rdkit import Chem
 
-from afmgraph.chemistry.molecules import split
-from afmgraph.chemistry.verdict import AT_EDGE, BAD_VALENCE, BROKEN, LONE_ATOM, TOO_DEEP, TOO_LARGE
+from afmgraph.chemistry.molecules import split, with_positions
+from afmgraph.formats.orders import BAD_VALENCE, LONE_ATOM, TOO_LARGE, are_paired
 from afmgraph.graph import Molecule, MoleculeGraph
 from afmgraph.properties.manifest import Domain
-from afmgraph.reconstruct.bundle import Thresholds
 
 _GIANT = 300  # atoms; RDKit needs seconds for the rings of a tangle of 1,000
+_IN_PLAIN_VIEW = 0.8  # Å below the highest atom
 _PROBLEMS = {
-    AT_EDGE: f"It is an incomplete fragment that {AT_EDGE}.",
-    TOO_DEEP: f"It is an incomplete fragment that {TOO_DEEP}.",
-    BROKEN: f"It is an incomplete fragment: {BROKEN}.",
     BAD_VALENCE: f"It is a radical, an ion or an incomplete fragment: {BAD_VALENCE}.",
     LONE_ATOM: f"It is {LONE_ATOM}.",
     TOO_LARGE: f"It is {TOO_LARGE} for the models.",
 }
+_CLOSED_SHELLS_ONLY = "and the models know only closed shells"
 
 
 def without_giants(graph: MoleculeGraph, domains: Sequence[Domain]) -> MoleculeGraph:
@@ -35,14 +34,22 @@ def without_giants(graph: MoleculeGraph, domains: Sequence[Domain]) -> MoleculeG
 def why_no_molecule(molecule: Molecule, part: MoleculeGraph) -> str | None:
     """The reason that holds whatever the model. `part` is the graph of `molecule` alone."""
     if molecule.problem:
-        return _PROBLEMS.get(molecule.problem, f"It is incomplete: {molecule.problem}.")
+        return _PROBLEMS.get(
+            molecule.problem, f"It is an incomplete fragment ({molecule.problem})."
+        )
     if not part.bond_orders.all():
         return "Its bonds have no orders. `afmgraph.chemistry.interpret` gives them."
     if molecule.smiles is None:
         return _PROBLEMS[BAD_VALENCE if len(part.bonds) else LONE_ATOM]
     if charge := part.charges.sum():
         return f"It is an ion of charge {charge:+d}, and the models know only neutral molecules."
-    if _is_zwitterion(part):
+    if _has_open_valence(part):
+        # An XYZ file states no charge, so an ion in one is read as a radical.
+        other = "" if part.model else " (or an ion whose charge the file does not state)"
+        return f"It is a radical{other}, {_CLOSED_SHELLS_ONLY}."
+    if len(part.elements) == 2 and set(part.elements) <= {"O", "S"}:
+        return f"Like O2, it is a triplet diradical, {_CLOSED_SHELLS_ONLY}."
+    if not are_paired(part.charges, part.bonds):
         return "It is a zwitterion, of which the models have seen too few. Give its neutral form."
     if _may_be_radical(part):
         shown = "the scan shows" if part.model else "the file has"
@@ -54,8 +61,8 @@ def why_outside(elements: Sequence[str], domain: Domain) -> str | None:
     """For a whole molecule with these atoms: how it differs from a model's training molecules."""
     reasons = []
     if unknown := sorted(set(elements) - set(domain.elements)):
-        known = ", ".join(domain.elements)
-        reasons.append(f"It holds {', '.join(unknown)}, and the model knows only {known}.")
+        held, known = ", ".join(unknown).replace("*", "a metal"), ", ".join(domain.elements)
+        reasons.append(f"It holds {held}, and the model knows only {known}.")
     for count, (fewest, most), counted in (
         (sum(symbol != "H" for symbol in elements), domain.heavy_atoms, "heavy atoms"),
         (len(elements), domain.atoms, "atoms"),
@@ -69,10 +76,10 @@ def why_outside(elements: Sequence[str], domain: Domain) -> str | None:
     return " ".join(reasons) or None
 
 
-def _is_zwitterion(part: MoleculeGraph) -> bool:
-    """Opposite charges side by side, as in a nitro group, are only a way to write the bonds."""
-    paired = part.bonds[part.charges[part.bonds].prod(axis=1) < 0]
-    return not np.isin(np.flatnonzero(part.charges), paired).all()
+def _has_open_valence(part: MoleculeGraph) -> bool:
+    molecule = with_positions(part, range(len(part.elements)), range(len(part.bonds)))
+    Chem.AssignRadicals(molecule)
+    return any(atom.GetNumRadicalElectrons() for atom in molecule.GetAtoms())
 
 
 def _may_be_radical(part: MoleculeGraph) -> bool:
@@ -89,4 +96,4 @@ def _may_be_radical(part: MoleculeGraph) -> bool:
     # The hydrogens of a tetrahedral carbon hide each other.
     flat = np.bincount(part.bonds.ravel())[carbons] < 4
     heights = part.positions[:, 2] - part.positions[~part.inferred, 2].max(initial=-np.inf)
-    return bool((added & flat & (heights[hydrogens] >= Thresholds().depth)).any())
+    return bool((added & flat & (heights[hydrogens] >= -_IN_PLAIN_VIEW)).any())

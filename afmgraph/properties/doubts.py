@@ -1,15 +1,15 @@
-"""Why a molecule's values may be worth less than their test errors say."""
+"""Why a molecule's values may be worth less than their intervals say."""
 
 from collections import Counter
 
 import numpy as np
 
-from afmgraph.chemistry.corrections import CONFIDENT
 from afmgraph.formats.molecules import UNNAMED_MODEL
 from afmgraph.graph import Molecule, MoleculeGraph
 
+_CONFIDENT = 0.8
 HIDDEN_RADICALS = (
-    "A carbon that has lost its halogen is often read from a scan as C–H or N. If a reaction "
+    "A carbon that has lost its halogen can be read from a scan as C–H or N. If a reaction "
     "may have left a radical, these values are not its own."
 )
 
@@ -28,7 +28,7 @@ def doubts_of(molecule: Molecule, part: MoleculeGraph) -> list[str]:
     confidence = confidence_of(molecule, part)
     if confidence is None:
         doubts.append("It was read from a scan, and its file does not keep the confidence.")
-    elif confidence < CONFIDENT:
+    elif confidence < _CONFIDENT:
         doubts.append("The confidence is low: the scan may show another molecule.")
     if others := " or ".join(each.smiles for each in molecule.alternatives):
         doubts.append(f"The scan also allows {others}.")

@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from afmgraph.elements import ELEMENTS, GROUP_OF_ELEMENT, GROUPS, element_indices
 from afmgraph.errors import InputError
 
 if TYPE_CHECKING:
@@ -12,6 +11,10 @@ if TYPE_CHECKING:
 
 INPUTS = ("atoms", "bonds", "positions")
 
+# The trained weights fix these columns, whatever elements the rest of afmgraph knows.
+ELEMENTS = ("H", "C", "Si", "N", "P", "O", "S", "F", "Cl", "Br", "I")
+GROUPS = ("H", "C/Si", "N/P", "O/S", "halogen")
+_GROUP_OF_ELEMENT = np.array([0, 1, 1, 2, 2, 3, 3, 4, 4, 4, 4])
 _HYBRIDISATIONS = ("SP", "SP2", "SP3", "SP3D", "SP3D2")
 _RING_SIZES = (3, 4, 5, 6, 7)  # of the smallest ring; the last stands for all larger ones too
 ATOM_FEATURES = (
@@ -36,15 +39,15 @@ def network_inputs(molecule: "Chem.Mol") -> dict[str, np.ndarray]:
     bonded. `positions`: (n, 3) Å, centred. A batch is padded with zeros.
     """
     atoms = [molecule.GetAtomWithIdx(index) for index in range(molecule.GetNumAtoms())]
-    elements = element_indices(np.array([atom.GetAtomicNum() for atom in atoms]))
-    if (elements < 0).any():
-        symbol = atoms[elements.argmin()].GetSymbol()
-        raise InputError(f"The network knows {', '.join(ELEMENTS)}, but not {symbol}.")
+    symbols = [atom.GetSymbol() for atom in atoms]
+    if others := ", ".join(sorted(set(symbols) - set(ELEMENTS))):
+        raise InputError(f"The network knows {', '.join(ELEMENTS)}, but not {others}.")
+    elements = np.array([ELEMENTS.index(symbol) for symbol in symbols])
     rings = molecule.GetRingInfo()
     sizes = np.array([rings.MinAtomRingSize(index) for index in range(len(atoms))])
     columns = (
         elements[:, None] == np.arange(len(ELEMENTS)),
-        GROUP_OF_ELEMENT[elements, None] == np.arange(len(GROUPS)),
+        _GROUP_OF_ELEMENT[elements, None] == np.arange(len(GROUPS)),
         np.array([[atom.GetHybridization().name] for atom in atoms]) == _HYBRIDISATIONS,
         sizes.clip(max=_RING_SIZES[-1])[:, None] == _RING_SIZES,
         [(atom.GetIsAromatic(), atom.GetFormalCharge()) for atom in atoms],

@@ -47,6 +47,23 @@ class Domain(Strict):
     radicals: bool = False
 
 
+class Intervals(Strict):
+    """What `afmgraph.properties.intervals` needs. The network then also gives `novelty`."""
+
+    molecules: int  # how many they were fitted on
+    most_novelty: float  # a molecule beyond it gets no values
+    ranges: tuple[tuple[float, float], ...]  # of each feature, among those molecules
+    weights: dict[str, tuple[float, ...]]  # by target: the intercept, then each feature's slope
+    floors: dict[str, float]  # by target: the least half-width
+
+    @model_validator(mode="after")
+    def _one_slope_each(self) -> Self:
+        counts = {len(own) - 1 for own in self.weights.values()}
+        if counts - {len(self.ranges)} or self.floors.keys() != self.weights.keys():
+            raise ValueError("each target needs a floor, an intercept, and a slope for each range")
+        return self
+
+
 class Card(Strict):
     """What a model learnt from. It travels from the data set to the checkpoint and the bundle."""
 
@@ -58,6 +75,7 @@ class Card(Strict):
     force_error: float | None = None  # the mean absolute test error of a component
     domain: Domain
     test_molecules: int = 0  # how many the errors were measured on
+    intervals: Intervals | None = None
 
     @model_validator(mode="after")
     def _targets_fit(self) -> Self:

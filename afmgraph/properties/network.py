@@ -23,10 +23,12 @@ class PropertyNetwork:
         return dict(zip(names, self.run(inputs)["values"].tolist(), strict=True))
 
     def run(self, inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-        """`values`: (targets,). If the manifest says so, also `forces`: (n, 3)."""
+        """`values`: (targets,). By the manifest, also `forces` (n, 3) or `novelty` (n,)."""
         batch = {name: inputs[name][None] for name in INPUTS}
         if not self.manifest.forces:
-            return {"values": self._session.run(["values"], batch)[0][0]}
+            names = ["values", "novelty"] if self.manifest.intervals else ["values"]
+            outputs = self._session.run(names, batch)
+            return {name: output[0] for name, output in zip(names, outputs, strict=True)}
         # The graph of a gradient has one fixed size.
         count, most = len(inputs["atoms"]), self.manifest.domain.atoms[1]
         if count > most:

@@ -12,7 +12,7 @@ from afmgraph.errors import InputError
 from afmgraph.formats.molecules import Source
 from afmgraph.graph import Molecule, MoleculeGraph
 from afmgraph.properties import domain, doubts, positions
-from afmgraph.properties.measured import Origin
+from afmgraph.properties.inputs import ELEMENTS
 from afmgraph.properties.model import ModelName, PropertyModel, load_models
 from afmgraph.properties.result import MoleculeProperties, Prediction, Properties
 from afmgraph.properties.source import read_source
@@ -23,7 +23,7 @@ _RESHAPED = 0.3  # Å RMS; more than the error of a reconstruction's positions
 def predict_properties(
     source: Source, model: ModelName | None = None, *, as_given: bool = False
 ) -> Properties:
-    """Values with their errors, or the reason why there are none, for each molecule.
+    """Values with their intervals, or the reason why there are none, for each molecule.
 
     Args:
         source: A `MoleculeGraph`, or the path of a result, an XYZ file or an SDF file.
@@ -59,7 +59,9 @@ class _Part:
         self._graph = whole.subgraph(keep)
         self._molecule = molecule
         self._as_given = as_given
-        self._flaw = domain.why_no_molecule(molecule, self._graph)
+        # Any other element is refused by name, whatever else is wrong.
+        is_known = set(self._graph.elements) <= set(ELEMENTS)
+        self._flaw = domain.why_no_molecule(molecule, self._graph) if is_known else None
 
     def entry(self, models: Sequence[PropertyModel]) -> MoleculeProperties:
         predictions = {model.name: self._prediction(model) for model in models}
@@ -79,26 +81,23 @@ class _Part:
         if reason := self._flaw or domain.why_outside(self._graph.elements, model.manifest.domain):
             return replace(refusal, reason=reason)
         try:
-            origin = self._origin(model)
-            return model.predict(self._given if origin == "given" else self._relaxed, origin)
+            is_given = self._keeps_positions(model)
+            return model.predict(self._given if is_given else self._relaxed, is_given)
         except InputError as error:
             return replace(refusal, reason=str(error))
 
-    def _origin(self, model: PropertyModel) -> Origin:
-        if self._graph.model:
-            return "reconstructed"
-        if model.manifest.geometry == "relaxed" or self._graph.inferred.any():
-            return "relaxed"
+    def _keeps_positions(self, model: PropertyModel) -> bool:
+        if self._graph.model or model.manifest.geometry == "relaxed" or self._graph.inferred.any():
+            return False
         # A model of forces has learnt from distorted geometries, and is asked about one.
         if model.manifest.forces:
-            return "given"
-        keep = self._as_given and positions.is_optimised(self._given, self._relaxed)
-        return "given" if keep else "relaxed"
+            return True
+        return self._as_given and positions.is_optimised(self._given, self._relaxed)
 
     def _doubts(self, answered: list[Prediction]) -> Iterator[str]:
         yield from doubts.doubts_of(self._molecule, self._graph)
         if self._as_given and any(each.relaxed_with is None for each in answered):
-            yield "Errors for positions as given hold only if those were optimised at that theory."
+            yield "Intervals hold for positions as given only if optimised at that theory."
         if any(each.relaxed_with for each in answered):
             shift = positions.shift(self._given, self._relaxed)
             if shift > _RESHAPED:

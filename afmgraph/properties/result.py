@@ -21,8 +21,9 @@ class Value:
     value: float
     unit: str
     theory: str
-    test_error: float | None  # mean absolute, in `unit`; None if it has not been measured
+    test_error: float | None  # the model's mean over its test molecules; None if not measured
     description: str
+    interval: tuple[float, float] | None = None  # this molecule's own; None if not calibrated
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class MoleculeProperties:
     formula: str
     smiles: str | None
     confidence: float | None  # of a reconstruction, if its file keeps it
-    doubts: tuple[str, ...]  # why the values may be worth less than their test errors say
+    doubts: tuple[str, ...]  # why the values may be worth less than their intervals say
     models: dict[str, Prediction]
 
 
@@ -60,7 +61,14 @@ class Properties:
         return summarise(self)
 
     def to_dict(self) -> dict[str, Any]:
-        return {"format_version": FORMAT_VERSION, **_FORM.dump_python(self, mode="json")}
+        form = _FORM.dump_python(self, mode="json")
+        for model in (
+            each for molecule in form["molecules"] for each in molecule["models"].values()
+        ):
+            for value in model["values"].values():
+                if value["interval"] is None:
+                    del value["interval"]
+        return {"format_version": FORMAT_VERSION, **form}
 
     @staticmethod
     def from_dict(result: Mapping[str, Any]) -> "Properties":

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch._decomp import core_aten_decompositions, get_decompositions
 from torch.fx.experimental.proxy_tensor import make_fx
 
@@ -34,6 +34,18 @@ _TRACEABLE = {
 _CHECKED_SIZES = 1, 6, 23  # atoms
 
 
+class _WithNovelty(nn.Module):
+    """The values, and for a network with intervals each atom's novelty."""
+
+    def __init__(self, network: Cffn) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, atoms: Tensor, bonds: Tensor, positions: Tensor) -> tuple[Tensor, ...]:
+        values, states = self.network.with_states(atoms, bonds, positions)
+        return (values,) if self.network.novelty is None else (values, self.network.novelty(states))
+
+
 def checked_property_bundle(checkpoint: Checkpoint, folder: Path) -> tuple[PropertyBundle, float]:
     """The bundle, not yet written, and its largest difference from PyTorch."""
     network = copy.deepcopy(checkpoint.networks).cpu().eval().requires_grad_(False)
@@ -42,7 +54,8 @@ def checked_property_bundle(checkpoint: Checkpoint, folder: Path) -> tuple[Prope
     if network.card.forces:
         content = _with_forces_to_onnx(network)
     else:
-        content = to_onnx(network, _batch(example_molecule(9), copies=2), _AXES)
+        axes = _AXES | ({"novelty": {0: "B", 1: "N"}} if network.card.intervals else {})
+        content = to_onnx(_WithNovelty(network).eval(), _batch(example_molecule(9), copies=2), axes)
     manifest = PropertyManifest(
         **dict(network.card),
         samples_seen=checkpoint.samples_seen,
@@ -77,7 +90,7 @@ def _check_parity(network: Cffn, exported: PropertyNetwork) -> float:
         molecule = example_molecule(min(size, network.card.domain.atoms[1]) if forces else size)
         inputs = list(map(torch.from_numpy, _batch(molecule).values()))
         outputs: tuple[Tensor, ...] = (
-            network.with_forces(*inputs) if forces else (network(*inputs),)
+            network.with_forces(*inputs) if forces else _WithNovelty(network)(*inputs)
         )
         expected = _by_target(*(output[0].detach().numpy() for output in outputs))
         case = f"{NETWORK_FILE} with {len(molecule['atoms'])} atoms"

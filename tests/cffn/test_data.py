@@ -16,12 +16,18 @@ from afmgraph.formats.conformers import surface_positions
 from afmgraph.properties.inputs import ATOM_FEATURES, BOND_FEATURES, network_inputs
 from afmgraph.properties.relax import relax
 from afmgraph_training.properties.experiments.baselines import linear_on_counts
+from afmgraph_training.properties.sources import small
 from afmgraph_training.properties.sources.chiral import rs_set
 from afmgraph_training.properties.sources.dynamics import c2h2f2cl2_set, md17_set
 from afmgraph_training.properties.sources.molecules import perceived, place
 from afmgraph_training.properties.sources.qm9 import qm9_set
-from afmgraph_training.properties.sources.xtb import xtb_labels
-from afmgraph_training.properties.store import Example, PropertySet
+from afmgraph_training.properties.sources.xtb import small_examples, unusual_examples, xtb_labels
+from afmgraph_training.properties.store import (
+    UNUSUAL_TEST,
+    UNUSUAL_VALIDATION,
+    Example,
+    PropertySet,
+)
 from cffn.specimens import TARGETS, molecule
 
 
@@ -160,3 +166,12 @@ def test_targets_that_no_network_could_read_out_are_refused(targets, cause):
     example = Example(network_inputs(molecule("O")), [0, 0], "train")
     with pytest.raises(ValueError, match=cause):
         PropertySet.gather([example], "one", "given", targets)
+
+
+def test_everyday_molecules_are_learnt_and_unusual_ones_are_not():
+    everyday = [name for name in small.small_molecules() if small.is_everyday(name)]
+    assert {"O", "C", "N", "O=C=O"} <= set(everyday)
+    assert "O=O" not in everyday
+    assert {each.split for each in small_examples(8)} == {"train"}
+    sides = {each.split.partition("/")[0] for each in unusual_examples(1)}
+    assert sides == {UNUSUAL_VALIDATION, UNUSUAL_TEST}

@@ -1,6 +1,7 @@
 """From a set through `afmgraph train` and `afmgraph export` to ONNX Runtime."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +13,10 @@ import afmgraph
 from afmgraph.cli import app
 from afmgraph.errors import BundleError, InputError
 from afmgraph.properties.inputs import INPUTS, network_inputs
+from afmgraph.properties.intervals import difficulty_of, half_widths
 from afmgraph.properties.manifest import read_property_bundle
 from afmgraph.properties.network import PropertyNetwork
+from afmgraph.properties.source import graph_of
 from afmgraph.reconstruct.bundle import SHIPPED_BUNDLE
 from afmgraph_training.checkpoint import SHIPPED_PROPERTY_WEIGHTS, load_checkpoint
 from afmgraph_training.config import PropertyConfig, read_config
@@ -77,6 +80,20 @@ def test_fine_tuning_keeps_the_trunk_and_takes_the_new_targets(tmp_path):
     assert energy.test_error > 0 < energy.baseline_error
 
 
+def test_a_set_with_enough_validation_molecules_gives_intervals_that_hold(tmp_path):
+    dataset = springs(count=600)
+    splits = np.repeat(["train", "validation", "test"], [100, 300, 200])
+    run("train", config(tmp_path, replace(dataset, splits=splits), 48))
+    run("export", tmp_path / "run/weights.safetensors", "-o", tmp_path / "model")
+    network, held = PropertyNetwork(read_property_bundle(tmp_path / "model")), []
+    for index in range(400, 600):
+        outputs = network.run(inputs := dataset.inputs(index))
+        difficulty = difficulty_of(inputs, outputs, network.manifest.targets)
+        width = half_widths(difficulty, network.manifest.intervals)["energy"]
+        held.append(abs(outputs["values"][0] - dataset.values[index, 0]) <= width)
+    assert np.mean(held) >= 0.9
+
+
 def test_a_run_refuses_weights_and_sets_that_are_not_its_own(tmp_path):
     other_size = config(tmp_path, springs(), 24, f"start_from = 'qm9'\n{NETWORK}")
     assert "[network]" in run("train", other_size, status=2)
@@ -96,6 +113,11 @@ def test_a_shipped_bundle_is_its_shipped_weights_and_halves_the_linear_error(nam
     expected = checkpoint.networks(*(torch.from_numpy(inputs[key])[None] for key in INPUTS))[0]
     assert list(network(inputs).values()) == pytest.approx(expected.tolist(), rel=1e-3, abs=1e-3)
     assert network(inputs) == network(network_inputs(molecule("C[C@H](N)c1ccco1", np.negative)))
+
+
+def test_a_bundle_of_format_1_gives_values_without_intervals():
+    (entry,) = afmgraph.predict_properties(graph_of([molecule("CO")]), STORED / "bundle").molecules
+    assert entry.models["bundle"].values["energy"].interval is None
 
 
 def test_files_of_format_1_still_open_and_export_replaces_a_bundle(tmp_path):

@@ -1,6 +1,5 @@
-"""Values, their errors and their doubts. No test here depends on how good the weights are."""
+"""Values, their test errors and their doubts. No test here depends on how good the weights are."""
 
-import json
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +13,7 @@ from scipy.spatial.transform import Rotation
 
 from afmgraph import InputError, MoleculeGraph, predict_properties
 from afmgraph.graph import Alternative
-from afmgraph.properties import measured, positions
+from afmgraph.properties import positions
 from afmgraph.properties.inputs import network_inputs
 from afmgraph.properties.manifest import NETWORK_FILE, SHIPPED_MODELS
 from afmgraph.properties.model import PropertyModel
@@ -52,48 +51,29 @@ def test_every_shipped_value_has_its_unit_theory_and_error(model):
     (molecule,) = predict_properties(scanned(PHENOL, model=model)).molecules
     assert len(molecule.models["qm9"].values) == 11
     for prediction in molecule.models.values():
-        assert prediction.tested_on, "New weights need: python benchmarks/relaxation.py"
+        assert prediction.tested_on
         assert all(v.unit and v.theory and v.test_error > 0 for v in prediction.values.values())
-
-
-@pytest.mark.parametrize("name", SHIPPED_MODELS)
-def test_the_stored_errors_are_those_of_the_shipped_weights(name):
-    stored = json.loads(measured.MEASURED_FILE.read_bytes())["networks"]
-    checksum = PropertyModel(name).manifest.checksums[NETWORK_FILE]
-    assert checksum in stored, "New weights need: python benchmarks/relaxation.py"
+        assert all(v.interval[0] < v.value < v.interval[1] for v in prediction.values.values())
 
 
 @pytest.fixture
-def own_model(tmp_path, monkeypatch):
-    """Its error is 0.25 on given positions, 0.5 on relaxed ones and 0.75 on reconstructed ones."""
-    folder = altered_model(tmp_path / "own", geometry="given")
-    errors = {
-        origin: {"tested_on": origin, "by_target": {"gap": error}}
-        for origin, error in {"relaxed": 0.5, "reconstructed": 0.75}.items()
-    }
-    networks = {PropertyModel(folder).manifest.checksums[NETWORK_FILE]: errors}
-    monkeypatch.setattr(measured, "MEASURED_FILE", tmp_path / "relaxation.json")
-    measured.MEASURED_FILE.write_text(json.dumps({"format_version": 1, "networks": networks}))
-    return folder
+def own_model(tmp_path):
+    """Its error is 0.25 on given positions."""
+    return altered_model(tmp_path / "own", geometry="given")
 
 
-def test_the_error_is_that_of_what_was_done(own_model):
+def test_errors_and_intervals_are_given_only_for_positions_like_the_tested_ones(own_model):
     def treatment(graph, **options):
         prediction = predicted(graph, own_model, **options)
-        return prediction.relaxed_with, prediction.values["gap"].test_error
+        gap = prediction.values["gap"]
+        return prediction.relaxed_with, gap.test_error, gap.interval is not None
 
-    own = graph_of([optimised()])
-    assert treatment(own) == ("MMFF94s", 0.5)
-    assert treatment(own, as_given=True) == (None, 0.25)
-    assert treatment(graph_of([relax(optimised())]), as_given=True) == ("MMFF94s", 0.5)
-    assert treatment(replace(own, model="random"), as_given=True) == ("MMFF94s", 0.75)
-
-
-def test_an_error_that_was_not_measured_is_not_made_up(own_model):
-    measured.MEASURED_FILE.write_text('{"networks": {}}')
-    result = predict_properties(graph_of([optimised()]), own_model)
-    assert result.molecules[0].models["own"].values["gap"].test_error is None
-    assert "has not been measured" in str(result)
+    own, untested = graph_of([optimised()]), ("MMFF94s", None, False)
+    assert treatment(own, as_given=True) == (None, 0.25, True)
+    assert treatment(own) == untested
+    assert treatment(graph_of([relax(optimised())]), as_given=True) == untested
+    assert treatment(replace(own, model="random"), as_given=True) == untested
+    assert "has not been measured" in str(predict_properties(own, own_model))
 
 
 def test_positions_as_given_reach_the_network_unless_they_are_distorted(own_model):
@@ -126,7 +106,7 @@ def springs(folder, readout):
     network = onnx.parser.parse_model(SPRINGS).SerializeToString()
     target = {"name": "e", "description": "E", "unit": "eV", "theory": "Hooke", "test_error": 0.25}
     changes = {"forces": True, "geometry": "given", "checksums": {NETWORK_FILE: checksum(network)}}
-    altered_model(folder, targets=[target | {"readout": readout}], **changes)
+    altered_model(folder, targets=[target | {"readout": readout}], intervals=None, **changes)
     (folder / NETWORK_FILE).write_bytes(network)
     return folder
 
@@ -213,8 +193,8 @@ def test_each_record_of_an_sdf_file_has_its_entry_in_order(tmp_path):
 
 
 def test_a_bad_record_is_named(tmp_path):
-    path = written(tmp_path / "a.sdf", embedded(PHENOL), embedded("OB(O)O"))
-    with pytest.raises(InputError, match=r"a\.sdf: record 2: .* holds B\b"):
+    path = written(tmp_path / "a.sdf", embedded(PHENOL), embedded("C[Se]C"))
+    with pytest.raises(InputError, match=r"a\.sdf: record 2: .* holds Se\b"):
         predict_properties(path)
 
 

@@ -10,9 +10,9 @@ from rdkit import Chem
 from rdkit.Chem import rdDepictor
 
 from afmgraph import InputError, MoleculeGraph, predict_properties
-from afmgraph.chemistry import interpret, verdict
+from afmgraph.graph import Molecule
 from afmgraph.properties import positions
-from afmgraph.properties.domain import why_outside
+from afmgraph.properties.domain import why_no_molecule, why_outside
 from afmgraph.properties.manifest import Domain
 from afmgraph.properties.source import graph_of
 from properties.specimens import PHENOL, embedded, scanned, written
@@ -45,6 +45,8 @@ def without(molecule, atom):
         ("CCHHH", None),
         ("CCCHHHHH", None),
         ("CCSHH", "It holds S, and the model knows only H, C."),
+        ("CCBHH", "It holds B, and the model knows only H, C."),
+        ("CC*HH", "It holds a metal, and the model knows only H, C."),
         ("CCCCH", "It is too large: the model knows 2 to 3 heavy atoms, not 4."),
         ("CHHHH", "It is too small: the model knows 2 to 3 heavy atoms, not 1."),
         ("CCCHHHHHH", "It is too large: the model knows 5 to 8 atoms, not 9."),
@@ -69,6 +71,9 @@ def test_one_model_answers_and_the_other_says_why_not():
     [
         ("[c]1ccccc1", "radical"),
         ("[O]c1ccccc1", "radical"),
+        ("O=O", "triplet"),
+        ("[N]=O", "radical"),
+        ("[CH2]c1cccc([CH2])c1", "radical"),
         ("[O-]c1ccccc1", "an ion"),
         ("c1cc[nH+]cc1", "an ion"),
         ("[NH3+]CCC(=O)[O-]", "zwitterion"),
@@ -76,6 +81,13 @@ def test_one_model_answers_and_the_other_says_why_not():
 )
 def test_radicals_and_ions(tmp_path, suffix, smiles, words):
     assert words in reason(written(tmp_path / f"a{suffix}", embedded(smiles)))
+
+
+@pytest.mark.parametrize("smiles", ["[c]1ccccc1", "[CH2]c1cccc([CH2])c1", "C[C]C", "C[S]", "[OH]"])
+def test_a_radical_is_refused_even_if_it_has_a_smiles(smiles):
+    part = graph_of([embedded(smiles)])
+    named = Molecule(tuple(range(len(part.elements))), "", 1.0, smiles)
+    assert "only closed shells" in why_no_molecule(named, part)
 
 
 def test_a_nitro_group_is_no_zwitterion():
@@ -90,9 +102,7 @@ def test_a_file_whose_bromine_was_deleted_is_not_benzene(tmp_path, suffix):
 
 @pytest.mark.parametrize("suffix", [".json", ".xyz", ".sdf"])
 def test_a_scan_that_shows_a_bare_carbon_is_not_benzene(tmp_path, suffix):
-    whole = scanned("Brc1ccccc1", noise=0)
-    completed = interpret(whole.subgraph(np.array(whole.elements) != "Br"))
-    assert completed.molecules[0].smiles == "c1ccccc1"
+    completed = scanned("c1ccccc1", noise=0, inferred=np.arange(12) == 11)
     completed.save(tmp_path / f"a{suffix}")
     assert "may be a radical" in reason(tmp_path / f"a{suffix}")
 
@@ -103,8 +113,8 @@ def test_hydrogens_that_a_scan_cannot_show_are_no_sign_of_a_radical():
 
 
 @pytest.mark.parametrize("suffix", [".json", ".sdf"])
-@pytest.mark.parametrize("problem", [verdict.AT_EDGE, verdict.TOO_DEEP, verdict.BROKEN])
-def test_a_fragment(tmp_path, problem, suffix):
+def test_a_fragment(tmp_path, suffix):
+    problem = "may go on beyond the measured area"
     fragment = scanned(PHENOL, problems=(problem,) * 13, bond_orders=np.zeros(0))
     fragment.save(tmp_path / f"a{suffix}")
     assert problem in reason(tmp_path / f"a{suffix}")
@@ -129,8 +139,8 @@ def test_a_giant_is_refused_without_a_look_at_its_chemistry():
 
 
 def test_an_element_that_afmgraph_does_not_know_is_named(tmp_path):
-    with pytest.raises(InputError, match=r"a\.xyz.* holds B\b"):
-        predict_properties(written(tmp_path / "a.xyz", embedded("OB(O)c1ccccc1")))
+    with pytest.raises(InputError, match=r"a\.xyz.* holds Se\b"):
+        predict_properties(written(tmp_path / "a.xyz", embedded("C[Se]c1ccccc1")))
 
 
 def test_a_drawing_as_xyz_has_no_shape():

@@ -14,6 +14,7 @@ from afmgraph_training.config import PropertyConfig
 from afmgraph_training.networks.cffn import Cffn
 from afmgraph_training.networks.cffn.settings import Settings
 from afmgraph_training.properties.baseline import fit_baseline
+from afmgraph_training.properties.calibration import calibrate
 from afmgraph_training.properties.scoring import tested_card
 from afmgraph_training.properties.store import PropertySet
 
@@ -37,7 +38,7 @@ class PropertyCourse:
             return checkpoint
         if config.start_from == "scratch":
             network = Cffn(config.network or Settings(), card)
-            _calibrate(network, self._dataset)
+            _fit_linear_part(network, self._dataset)
             return Checkpoint(network, "cffn")
         path = SHIPPED_PROPERTY_WEIGHTS.get(config.start_from, Path(config.start_from))
         checkpoint, earlier = self._loaded(path)
@@ -62,6 +63,7 @@ class PropertyCourse:
     def finish(self, checkpoint: Checkpoint) -> None:
         assert isinstance(checkpoint.networks, Cffn)
         checkpoint.networks.card = tested_card(checkpoint.networks, self._dataset)
+        calibrate(checkpoint.networks, self._dataset)
 
     def _loaded(self, path: Path) -> tuple[Checkpoint, Cffn]:
         checkpoint = load_checkpoint(path)
@@ -77,6 +79,7 @@ class PropertyCourse:
 def _untested(card: Card) -> Card:
     errors = {"test_error", "baseline_error"}
     tests = {"targets": {"__all__": errors}, "force_error": True, "test_molecules": True}
+    tests["intervals"] = True
     return Card.model_validate(card.model_dump(exclude=tests))  # type: ignore[arg-type]
 
 
@@ -84,7 +87,7 @@ def _adapted(earlier: Cffn, dataset: PropertySet) -> Cffn:
     """A network for the set's targets, with the earlier trunk and the heads of the same name."""
     network = Cffn(earlier.settings, dataset.card)
     network.trunk = earlier.trunk
-    _calibrate(network, dataset)
+    _fit_linear_part(network, dataset)
     new, old = network.readout, earlier.readout
     for place, before in enumerate(_untested(earlier.card).targets):
         for index, target in enumerate(dataset.card.targets):
@@ -97,7 +100,7 @@ def _adapted(earlier: Cffn, dataset: PropertySet) -> Cffn:
     return network
 
 
-def _calibrate(network: Cffn, dataset: PropertySet) -> None:
+def _fit_linear_part(network: Cffn, dataset: PropertySet) -> None:
     """Leave the network only what the linear model on counts gets wrong."""
     weights, scales = fit_baseline(dataset, network.settings.pair_potential)
     if dataset.card.forces:

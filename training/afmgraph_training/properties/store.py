@@ -7,13 +7,15 @@ from typing import Literal, Self
 
 import numpy as np
 
-from afmgraph.elements import ELEMENTS
 from afmgraph.errors import InputError
-from afmgraph.properties.inputs import BOND_FEATURES, INPUTS
+from afmgraph.properties.inputs import BOND_FEATURES, ELEMENTS, INPUTS
 from afmgraph.properties.manifest import Card, Domain, Target
 from afmgraph_training.archives import opened_archive, save_archive
 
 FORMAT_VERSION = 1
+# Splits of molecules unlike the training ones: to fit the intervals on, and to check them on.
+# A family's name may follow after a slash.
+UNUSUAL_VALIDATION, UNUSUAL_TEST = "unusual validation", "unusual test"
 _ENOUGH = 50  # training molecules with an element, for it to count as learnt
 
 
@@ -41,7 +43,7 @@ class PropertySet:
     """Examples laid end to end."""
 
     card: Card
-    splits: np.ndarray  # (molecules,) str: train, validation or test
+    splits: np.ndarray  # (molecules,) str: train, validation, test or an unusual one
     values: np.ndarray  # (molecules, targets)
     dipoles: np.ndarray  # (molecules, 3) D
     atom_starts: np.ndarray  # (molecules + 1,)
@@ -101,7 +103,7 @@ class PropertySet:
         save_archive(path, FORMAT_VERSION, arrays)
 
     def select(self, split: str) -> np.ndarray:
-        return np.flatnonzero(self.splits == split)
+        return np.flatnonzero((self.splits == split) | np.char.startswith(self.splits, f"{split}/"))
 
     def sizes(self, chosen: np.ndarray) -> np.ndarray:
         """The number of atoms of each of the `chosen` molecules."""

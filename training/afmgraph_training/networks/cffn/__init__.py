@@ -4,17 +4,18 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from afmgraph.elements import ELEMENTS
-from afmgraph.properties.inputs import INPUTS
+from afmgraph.properties.inputs import ELEMENTS, INPUTS
 from afmgraph.properties.manifest import Card
 from afmgraph_training.networks.base import Trainable
 from afmgraph_training.networks.cffn.counts import linear_features
 from afmgraph_training.networks.cffn.geometry import pairs_of
+from afmgraph_training.networks.cffn.novelty import Novelty
 from afmgraph_training.networks.cffn.readout import Readout, length
 from afmgraph_training.networks.cffn.settings import Settings
 from afmgraph_training.networks.cffn.trunk import Trunk
 
 _FORCE_WEIGHT = 100  # Å: how much more a force counts than its energy, as in the paper
+_VECTOR_WEIGHT = 2  # of a dipole's error, where its direction is known
 
 
 class Cffn(Trainable[dict[str, Tensor]]):
@@ -25,15 +26,20 @@ class Cffn(Trainable[dict[str, Tensor]]):
         self.settings, self.card = settings, card
         self.trunk = Trunk(settings)
         self.readout = Readout(card.targets, settings)
+        self.novelty = Novelty(settings.width) if card.intervals else None
 
     def forward(self, atoms: Tensor, bonds: Tensor, positions: Tensor) -> Tensor:
         """(batch, targets), each in its unit."""
         return self._read(atoms, bonds, positions)[0]
 
+    def with_states(self, atoms: Tensor, bonds: Tensor, positions: Tensor) -> tuple[Tensor, Tensor]:
+        """The values, and the atom states that they are read from: (batch, n, width)."""
+        values, _, states = self._read(atoms, bonds, positions)
+        return values, states
+
     def with_forces(self, atoms: Tensor, bonds: Tensor, positions: Tensor) -> tuple[Tensor, Tensor]:
         """The values, and minus the gradient of the first: (batch, n, 3)."""
-        # bfloat16 is too coarse for a derivative.
-        with torch.enable_grad(), torch.autocast(atoms.device.type, enabled=False):
+        with torch.enable_grad():
             positions = positions.detach().requires_grad_()
             values = self(atoms, bonds, positions)
             first, ones = values[:, 0], torch.ones_like(values[:, 0])
@@ -42,6 +48,12 @@ class Cffn(Trainable[dict[str, Tensor]]):
 
     def losses(self, batch: dict[str, Tensor], stage: str) -> dict[str, Tensor]:
         """Mean absolute errors, as shares of each target's scale; cross-entropy for a logit."""
+        # bfloat16 is too coarse for a derivative. Its noise also breaks the symmetry of a molecule
+        # such as methane, which then gets other values in float32.
+        with torch.autocast(batch["atoms"].device.type, enabled=False):
+            return self._losses(batch)
+
+    def _losses(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
         inputs, labels = [batch[name] for name in INPUTS], batch["values"]
         scales = self.readout.scales
         if self.card.forces:
@@ -50,14 +62,17 @@ class Cffn(Trainable[dict[str, Tensor]]):
                 "values": _known_mean(values, labels, scales).sum() / _FORCE_WEIGHT,
                 "forces": _known_mean(forces.flatten(), batch["forces"].flatten(), scales[0]),
             }
-        values, dipoles = self._read(*inputs)
+        values, dipoles, _ = self._read(*inputs)
         names = self.readout.names
         losses = dict(zip(names, _known_mean(values, labels, scales), strict=True))
         for name, vector in dipoles.items():
-            # Where its direction is known too, a dipole teaches three numbers.
-            missed = length(vector - batch["dipoles"].nan_to_num())
-            zero = 0 * batch["dipoles"][:, 0]
-            losses[name] = losses[name] + _known_mean(missed, zero, scales[names.index(name)])
+            # Where its direction is known, a dipole teaches three numbers. The error of its length
+            # is then left out: for a reversed vector, the two gradients would cancel.
+            place, is_directed = names.index(name), ~batch["dipoles"][:, 0].isnan()
+            of_vector = _VECTOR_WEIGHT * length(vector - batch["dipoles"].nan_to_num())
+            of_length = values[:, place] - labels[:, place].nan_to_num()
+            missed = torch.where(is_directed, of_vector, of_length)
+            losses[name] = _known_mean(missed, 0 * labels[:, place], scales[place])
         for name in self.readout.members["handed"]:
             agreement = (values * labels.nan_to_num())[:, names.index(name)]
             losses[name] = functional.softplus(-agreement).mean()
@@ -65,12 +80,11 @@ class Cffn(Trainable[dict[str, Tensor]]):
 
     def _read(
         self, atoms: Tensor, bonds: Tensor, positions: Tensor
-    ) -> tuple[Tensor, dict[str, Tensor]]:
+    ) -> tuple[Tensor, dict[str, Tensor], Tensor]:
         present = atoms[..., : len(ELEMENTS)].sum(-1, keepdim=True)
         state = self.trunk(atoms, bonds, pairs_of(positions, present, self.settings))
-        with torch.autocast(atoms.device.type, enabled=False):
-            features = linear_features(atoms, bonds, positions, self.settings.pair_potential)
-            return self.readout(state, positions, present, features)
+        features = linear_features(atoms, bonds, positions, self.settings.pair_potential)
+        return *self.readout(state, positions, present, features), state.atoms
 
 
 def _known_mean(values: Tensor, labels: Tensor, scales: Tensor) -> Tensor:

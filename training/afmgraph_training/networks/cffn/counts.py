@@ -3,8 +3,7 @@
 import torch
 from torch import Tensor
 
-from afmgraph.elements import ELEMENTS
-from afmgraph.properties.inputs import BOND_TYPES
+from afmgraph.properties.inputs import BOND_TYPES, ELEMENTS
 
 COUNTS = 1 + len(ELEMENTS) + len(BOND_TYPES) * len(ELEMENTS) ** 2
 _POWERS = 1, 2, 3

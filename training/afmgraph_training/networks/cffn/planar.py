@@ -4,8 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from afmgraph.elements import ELEMENTS
-from afmgraph.properties.inputs import BOND_FEATURES, BOND_TYPES
+from afmgraph.properties.inputs import BOND_FEATURES, BOND_TYPES, ELEMENTS
 
 _PATHS = 4
 
@@ -30,13 +29,13 @@ class PlanarLayer(nn.Module):
         `bonds`: (batch, BOND_FEATURES, n, n).
         """
         batch, atoms, _ = states.shape
-        ends = self.of_ends(elements).transpose(1, 2).to(states)
-        summed = (self.of_bonds @ bonds.flatten(2)).to(states).reshape(batch, _PATHS, atoms, atoms)
+        ends = self.of_ends(elements).transpose(1, 2)
+        summed = (self.of_bonds @ bonds.flatten(2)).reshape(batch, _PATHS, atoms, atoms)
         bonded = 2 * bonds[:, : len(BOND_TYPES)].sum(1, keepdim=True)
         graphs = (summed + ends[:, :, None] + ends[..., None]).sigmoid() * bonded
         # D^-1/2 (G + I) D^-1/2 X W
         scales = (1 + graphs.sum(-1, keepdim=True)).rsqrt()
-        mixed = self.convolve(self.norm(states)).to(states)
+        mixed = self.convolve(self.norm(states))
         mixed = scales * mixed.reshape(batch, atoms, _PATHS, -1).transpose(1, 2)
-        mixed = (scales * (mixed + (graphs @ mixed).to(states))).transpose(1, 2).flatten(2)
-        return states + self.out(functional.silu(mixed)).to(states)
+        mixed = (scales * (mixed + (graphs @ mixed))).transpose(1, 2).flatten(2)
+        return states + self.out(functional.silu(mixed))

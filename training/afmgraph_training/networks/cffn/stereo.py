@@ -46,7 +46,7 @@ class Gather(nn.Module):
 
     def forward(self, messages: Tensor, x: Tensor) -> Tensor:
         """(batch, rows, n × edge channels) and (batch, n, channels) → (batch, rows, channels)."""
-        mixtures = self.mixtures.index_select(1, self.columns).to(x)
+        mixtures = self.mixtures.index_select(1, self.columns)
         return messages @ (x[:, :, None] * mixtures).flatten(1, 2)
 
 
@@ -63,10 +63,10 @@ class StereoStart(nn.Module):
 
     def forward(self, atoms: Tensor, pairs: Pairs) -> tuple[Tensor, Tensor]:
         own, other, along = self.of_atoms(atoms).split(self.sizes, -1)
-        ends = own.to(atoms)[:, :, None] + other.to(atoms)[:, None]
-        edges = self.radial(pairs.radial).to(atoms) * (1 + ends)
+        ends = own[:, :, None] + other[:, None]
+        edges = self.radial(pairs.radial) * (1 + ends)
         vectors = self.gather(_directed(edges, pairs), along)
-        return edges, _by_axis(vectors, atoms).to(atoms)
+        return edges, _by_axis(vectors, atoms)
 
 
 class StereoLayer(nn.Module):
@@ -95,30 +95,28 @@ class StereoLayer(nn.Module):
         atoms = self.norm(state.atoms)
         ends, sent, along = self.of_atoms(atoms).split([2 * edge, channels, channels], -1)
         probes, carried = self.of_vectors(bounded(state.vectors)).split([3 * edge, channels], -1)
-        own, other = ends.to(atoms).split([edge, edge], -1)
-        a, b, c = probes.to(atoms).split([edge, edge, edge], -1)
+        own, other = ends.split([edge, edge], -1)
+        a, b, c = probes.split([edge, edge, edge], -1)
 
-        # A CPU is slower in bfloat16 on arrays this narrow.
-        with torch.autocast(atoms.device.type, enabled=False):
-            at_i, at_j, cosines = angles_and_torsions(a, b, pairs.directions)
-            joined = self.of_edges(state.edges) + own[:, :, None] + other[:, None]
-            messages = functional.silu(joined + at_i + at_j + cosines) * self.radial(pairs.radial)
+        at_i, at_j, cosines = angles_and_torsions(a, b, pairs.directions)
+        joined = self.of_edges(state.edges) + own[:, :, None] + other[:, None]
+        messages = functional.silu(joined + at_i + at_j + cosines) * self.radial(pairs.radial)
 
         plain = self.gather(messages.flatten(2), torch.cat([sent, carried.flatten(2)], -1))
         scalars, passed = plain.split([channels, 3 * channels], -1)
-        sources = torch.cat([along, b.flatten(2).to(along)], -1)
+        sources = torch.cat([along, b.flatten(2)], -1)
         directed = _by_axis(self.gather_directed(_directed(messages, pairs), sources), atoms)
-        pointing, moments = directed.to(atoms).split([channels, 3 * edge], -1)
-        vectors = state.vectors + pointing + _by_axis(passed, atoms).to(atoms)
+        pointing, moments = directed.split([channels, 3 * edge], -1)
+        vectors = state.vectors + pointing + _by_axis(passed, atoms)
         moments = moments.reshape(*a.shape[:2], 3, 3, edge) + c[:, :, :, None] * b[:, :, None]
         hands = state.hands + signed_torsions(a, moments)
 
         first, second = self.mix(bounded(vectors)).split([channels, channels], -1)
         unhanded = (1 + hands * hands).log()
-        news = [atoms.to(scalars), scalars, dot(first, second), unhanded.to(scalars)]
+        news = [atoms, scalars, dot(first, second), unhanded]
         change, gates = self.update(torch.cat(news, -1)).split([self.width, channels], -1)
-        vectors = vectors + (gates[:, :, None] * first).to(atoms)
-        return State(state.atoms + change.to(atoms), vectors, hands, state.edges + messages)
+        vectors = vectors + (gates[:, :, None] * first)
+        return State(state.atoms + change, vectors, hands, state.edges + messages)
 
 
 def _directed(messages: Tensor, pairs: Pairs) -> Tensor:

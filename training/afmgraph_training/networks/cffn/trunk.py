@@ -3,8 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from afmgraph.elements import ELEMENTS, GROUPS
-from afmgraph.properties.inputs import ATOM_FEATURES, BOND_FEATURES
+from afmgraph.properties.inputs import ATOM_FEATURES, BOND_FEATURES, ELEMENTS, GROUPS
 from afmgraph_training.networks.cffn.geometry import Pairs
 from afmgraph_training.networks.cffn.planar import PlanarLayer
 from afmgraph_training.networks.cffn.settings import Settings
@@ -42,7 +41,7 @@ class Trunk(nn.Module):
 
     def forward(self, atoms: Tensor, bonds: Tensor, pairs: Pairs) -> State:
         elements = atoms[..., : len(ELEMENTS)]
-        first = self.embed(atoms[..., : self.embed.in_features]).to(atoms.dtype)
+        first = self.embed(atoms[..., : self.embed.in_features])
         edges, vectors = self.start(first, pairs)
         if self.fusion == "early":
             edges = edges + self.embed_bonds(bonds)
@@ -51,7 +50,7 @@ class Trunk(nn.Module):
         state = State(first, vectors, hands, edges)
 
         if self.fusion in ("intermediate", "late"):
-            apart = self.embed_planar(atoms[..., :_EVEN]).to(atoms.dtype)
+            apart = self.embed_planar(atoms[..., :_EVEN])
             for planar in self.planar:
                 apart = planar(apart, elements, bonds)
             apart = self.finish_planar(apart)
@@ -62,7 +61,7 @@ class Trunk(nn.Module):
                 state = state._replace(atoms=state.atoms + apart)
             state = stereo(state, pairs)
         last = self.finish(state.atoms)
-        return state._replace(atoms=(last + apart if self.fusion == "late" else last).to(first))
+        return state._replace(atoms=last + apart if self.fusion == "late" else last)
 
 
 def _embedding(features: int, width: int) -> nn.Linear:

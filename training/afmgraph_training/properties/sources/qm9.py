@@ -2,18 +2,27 @@
 
 import csv
 import json
+from collections import Counter
 from collections.abc import Iterator
 from importlib.util import find_spec
+from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-from rdkit import Chem
+from rdkit import Chem, rdBase
+from rdkit.Chem import rdFingerprintGenerator
 
 from afmgraph.properties.inputs import network_inputs
 from afmgraph.properties.manifest import Readout, Target
 from afmgraph.properties.relax import relax
 from afmgraph_training.properties.sources.molecules import HARTREE, perceived
-from afmgraph_training.properties.store import Example, PropertySet
+from afmgraph_training.properties.store import (
+    UNUSUAL_TEST,
+    UNUSUAL_VALIDATION,
+    Example,
+    PropertySet,
+)
 
 _COLUMNS: dict[str, tuple[str, str, Readout, str]] = {
     # name: column, unit, read-out, description
@@ -44,13 +53,32 @@ _FREE_ATOMS = {
 _TOTALS = [list(_COLUMNS).index(name) for name in ("u0", "u", "h", "g")]
 _UNITS = np.array([HARTREE if target.unit == "eV" else 1 for target in TARGETS])
 _USUAL_SPLITS = {"train": 110_000, "validation": 10_000, "test": 10_831}
+_PER_UNUSUAL, _MOST_UNUSUAL = 10, 500
+
+
+class _Row(NamedTuple):
+    """A line of the tables, which is parsed only if it is wanted."""
+
+    header: list[str]
+    line: str
+    split: str
+
+    def fields(self) -> dict[str, str]:
+        return next(csv.DictReader([self.line], self.header))
 
 
 def qm9_set(count: int | None = None, relaxed: bool = False) -> PropertySet:
-    """The first `count` molecules of a fixed shuffle, in which each has its split for good."""
+    """The first `count` molecules of a fixed shuffle, in which each has its split for good.
+
+    A relaxed set, which is for users' molecules, also has the most unusual held-out ones.
+    """
+    rows = _shuffled_rows()
+    chosen = rows[:count]
+    if relaxed:
+        chosen += _rarest(rows, min(len(chosen) // _PER_UNUSUAL, _MOST_UNUSUAL))
     examples = (
         Example(network_inputs(relax(molecule) if relaxed else molecule), values, split)
-        for molecule, values, split in qm9_molecules(count)
+        for molecule, values, split in _molecules(chosen)
     )
     return PropertySet.gather(examples, "QM9", "relaxed" if relaxed else "given", TARGETS)
 
@@ -65,8 +93,7 @@ def subset(whole: PropertySet, sizes: dict[str, int]) -> PropertySet:
     return PropertySet.gather(examples, "Part of QM9", whole.card.geometry, TARGETS)
 
 
-def qm9_molecules(count: int | None) -> Iterator[tuple[Chem.Mol, list[float], str]]:
-    """Each with the values of TARGETS and its split. Bonds come from the positions."""
+def _shuffled_rows() -> list[_Row]:
     lines = []
     for table in sorted(_folder().glob("qm9_part*.csv")):
         with table.open(encoding="utf-8") as stream:
@@ -74,9 +101,32 @@ def qm9_molecules(count: int | None) -> Iterator[tuple[Chem.Mol, list[float], st
             lines += stream.readlines()
     rng = np.random.default_rng(0)
     splits = rng.permutation(np.repeat(list(_USUAL_SPLITS), list(_USUAL_SPLITS.values())))
-    order = rng.permutation(len(splits))[:count]
-    rows = csv.DictReader((lines[index] for index in order), header)
-    for row, split in zip(rows, splits[order].tolist(), strict=True):
+    return [_Row(header, lines[i], str(splits[i])) for i in rng.permutation(len(splits))]
+
+
+def _rarest(rows: list[_Row], count: int) -> list[_Row]:
+    """From each held-out split, the `count` with the rarest atom, told by its bonded neighbours."""
+    held_out = [row for row in rows if row.split != "train"]
+    morgan = rdFingerprintGenerator.GetMorganGenerator(radius=1)
+    with rdBase.BlockLogs():
+        molecules = [Chem.MolFromSmiles(row.fields()["SMILES"]) for row in held_out]
+    kinds = [
+        list(morgan.GetSparseCountFingerprint(each).GetNonzeroElements()) if each else []
+        for each in molecules
+    ]
+    seen = Counter(chain.from_iterable(kinds))
+    frequencies = [min(map(seen.__getitem__, own), default=len(rows)) for own in kinds]
+    ranked = [held_out[index] for index in np.argsort(frequencies, kind="stable")]
+    return [
+        row._replace(split=unusual)
+        for split, unusual in (("validation", UNUSUAL_VALIDATION), ("test", UNUSUAL_TEST))
+        for row in [row for row in ranked if row.split == split][:count]
+    ]
+
+
+def _molecules(rows: list[_Row]) -> Iterator[tuple[Chem.Mol, list[float], str]]:
+    """Each with the values of TARGETS and its split. Bonds come from the positions."""
+    for row, split in ((each.fields(), each.split) for each in rows):
         symbols = json.loads(row["Elements"].replace("'", '"'))
         # Numbers such as "0." are not JSON.
         numbers = row["XYZ_Ang"].replace("[", "").replace("]", "").split(",")

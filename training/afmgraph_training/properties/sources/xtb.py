@@ -1,9 +1,13 @@
 """The library's molecules, relaxed as a user's are, with GFN2-xTB's dipoles and gaps."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from copy import copy
+from functools import partial
+from itertools import chain
 
 import numpy as np
-from rdkit import Chem
+from rdkit import Chem, rdBase
+from rdkit.Chem import Descriptors, rdDistGeom
 from scipy.constants import angstrom, c, e, physical_constants
 from tblite.exceptions import TBLiteRuntimeError
 from tblite.interface import Calculator
@@ -11,14 +15,31 @@ from tblite.interface import Calculator
 from afmgraph.errors import InputError
 from afmgraph.properties.inputs import network_inputs
 from afmgraph.properties.manifest import Target
+from afmgraph.properties.positions import relaxed
 from afmgraph.properties.relax import relax
 from afmgraph_training.library import Library, Molecule
+from afmgraph_training.library.store import split_of
+from afmgraph_training.properties.sources import small, unusual
 from afmgraph_training.properties.sources.molecules import HARTREE, place
-from afmgraph_training.properties.store import Example, PropertySet
+from afmgraph_training.properties.store import (
+    UNUSUAL_TEST,
+    UNUSUAL_VALIDATION,
+    Example,
+    PropertySet,
+)
 
 _BOHR = physical_constants["Bohr radius"][0] / angstrom
 _DEBYE = 1e-21 / c / (e * angstrom)  # e Å
 _ODDS = {"flat": 1.0, "twisted": 1.0, "3D": 0.15}  # of being drawn: people image flat molecules
+# For each of these many entries: a small molecule, and a member of each unusual family.
+_PER_SMALL, _PER_UNUSUAL = 4, 50
+_MOST_UNUSUAL = 72
+_REPEATS = 54  # of a molecule of one heavy atom, which has no analogues to be learnt from
+_SMALL_SPLITS = {
+    "train": "train",
+    "test": f"{UNUSUAL_VALIDATION}/small",  # the larger share
+    "validation": f"{UNUSUAL_TEST}/small",
+}
 
 TARGETS = (
     Target(
@@ -39,9 +60,17 @@ TARGETS = (
 
 
 def xtb_set(count: int, library: Library) -> PropertySet:
-    """Labels for `count` entries, less those that fail. They keep the library's splits."""
-    data = "afmgraph's molecule library"
-    return PropertySet.gather(xtb_examples(count, library), data, "relaxed", TARGETS)
+    """Labels for `count` entries, less those that fail. They keep the library's splits.
+
+    Small and unusual molecules are added in proportion.
+    """
+    count = min(count, len(library))
+    examples = chain(
+        xtb_examples(count, library),
+        small_examples(count // _PER_SMALL),
+        unusual_examples(min(count // _PER_UNUSUAL, _MOST_UNUSUAL)),
+    )
+    return PropertySet.gather(examples, "afmgraph's molecule library", "relaxed", TARGETS)
 
 
 def xtb_examples(count: int, library: Library) -> Iterator[Example]:
@@ -49,12 +78,60 @@ def xtb_examples(count: int, library: Library) -> Iterator[Example]:
     odds = np.array([_ODDS[kind] for kind in library.kinds[entries]])
     turns = np.random.default_rng(0).exponential(1 / odds)
     for index in entries[np.argsort(turns)[:count]]:
-        try:
-            molecule = relax(library_molecule(library[index]))
-            values, dipole = xtb_labels(molecule)
-        except (InputError, TBLiteRuntimeError):
-            continue
-        yield Example(network_inputs(molecule), values, str(library.splits[index]), dipole=dipole)
+        yield from _labelled(partial(_relaxed_entry, library[index]), str(library.splits[index]))
+
+
+def small_examples(count: int) -> Iterator[Example]:
+    rng = np.random.default_rng(0)
+    for smiles in small.small_molecules()[:count]:
+        if small.is_everyday(smiles):
+            repeats = _REPEATS // max(1, small.heavy_atoms(smiles)) ** 2
+            for example in _labelled(partial(embedded, smiles), "train"):
+                yield from (_shaken(example, rng) for _ in range(repeats))
+        else:
+            yield from _labelled(partial(embedded, smiles), _SMALL_SPLITS[split_of(smiles)])
+
+
+def unusual_examples(count: int) -> Iterator[Example]:
+    """Up to `count` of each family."""
+    sides = {UNUSUAL_VALIDATION: unusual.FITTED_FAMILIES, UNUSUAL_TEST: unusual.CHECKED_FAMILIES}
+    for split, families in sides.items():
+        for name, templates in families.items():
+            for smiles in unusual.unusual_molecules(templates, count):
+                yield from _labelled(partial(embedded, smiles), f"{split}/{name}")
+
+
+def embedded(smiles: str) -> Chem.Mol:
+    """One conformer, relaxed as a user's is."""
+    molecule = Chem.AddHs(Chem.MolFromSmiles(smiles))
+    with rdBase.BlockLogs():
+        if rdDistGeom.EmbedMolecule(molecule, maxAttempts=3, randomSeed=1, useRandomCoords=True):
+            raise InputError(f"RDKit finds no shape for {smiles}.")
+    return relaxed(molecule)
+
+
+def _shaken(example: Example, rng: np.random.Generator) -> Example:
+    """By 1e-6 to 3e-3 Å: too little to change a label, but exact symmetry must not be learnt."""
+    shaken = copy(example)
+    shaken.positions = rng.normal(example.positions, 10 ** rng.uniform(-6, -2.5))
+    return shaken
+
+
+def _relaxed_entry(entry: Molecule) -> Chem.Mol:
+    return relax(library_molecule(entry))
+
+
+def _labelled(make: Callable[[], Chem.Mol], split: str) -> list[Example]:
+    """Its example, or none if it fails or is not for a model of neutral closed shells."""
+    try:
+        molecule = make()
+        if Descriptors.NumRadicalElectrons(molecule) or Chem.GetFormalCharge(molecule):
+            return []
+        inputs = network_inputs(molecule)
+        values, dipole = xtb_labels(molecule)
+    except (InputError, TBLiteRuntimeError):
+        return []
+    return [Example(inputs, values, split, dipole=dipole)]
 
 
 def library_molecule(entry: Molecule) -> Chem.Mol:
