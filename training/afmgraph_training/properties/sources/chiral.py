@@ -10,9 +10,8 @@ import numpy as np
 from rdkit import Chem, rdBase
 from rdkit.Chem import rdDistGeom
 
-from afmgraph.elements import ELEMENTS
 from afmgraph.formats.files import decoding, naming
-from afmgraph.properties.inputs import network_inputs
+from afmgraph.properties.inputs import ELEMENTS, network_inputs
 from afmgraph.properties.manifest import Target
 from afmgraph_training.library.store import split_of
 from afmgraph_training.properties.store import Example, PropertySet
