@@ -17,7 +17,7 @@ def evaluate(
     data: Annotated[
         list[str],
         typer.Argument(
-            help="A test set (paper, wide, wide-flat-3, wide-flat-1, surface) "
+            help="A test set (paper, wide, wide-flat-3, wide-flat-1, surface, laboratory) "
             "or a folder of labelled scans."
         ),
     ],

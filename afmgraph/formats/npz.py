@@ -16,6 +16,7 @@ from afmgraph.formats.files import PathLike, decoding, naming
 from afmgraph.scan import MAX_HEIGHTS, Placement, Scan, stack_shape
 
 FORMAT_VERSION = 1
+_FLAGS = ("size_assumed", "heights_assumed")
 _ML_SPM_STEP = 0.1  # Å between its images, which run from the farthest to the closest
 
 
@@ -32,6 +33,7 @@ def write_scan(path: PathLike, scan: Scan, **extra_arrays: ArrayLike) -> None:
         arrays["placement"] = (*scan.placement.origin, scan.placement.angle)
     if scan.amplitude is not None:
         arrays["peak_to_peak"] = scan.amplitude
+    arrays |= {flag: 1 for flag in _FLAGS if getattr(scan, flag)}
     with atomic_path(path) as temporary, temporary.open("wb") as file:
         np.savez_compressed(file, **arrays)
 
@@ -70,7 +72,8 @@ def _read_own(archive: ZipFile) -> Scan:
     amplitude = _number(archive, "peak_to_peak") if "peak_to_peak.npy" in names else None
     if amplitude is not None and not 0 < amplitude < math.inf:
         raise InputError(f"peak_to_peak is {amplitude:g}. Give a positive amplitude, in Å.")
-    return Scan(_array(archive, "df"), pixel_size, heights, placement, amplitude)
+    flags: dict = {flag: f"{flag}.npy" in names and bool(_number(archive, flag)) for flag in _FLAGS}
+    return Scan(_array(archive, "df"), pixel_size, heights, placement, amplitude, **flags)
 
 
 def _placement(archive: ZipFile) -> Placement:

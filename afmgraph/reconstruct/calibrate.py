@@ -10,7 +10,6 @@ from afmgraph.elements import ELEMENTS
 from afmgraph.evidence import NO_ATOM, Evidence
 from afmgraph.prepare import Prepared, network_channels, padded
 from afmgraph.prepare.level import levelled
-from afmgraph.reconstruct.grid import PIXEL_SIZE
 from afmgraph.reconstruct.views import SYMMETRIES, View
 from afmgraph.scan import MAX_SIDE, Scan
 

@@ -2,28 +2,61 @@
 
 from collections import Counter
 
+from afmgraph.calibration import Calibration
 from afmgraph.graph import Molecule, MoleculeGraph
 from afmgraph.scan import Scan
 
-_MOLECULES_LISTED = 10
+_MOLECULES_LISTED, _CANDIDATES_LISTED = 10, 5
 
 
 def summarise(graph: MoleculeGraph, scan: Scan) -> str:
     """The frame, the size of the graph, and its largest molecules."""
     heights, rows, columns = scan.df.shape
-    frame = f"{columns * scan.pixel_size:.1f} × {rows * scan.pixel_size:.1f} Å"
+    size = scan.pixel_size
+    if is_found := bool(scan.size_assumed and graph.calibration and graph.molecules):
+        size *= graph.calibration.scale  # type: ignore[union-attr]
+    frame = f"{'about ' * is_found}{columns * size:.1f} × {rows * size:.1f} Å"
+    if scan.size_assumed and not is_found:
+        frame = "unknown size"
     seen = graph.seen()
     found = f"{_count(len(seen.elements), 'atom')} and {_count(len(seen.bonds), 'bond')}"
-    lines = [f"{found} from {_count(heights, 'height')} of {frame} (model {graph.model})"]
+    lines = [
+        f"{found} from {_count(heights, 'height')} of {frame} (model {graph.model}{', fast' * graph.fast})"
+    ]
     molecules = graph.molecules
     for molecule in molecules[:_MOLECULES_LISTED]:
         lines.append(_line(molecule, graph))
-        lines += [f"    or {each.smiles}  (odds {each.odds:.2f})" for each in molecule.alternatives]
+        lines += _rivals(molecule)
     if len(molecules) > _MOLECULES_LISTED:
         lines.append(f"  and {len(molecules) - _MOLECULES_LISTED} more")
+    if graph.calibration and (found := _distortions(graph.calibration)):
+        lines.append(f"Calibration: {', '.join(found)}")
     if graph.match:
         lines.append(f"Match with a simulation: {graph.match.score:.2f}")
     return "\n".join(lines)
+
+
+def _rivals(molecule: Molecule) -> list[str]:
+    if not molecule.candidates:
+        return [f"    or {each.smiles}  (odds {each.odds:.2f})" for each in molecule.alternatives]
+    rows = [(each.probability, each.smiles) for each in molecule.candidates[:_CANDIDATES_LISTED]]
+    rows.append(
+        (
+            max(1 - sum(each.probability for each in molecule.candidates), 0),
+            "none of the candidates",
+        )
+    )
+    return [f"    {probability:.2f}  {name}" for probability, name in rows]
+
+
+def _distortions(calibration: Calibration) -> list[str]:
+    """Those that were found and corrected."""
+    changes = {
+        "scale": 0 if calibration.size_assumed else calibration.scale - 1,
+        "x against y": calibration.stretch**2 - 1,
+        "shear": calibration.shear,
+    }
+    return [f"{name} {change:+.0%}" for name, change in changes.items() if abs(change) >= 0.01]
 
 
 def _line(molecule: Molecule, graph: MoleculeGraph) -> str:

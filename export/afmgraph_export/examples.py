@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from afmgraph.elements import ELEMENTS
 from afmgraph.prepare.channels import CHANNELS
-from afmgraph.properties.inputs import ATOM_FEATURES, BOND_FEATURES, BOND_TYPES
+from afmgraph.properties.inputs import ATOM_FEATURES, BOND_FEATURES, BOND_TYPES, ELEMENTS
 from afmgraph.reconstruct.build import STEP_INPUTS
 from afmgraph.reconstruct.grid import EMPTY, WAITING
 

@@ -3,11 +3,11 @@
 from functools import cache
 
 import numpy as np
+from afmgraph.chemistry.evidence import Evidence
 from rdkit import Chem
 from rdkit.Chem import rdDepictor, rdForceFieldHelpers
 
 from afmgraph import MoleculeGraph
-from afmgraph.chemistry.evidence import Evidence
 from afmgraph.elements import ELEMENTS, GROUP_OF_ELEMENT
 
 STAND_INS = dict(zip(ELEMENTS, np.array(["H", "C", "N", "O", "F"])[GROUP_OF_ELEMENT], strict=True))

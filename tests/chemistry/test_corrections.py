@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
+from afmgraph.chemistry.solver import solve
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from rdkit import Chem
 from scipy.spatial import KDTree
 
 from afmgraph import MoleculeGraph
-from afmgraph.chemistry.solver import solve
 from chemistry.drawn import above, drawn, evidence, smiles_of, without
 
 BENZENE = drawn("c1ccccc1")

@@ -1,8 +1,7 @@
 import numpy as np
+from afmgraph.chemistry.pairing import UNPAIRED, pair_up
 from hypothesis import given, settings
 from hypothesis import strategies as st
-
-from afmgraph.chemistry.pairing import UNPAIRED, pair_up
 
 
 def best_by_trying_all(rewards, edges):

@@ -2,11 +2,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-
-from afmgraph import InputError, MoleculeGraph, Scan
 from afmgraph.chemistry.ranking import solve_and_rank
 from afmgraph.chemistry.solver import solve
 from afmgraph.chemistry.symmetry import count_poses
+
+from afmgraph import InputError, MoleculeGraph, Scan
 from afmgraph.report.summary import summarise
 from chemistry.drawn import drawn, evidence, smiles_of
 

@@ -2,11 +2,11 @@ from unittest import mock
 
 import numpy as np
 import pytest
+from afmgraph.chemistry.solver import solve
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit, softmax
 
-from afmgraph.chemistry.solver import solve
 from afmgraph.elements import ELEMENTS, GROUP_OF_ELEMENT
 from afmgraph.reconstruct.build import MAX_STEP_BATCH, NO_ATOMS, build
 from afmgraph.reconstruct.bundle import Manifest, Neighbours

@@ -7,15 +7,20 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 
 import numpy as np
 
 from afmgraph.errors import AfmgraphError
+from afmgraph.evidence import Evidence
 from afmgraph.graph import MoleculeGraph
+from afmgraph.knowledge import Knowledge
+from afmgraph.prepare import Prepared
 from afmgraph.reconstruct.bundle import DETECT_FILE
+from afmgraph.reconstruct.detect import Detection
 from afmgraph.reconstruct.model import Model, load_model
+from afmgraph.reconstruct.pipeline import conclude, perceive
 from afmgraph.scan import Scan
 from afmgraph_training.data.labelled import LabelledScan
 from afmgraph_training.evaluation.counts import count_outcome
@@ -69,15 +74,22 @@ def score(models: Sequence[Model], chunk: Sequence[LabelledScan]) -> list[Outcom
 
 def _predict(models: Sequence[Model], scans: Sequence[Scan]) -> list[list[MoleculeGraph]]:
     """Each model's graphs. Models with the same CNN, such as a bundle's orders, share its pass."""
-    detections = {}
-    predictions = []
-    for model in models:
-        manifest, thorough = model.manifest, bool(model.thorough)
-        detector = manifest.checksums[DETECT_FILE], manifest.thresholds.peak_score, thorough
-        if detector not in detections:
-            detections[detector] = [model.detect(scan, thorough=thorough) for scan in scans]
-        predictions.append(model.build(detections[detector]))
-    return predictions
+    passes: dict[tuple[str, float, int], Detection] = {}
+
+    def observe(model: Model, frames: Sequence[Prepared]) -> list[Evidence]:
+        detector = model.manifest.checksums[DETECT_FILE], model.manifest.thresholds.peak_score
+        keys = [(*detector, hash((each.images.tobytes(), each.frame))) for each in frames]
+        new = {key: frame for key, frame in zip(keys, frames, strict=True) if key not in passes}
+        passes.update(zip(new, model.detect([*new.values()]), strict=True))
+        return model.build([passes[key] for key in keys])
+
+    return [
+        [
+            conclude(each, Knowledge(), model.name, not model.thorough)
+            for each in perceive(scans, partial(observe, model), model.manifest, not model.thorough)
+        ]
+        for model in models
+    ]
 
 
 def score_stream(
