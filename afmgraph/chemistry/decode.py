@@ -70,7 +70,7 @@ def read_frame(
     least = min(_LEAST_SHARE * wanted, max(named, default=np.inf))
     for size, (indices, region) in zip(sizes, found, strict=True):
         own = _pins_near(knowledge, evidence.points[indices], evidence.points)
-        is_cut = region.problem == AT_EDGE and size < 0.9 * (wanted or np.inf)
+        is_cut = region.problem == AT_EDGE and not abs(size - wanted) < 0.1 * wanted
         is_debris = size < least or (not wanted and region.problem and size < 4)
         if is_cut or is_debris:
             own = Knowledge(atoms=own.atoms, bonds=own.bonds)

@@ -5,23 +5,26 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.spatial import KDTree
+from scipy.special import expit
 
+from afmgraph.calibration import Calibration
+from afmgraph.chemistry.atom_types import prior
 from afmgraph.chemistry.confidence import shipped_fit
 from afmgraph.chemistry.decode import decode
-from afmgraph.chemistry.program import PRIOR_TERMS, TERMS
-from afmgraph.elements import ELEMENTS, GROUP_OF_ELEMENT, symbol_indices
+from afmgraph.chemistry.program import IMAGE_TERMS, PRIOR_TERMS
+from afmgraph.elements import ELEMENTS, GROUP_OF_ELEMENT, METAL, symbol_indices
 from afmgraph.errors import InputError
 from afmgraph.evidence import FAR, Evidence
 from afmgraph.graph import MoleculeGraph
 from afmgraph.knowledge import Knowledge
 
-# No network has weighed the geometry, and its hydrogens are as they were given.
+# No network has weighed the geometry, so here it counts in full.
 _WEIGHTS = (
-    dict.fromkeys(TERMS, 1.0)
+    dict.fromkeys(IMAGE_TERMS, 1.0)
     | dict.fromkeys(PRIOR_TERMS, 0.0)
-    | {"element": 0.0, "element prior": 0.15, "state": 0.3, "neighbours": 0.1}
-    | {"unseen": 2.0, "hidden": 0.0, "lost": 100.0}
+    | {"element": 0.15, "state": 0.6, "neighbours": 0.1, "hidden": 0.0, "lost": 100.0}
 )
+_UNSEEN = 1.5  # the weight of a hydrogen that is missing, in a graph that has others
 
 
 def interpret(
@@ -46,18 +49,15 @@ def interpret(
         return graph
 
     # Boron and metals stand only for themselves.
-    groups = np.where(
-        np.arange(len(ELEMENTS)) < ELEMENTS.index("B"), GROUP_OF_ELEMENT, -np.arange(len(ELEMENTS))
-    )
-    in_group = groups[symbol_indices(seen.elements), None] == groups
-    p_elements = np.pad(in_group / in_group.sum(axis=1, keepdims=True), ((0, 0), (0, 1)))
+    places = np.arange(len(ELEMENTS))
+    groups = np.where(places < ELEMENTS.index("B"), GROUP_OF_ELEMENT, -places)
+    shares = (groups[symbol_indices(seen.elements), None] == groups) * expit(-prior().first_of_element)
+    p_elements = np.pad(shares / shares.sum(axis=1, keepdims=True), ((0, 0), (0, 1)))
     floor = min(-depth, seen.positions[:, 2].min(initial=0))
-    margins = np.where(at_edge[~graph.inferred], 0, FAR)
-    evidence = Evidence(
-        seen.positions, p_elements, seen.bonds, np.ones(len(seen.bonds)), margins, floor, floor
-    )
-    knowledge = Knowledge()
-    solved = decode(evidence, knowledge, shipped_fit().model_copy(update={"weights": _WEIGHTS}))
+    margins, certain = np.where(at_edge[~graph.inferred], 0, FAR), np.ones(len(seen.bonds))
+    evidence = Evidence(seen.positions, p_elements, seen.bonds, certain, margins, floor, floor)
+    weights = _WEIGHTS | {"unseen": _UNSEEN * ("H" in seen.elements)}
+    solved = decode(evidence, Knowledge(), shipped_fit().model_copy(update={"weights": weights}))
 
     # An added hydrogen is as sure as the atom nearest to it, which carries it.
     _, given = KDTree(seen.positions).query(solved.positions)
@@ -66,16 +66,9 @@ def interpret(
     ends = np.sort(given[solved.bonds], axis=1).tolist()
     return replace(
         graph,
-        positions=np.concatenate(
-            [
-                graph.seen().positions,
-                (graph.calibration.undone if graph.calibration else np.asarray)(
-                    solved.positions[len(seen.elements) :]
-                ),
-            ]
-        ),
+        positions=(graph.calibration or Calibration()).undone(solved.positions),
         elements=tuple(
-            seen.elements[source] if symbol == ELEMENTS[-1] else symbol
+            seen.elements[source] if symbol == METAL else symbol
             for symbol, source in zip(solved.elements, given, strict=True)
         ),
         confidences=confidences,

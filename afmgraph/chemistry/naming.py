@@ -1,7 +1,9 @@
 """A structure's SMILES, and when two are the same molecule."""
 
 from collections.abc import Iterator
+from itertools import compress
 
+import numpy as np
 from rdkit import Chem, rdBase
 
 from afmgraph.chemistry.atom_types import TYPES
@@ -9,7 +11,7 @@ from afmgraph.chemistry.molecules import BOND_TYPES, new_atom
 from afmgraph.chemistry.program import Structure
 from afmgraph.elements import METAL
 
-_MOST_FORMS = 1000
+_MOST_FORMS = 400
 _PLACE = {each: place for place, each in enumerate(TYPES)}
 
 
@@ -35,13 +37,11 @@ def identity(smiles: str) -> str:
 
 
 def in_usual_form(structure: Structure) -> Structure:
-    """A π radical in its most aromatic resonance form, so that one molecule has one SMILES."""
+    """A π radical in one resonance form: on the rim, and with the most aromatic atoms."""
 
-    def rank(form: Structure) -> tuple[int, int, str]:
-        if (molecule := _molecule(form, METAL)) is None:
-            return 1, 0, ""
-        degrees = sum(TYPES[form.types[site]].degree for site in _pi_radicals(form))
-        return -len(molecule.GetAromaticAtoms()), degrees, Chem.MolToSmiles(molecule)
+    def rank(form: Structure) -> tuple[int, str]:
+        molecule = _molecule(form, METAL)
+        return (-len(molecule.GetAromaticAtoms()), Chem.MolToSmiles(molecule)) if molecule else (1, "")
 
     if not _pi_radicals(structure):
         return structure
@@ -51,7 +51,8 @@ def in_usual_form(structure: Structure) -> Structure:
             if (key := tuple(other.orders.values())) not in seen:
                 seen.add(key)
                 forms.append(other)
-    return min(forms, key=rank)
+    degrees = [sum(TYPES[form.types[site]].degree for site in _pi_radicals(form)) for form in forms]
+    return min(compress(forms, np.equal(degrees, min(degrees))), key=rank)
 
 
 def _pi_radicals(structure: Structure) -> list[int]:

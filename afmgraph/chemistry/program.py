@@ -22,11 +22,11 @@ from afmgraph.chemistry.atom_types import (
     prior,
 )
 from afmgraph.chemistry.geometry import Shape
+from afmgraph.chemistry.parts import connected_parts, neighbours_of
 from afmgraph.chemistry.search import Choice, Search, Sum
 from afmgraph.chemistry.sites import Sites
 from afmgraph.elements import ELEMENTS
 from afmgraph.evidence import NO_ATOM
-from afmgraph.reconstruct.components import label_components
 
 IMAGE_TERMS = (
     "presence",  # of a heavy atom, or of none, by the network
@@ -58,7 +58,7 @@ _CUT = 0.7  # Å; with a smaller margin, an unseen neighbour is more likely heav
 _CUT_SLOPE = 4.0  # its cost for each Å of margin beyond that
 _CLASH = 0.95  # Å between two heavy atoms
 _LONGEST_TO_HYDROGEN = 1.65  # Å
-_NARROWEST = np.cos(np.radians(75))
+_NARROWEST, _STRAIGHT = np.cos(np.radians([75, 150]))
 _LEAST_P_HEAVY, _LEAST_P_ELEMENT, _LEAST_P_BOND = 0.01, 0.01, 0.02  # of a choice that is offered
 _LISTED = np.log(9)  # an element that the user lists is in the molecule nine times out of ten
 _WORST_STATE = 9.0  # a type that costs this much more than its element's best is not offered
@@ -94,13 +94,8 @@ class Structure(NamedTuple):
 
     def parts(self) -> list[list[int]]:
         """The sites of each connected part but stray atoms, largest first."""
-        ends = np.array(list(self.orders), int).reshape(-1, 2)
-        labels = label_components(len(self.sites), *ends.T)
-        parts: dict[int, list[int]] = {}
-        for site, atom_type in self.types.items():
-            if not IS_STRAY[atom_type]:
-                parts.setdefault(labels[site], []).append(site)
-        return sorted(parts.values(), key=len, reverse=True)
+        atoms = [site for site, each in self.types.items() if not IS_STRAY[each]]
+        return sorted(connected_parts(neighbours_of(atoms, self.orders)), key=len, reverse=True)
 
 
 class Program:
@@ -357,7 +352,7 @@ class Program:
                     self._atoms(bonds, -1 * (-sign == CHARGES)),
                 )
                 self._row([own, opposite], upper=0)
-            self._forbid_narrow_angles(site, bonds)
+            self._limit_angles(site, bonds)
         self._row([self._atoms(range(len(sites)), CHARGES)], 0, 0)
 
     def _add_choice(self, site: int) -> None:
@@ -373,12 +368,19 @@ class Program:
             ]
         )
 
-    def _forbid_narrow_angles(self, site: int, bonds: Mapping[int, Mapping[int, int]]) -> None:
-        """Unless the bonds are given: a three-ring is nearly always a point too many."""
+    def _limit_angles(self, site: int, bonds: Mapping[int, Mapping[int, int]]) -> None:
+        """A three-ring is nearly always a point too many, unless its bonds are given."""
         sites, others = self._sites, list(bonds)
         along = sites.evidence.points[others] - sites.evidence.points[site]
         along /= sites.distances[site, others, None]
-        for a, b in np.argwhere(along @ along.T > _NARROWEST):
+        cosines = along @ along.T
+        # No angle to a lost atom is in `angle_costs`, so it must suit the type outright.
+        if (seen := sites.likely_bonds[site, others] & (sites.evidence.p_heavy[others] > 0.5)).sum() == 1:
+            for lost in np.flatnonzero(sites.is_lost[others]):
+                is_straight = cosines[lost, seen.argmax()] < _STRAIGHT
+                unsuited = self._atoms([site], (SHAPES == Shape.LINEAR) != is_straight)
+                self._row([unsuited, _sum([bonds[others[lost]][1]])], upper=1)
+        for a, b in np.argwhere(cosines > _NARROWEST):
             pairs = [(min(site, others[k]), max(site, others[k])) for k in (a, b)]
             if a < b and not any(
                 self._constraints.bonds.get(p, sites.p_bonds[p] == 1) for p in pairs

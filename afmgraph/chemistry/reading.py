@@ -22,7 +22,7 @@ from afmgraph.chemistry.program import Constraints, Program, Structure
 from afmgraph.chemistry.sites import SAME_PLACE, Sites
 from afmgraph.chemistry.verdict import BAD_VALENCE, problem_of
 from afmgraph.elements import INDEX_OF_SYMBOL
-from afmgraph.evidence import Evidence
+from afmgraph.evidence import NO_ATOM, Evidence
 from afmgraph.graph import Candidate
 from afmgraph.knowledge import Knowledge
 
@@ -109,7 +109,7 @@ class Region:
 
     def ranking(self, knowledge: Knowledge) -> list[Structure]:
         """The best structures that keep to the elements, the formula and the corrections."""
-        sites = self.sites
+        sites = Sites(_with_open_hydrogens(self.sites, knowledge))
         places = np.array([pin.position for pin in knowledge.atoms if pin.element]).reshape(-1, 3)
         sites = sites.with_lost(places[sites.nearest(places)[0] > _PINNED])
         sites = sites.with_open_sites(outer=bool(knowledge.formula))
@@ -188,6 +188,17 @@ def _ranked(structures: Iterator[Structure]) -> list[Structure]:
 def _identity(structure: Structure, metal: str) -> str:
     smiles = smiles_of(structure, metal)
     return identity(smiles) if smiles else ""
+
+
+def _with_open_hydrogens(sites: Sites, knowledge: Knowledge) -> Evidence:
+    """A network that mistook an atom is no witness to that atom's hydrogens."""
+    p = sites.evidence.p_elements.copy()
+    for pin in knowledge.atoms:
+        (distance,), (site,) = sites.nearest(np.array(pin.position))
+        if distance < _PINNED and p[site].argmax() != INDEX_OF_SYMBOL.get(pin.element or "", NO_ATOM):
+            own = sites.likely_bonds[site] & (p[:, 0] > 0.5)
+            p[own, 0] = p[own, NO_ATOM] = (p[own, 0] + p[own, NO_ATOM]) / 2
+    return sites.evidence._replace(p_elements=p)
 
 
 def _constraints(knowledge: Knowledge, sites: Sites) -> Constraints:

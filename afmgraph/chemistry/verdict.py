@@ -18,7 +18,8 @@ TOO_LARGE = "too large"
 
 _BOND = 1.5  # Å, to a heavy atom that could take an open site
 _LEVEL = 0.35  # the sine of the steepest bond in a molecule that lies flat
-_GAP = 1.35  # Å between two hydrogens that stand in for lost atoms of one ring
+_CLASH = 1.2  # Å between two hydrogens
+_GAP = 2.1  # Å; where a ring has lost two atoms, the hydrogens that replace them are 1.7 Å apart
 _LEAST_RINGLESS = 5  # heavy atoms; fewer could be the top of anything
 
 
@@ -75,25 +76,30 @@ def problem_of(structure: Structure, beside_water: bool = False) -> str:
         is_conjugated = sum(each.shape is Shape.TETRAHEDRAL for each in types) <= len(part) / 3
         if any(_may_go_down(structure, each, is_conjugated) for each in added) and len(part) > 1:
             return TOO_DEEP
-    if added:
-        carriers, places = zip(*added, strict=True)
-        apart = np.not_equal.outer(carriers, carriers)
-        if (apart & (cdist(places, places) < _GAP)).any():
-            return BROKEN
-    return ""
+    return BROKEN if added and _faces_a_gap(structure, added) else ""
+
+
+def _faces_a_gap(structure: Structure, added: list[Hydrogen]) -> bool:
+    """Whether hydrogens stand in for the lost atoms of a ring."""
+    carriers, places = map(np.array, zip(*added, strict=True))
+    types = [TYPES[structure.types[atom]] for atom in carriers]
+    ends_chain = np.array([each.degree == 1 and each.pi == 1 and each.element == "C" for each in types])
+    distances = np.where(carriers[:, None] == carriers, np.inf, cdist(places, places))
+    return bool((distances < np.where(ends_chain, _GAP, _CLASH)).any())
 
 
 def _may_go_down(structure: Structure, hydrogen: Hydrogen, is_conjugated: bool) -> bool:
     """Whether a heavy atom in the hydrogen's stead would be out of sight.
 
-    There can be none under a conjugated molecule that is level: that is where the surface is.
+    There can be none right under a level, conjugated molecule: that is where the surface is.
     """
     evidence = structure.sites.evidence
     here = evidence.points[hydrogen.carrier]
     if here[2] + _BOND * direction(here, hydrogen.position)[2] >= evidence.floor:
         return False
     others = evidence.points[_neighbours(structure, hydrogen.carrier)]
-    return not is_conjugated or any(abs(direction(here, other)[2]) > _LEVEL for other in others)
+    is_beside = TYPES[structure.types[hydrogen.carrier]].shape is not Shape.TETRAHEDRAL
+    return is_beside or not is_conjugated or any(abs(direction(here, other)[2]) > _LEVEL for other in others)
 
 
 def _neighbours(structure: Structure, atom: int) -> list[int]:

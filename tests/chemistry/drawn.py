@@ -3,9 +3,11 @@
 from functools import cache
 
 import numpy as np
-from afmgraph.chemistry.evidence import Evidence
+from afmgraph.evidence import FAR, Evidence
+from afmgraph.formats.conformers import force_field
+from afmgraph.reconstruct.views import mean_evidence
 from rdkit import Chem
-from rdkit.Chem import rdDepictor, rdForceFieldHelpers
+from rdkit.Chem import rdDepictor
 
 from afmgraph import MoleculeGraph
 from afmgraph.elements import ELEMENTS, GROUP_OF_ELEMENT
@@ -14,8 +16,8 @@ STAND_INS = dict(zip(ELEMENTS, np.array(["H", "C", "N", "O", "F"])[GROUP_OF_ELEM
 
 
 @cache
-def drawn(smiles):
-    """With groups only. Atoms are numbered as in the SMILES, and hydrogens follow."""
+def drawn(smiles, groups=True):
+    """By default with groups only. Atoms are numbered as in the SMILES, and hydrogens follow."""
     molecule = Chem.AddHs(Chem.MolFromSmiles(smiles))
     rdDepictor.Compute2DCoords(molecule)
     conformer = molecule.GetConformer()
@@ -26,13 +28,14 @@ def drawn(smiles):
             middle = (positions[ends[-2:]].mean(axis=0) + positions[atom.GetIdx()]) / 2
             positions[ends[-2:]] = middle + np.array([[0, 0, 0.9], [0, 0, -0.9]])
     conformer.SetPositions(positions)
-    rdForceFieldHelpers.MMFFOptimizeMolecule(molecule, "MMFF94s")
+    force_field(molecule).Minimize()
     positions = conformer.GetPositions()
     skeleton = positions[: molecule.GetNumHeavyAtoms()]
     positions = positions @ np.linalg.svd(skeleton - skeleton.mean(axis=0))[2].T
     positions[:, 2] -= positions[:, 2].max()
+    elements = [atom.GetSymbol() for atom in molecule.GetAtoms()]
+    elements = [STAND_INS[symbol] for symbol in elements] if groups else elements
     bonds = [(bond.GetBeginAtomIdx(), bond.GetEndAtomIdx()) for bond in molecule.GetBonds()]
-    elements = [STAND_INS[atom.GetSymbol()] for atom in molecule.GetAtoms()]
     return MoleculeGraph(positions, elements, np.ones(len(elements)), bonds, np.ones(len(bonds)))
 
 
@@ -48,14 +51,12 @@ def smiles_of(graph):
     return [molecule.smiles for molecule in graph.molecules]
 
 
-def evidence(graph, atoms=None, bonds=None, floor=-1.25):
-    """Certain of everything but `atoms` {index: {element: p}} and `bonds` {pair: p}."""
+def evidence(graph, atoms=None, bonds=None, margins=FAR):
+    """As sure as networks get, but for `atoms` {index: {element: p}} and `bonds` {pair: p}."""
     calls = [(atoms or {}).get(i, {symbol: 1}) for i, symbol in enumerate(graph.elements)]
     p_elements = np.array([[call.get(name, 0.0) for name in (*ELEMENTS, "none")] for call in calls])
     p_pairs = dict.fromkeys(map(tuple, graph.bonds.tolist()), 1.0) | (bonds or {})
-    p_pairs = dict(sorted(p_pairs.items()))
-    pairs = np.array(list(p_pairs), int).reshape(-1, 2)
-    at_edge = np.zeros(len(calls), bool)
-    return Evidence(
-        graph.positions, p_elements, pairs, np.array(list(p_pairs.values())), at_edge, floor
-    )
+    pairs, margins = np.array(list(p_pairs), int).reshape(-1, 2), np.resize(margins, len(calls))
+    p_bonds = np.array(list(p_pairs.values()))
+    view = Evidence(graph.positions, p_elements, pairs, p_bonds, margins, -1.25, -0.8)
+    return mean_evidence([view, view])

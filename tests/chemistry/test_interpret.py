@@ -74,21 +74,25 @@ def test_no_stereochemistry_is_claimed():
     ("graph", "depth", "problem"),
     [
         (above(drawn("C"), 1.25), 1.25, verdict.TOO_DEEP),
-        (without(drawn("c1ccccc1"), 0, 6), 1.25, verdict.BAD_VALENCE),
-        (without(drawn("c1ccccc1"), 0, 1, 6, 7), 1.25, verdict.BROKEN),
+        (without(drawn("c1ccccc1"), 0, 6), 1.25, verdict.BROKEN),
+        (without(drawn("c1ccccc1"), 0, 1, 6, 7), np.inf, verdict.BROKEN),
         (without(drawn("c1ccc2ccccc2c1"), 0, 1, 10, 11), 1.25, verdict.BROKEN),
-        (without(drawn("c1ccc2c(c1)[nH]c1ccccc12"), 0, 13), 1.25, verdict.BAD_VALENCE),
-        (drawn("[CH]1C=Cc2cccc3cccc1c23"), np.inf, verdict.BAD_VALENCE),
-        (without(drawn("Brc1ccccc1"), *range(1, 12)), 1.25, verdict.LONE_ATOM),
-        (above(drawn("O=S1(=O)c2ccccc2-c2ccccc21"), 1.6), 1.6, verdict.TOO_DEEP),
+        (without(drawn("c1ccc2c(c1)[nH]c1ccccc12"), 0, 13), 1.25, verdict.BROKEN),
     ],
-    ids=["top", "ring-1", "ring-2", "fused-2", "fused-1", "radical", "adatom", "half a sulfonyl"],
+    ids=["top", "ring-1", "ring-2", "fused-2", "fused-1"],
 )
 def test_a_fragment_stays_as_it_is(graph, depth, problem):
     result = interpret(graph, depth=depth)
     assert [(each.smiles, each.problem) for each in result.molecules] == [(None, problem)]
     assert result.groups == graph.groups
     assert not result.bond_orders.any()
+
+
+def test_a_radical_has_a_smiles_and_an_adatom_is_no_molecule():
+    phenalenyl = "[CH]1C=Cc2cccc3cccc1c23"
+    assert smiles_of(interpret(drawn(phenalenyl))) == [phenalenyl]
+    adatom = interpret(without(drawn("Brc1ccccc1"), *range(1, 12)))
+    assert (adatom.groups, adatom.molecules) == (("halogen",), [])
 
 
 def test_the_low_side_of_a_tilted_ring_could_hold_anything():

@@ -26,7 +26,7 @@ def metalated(rng: Generator, molecule: Molecule) -> Molecule:
         centre = positions[pair].mean(axis=0)
         ring = np.flatnonzero((numbers == 7) & (np.linalg.norm(positions - centre, axis=1) < 2.3))
         if len(ring) == 4:
-            metal = _atoms([_METAL], [centre + (0, 0, rng.normal(-0.1, 0.2))], [0.5])
+            metal = _atoms([_METAL], [np.add(centre, (0, 0, rng.normal(-0.1, 0.2)))], [0.5])
             links = np.column_stack([ring, np.full(4, len(numbers))])
             charges = molecule.charges.copy()
             charges[ring] = charges[ring].mean() + (charges[pair].sum() - 0.5) / 4

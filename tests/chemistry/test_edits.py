@@ -1,0 +1,99 @@
+from dataclasses import replace
+
+import pytest
+from rdkit import Chem
+
+from afmgraph import InputError, MoleculeGraph
+from afmgraph.calibration import Calibration
+from afmgraph.chemistry.decode import CONFLICT
+from afmgraph.knowledge import Knowledge
+from afmgraph.reconstruct.pipeline import Perception, conclude
+from chemistry.drawn import drawn, evidence, smiles_of
+
+CALIBRATION = Calibration(1.1, 1.02, 0.05)
+
+
+def predicted(smiles, atoms=None):
+    seen = evidence(drawn(smiles, groups=False), atoms)
+    return conclude(Perception(seen, CALIBRATION, ("Noisy.",)), Knowledge(), "random", False)
+
+
+def names(*smiles):
+    return list(map(Chem.CanonSmiles, smiles))
+
+
+@pytest.mark.parametrize(
+    ("smiles", "edit", "expected"),
+    [
+        ("Clc1ccccc1", lambda g: g.with_element(0, "Br"), "Brc1ccccc1"),
+        ("Clc1ccccc1", lambda g: g.with_element(0, "O"), "Oc1ccccc1"),
+        ("Clc1ccccc1", lambda g: g.with_element(4, "N"), "Clc1ccncc1"),
+        ("Clc1ccccc1", lambda g: g.with_element(9, "I"), "Clc1ccc(I)cc1"),
+        ("Clc1ccccc1", lambda g: g.with_atom("Br", 3), "Clc1cc(Br)ccc1"),
+        ("Clc1ccccc1", lambda g: g.without_atom(0), "c1ccccc1"),
+        ("Clc1ccccc1", lambda g: g.without_atom(9), "Clc1cc[c]cc1"),
+        ("Clc1ccccc1", lambda g: g.without_atom(0).with_element(0, "N"), "c1ccncc1"),
+        ("Clc1ccccc1", lambda g: g.with_element(0, "Br").with_element(0, "I"), "Ic1ccccc1"),
+        ("[c]1ccccc1", lambda g: g.with_atom("H", 0), "c1ccccc1"),
+    ],
+)
+def test_an_edit_stands_and_the_rest_follows(smiles, edit, expected):
+    graph = edit(predicted(smiles))
+    assert smiles_of(graph) == names(expected)
+    assert (graph.model, graph.calibration, graph.warnings[-1]) == ("random", CALIBRATION, "Noisy.")
+
+
+def test_a_bond_can_be_removed_and_made_again():
+    biphenyl = predicted("c1ccccc1-c1ccccc1")
+    apart = biphenyl.without_bond(5, 6)
+    assert len(apart.molecules) == 2
+    assert smiles_of(apart.with_bond(5, 6)) == smiles_of(biphenyl)
+
+
+def test_an_edit_against_a_clear_image_is_not_sure_until_it_is_taken_back():
+    graph = predicted("c1ccc2ccccc2c1")
+    edited = graph.with_element(0, "S")
+    assert "S" in edited.elements
+    assert edited.molecules[0].confidence < 0.5
+    assert edited.warnings[0].startswith(CONFLICT)
+    restored = edited.with_element(0, "C")
+    assert (smiles_of(restored), restored.warnings) == (smiles_of(graph), ("Noisy.",))
+
+
+def test_an_alternative_can_be_taken_also_after_saving(tmp_path):
+    predicted("Brc1ccccc1", {0: {"Br": 0.4, "Cl": 0.6}}).save(tmp_path / "a.json")
+    graph = MoleculeGraph.load(tmp_path / "a.json")
+    other = graph.molecules[0].alternatives[0]
+    chosen = graph.with_alternative(other)
+    assert smiles_of(chosen) == [other.smiles]
+    assert chosen.molecules[0].confidence > graph.molecules[0].confidence
+    chosen.save(tmp_path / "b.json")
+    loaded = MoleculeGraph.load(tmp_path / "b.json")
+    assert loaded.to_dict() == chosen.to_dict()
+    assert smiles_of(loaded.with_knowledge(elements="C,Cl,Br")) == [other.smiles]
+
+
+def test_a_result_without_evidence_can_be_edited():
+    graph = replace(predicted("Clc1ccccc1"), evidence=None)
+    assert smiles_of(graph.with_element(4, "N")) == names("Clc1ccncc1")
+
+
+def test_a_graph_that_was_changed_by_hand_keeps_no_stale_confidence():
+    graph = predicted("Brc1ccccc1", {0: {"Br": 0.4, "Cl": 0.6}})
+    [molecule] = replace(graph, elements=("I", *graph.elements[1:])).molecules
+    assert (molecule.smiles, molecule.confidence, molecule.alternatives) == ("Ic1ccccc1", 0, ())
+
+
+@pytest.mark.parametrize(
+    ("edit", "cause"),
+    [
+        (lambda g: g.with_element(99, "N"), "no atom 99"),
+        (lambda g: g.with_element(0, "Xx"), "Xx"),
+        (lambda g: g.with_bond(0, 4), "Å apart"),
+        (lambda g: g.with_bond(0, 9), "hydrogen"),
+        (lambda g: g.with_atom("H", 0), "No molecule"),
+    ],
+)
+def test_an_impossible_edit_is_refused(edit, cause):
+    with pytest.raises(InputError, match=cause):
+        edit(predicted("Clc1ccccc1"))
