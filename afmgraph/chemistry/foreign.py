@@ -51,7 +51,9 @@ def interpret(
     # Boron and metals stand only for themselves.
     places = np.arange(len(ELEMENTS))
     groups = np.where(places < ELEMENTS.index("B"), GROUP_OF_ELEMENT, -places)
-    shares = (groups[symbol_indices(seen.elements), None] == groups) * expit(-prior().first_of_element)
+    shares = (groups[symbol_indices(seen.elements), None] == groups) * expit(
+        -prior().first_of_element
+    )
     p_elements = np.pad(shares / shares.sum(axis=1, keepdims=True), ((0, 0), (0, 1)))
     floor = min(-depth, seen.positions[:, 2].min(initial=0))
     margins, certain = np.where(at_edge[~graph.inferred], 0, FAR), np.ones(len(seen.bonds))

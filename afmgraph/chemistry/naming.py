@@ -41,7 +41,9 @@ def in_usual_form(structure: Structure) -> Structure:
 
     def rank(form: Structure) -> tuple[int, str]:
         molecule = _molecule(form, METAL)
-        return (-len(molecule.GetAromaticAtoms()), Chem.MolToSmiles(molecule)) if molecule else (1, "")
+        return (
+            (-len(molecule.GetAromaticAtoms()), Chem.MolToSmiles(molecule)) if molecule else (1, "")
+        )
 
     if not _pi_radicals(structure):
         return structure

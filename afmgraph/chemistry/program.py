@@ -375,7 +375,9 @@ class Program:
         along /= sites.distances[site, others, None]
         cosines = along @ along.T
         # No angle to a lost atom is in `angle_costs`, so it must suit the type outright.
-        if (seen := sites.likely_bonds[site, others] & (sites.evidence.p_heavy[others] > 0.5)).sum() == 1:
+        if (
+            seen := sites.likely_bonds[site, others] & (sites.evidence.p_heavy[others] > 0.5)
+        ).sum() == 1:
             for lost in np.flatnonzero(sites.is_lost[others]):
                 is_straight = cosines[lost, seen.argmax()] < _STRAIGHT
                 unsuited = self._atoms([site], (SHAPES == Shape.LINEAR) != is_straight)

@@ -195,7 +195,9 @@ def _with_open_hydrogens(sites: Sites, knowledge: Knowledge) -> Evidence:
     p = sites.evidence.p_elements.copy()
     for pin in knowledge.atoms:
         (distance,), (site,) = sites.nearest(np.array(pin.position))
-        if distance < _PINNED and p[site].argmax() != INDEX_OF_SYMBOL.get(pin.element or "", NO_ATOM):
+        if distance < _PINNED and p[site].argmax() != INDEX_OF_SYMBOL.get(
+            pin.element or "", NO_ATOM
+        ):
             own = sites.likely_bonds[site] & (p[:, 0] > 0.5)
             p[own, 0] = p[own, NO_ATOM] = (p[own, 0] + p[own, NO_ATOM]) / 2
     return sites.evidence._replace(p_elements=p)

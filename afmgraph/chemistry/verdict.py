@@ -83,7 +83,9 @@ def _faces_a_gap(structure: Structure, added: list[Hydrogen]) -> bool:
     """Whether hydrogens stand in for the lost atoms of a ring."""
     carriers, places = map(np.array, zip(*added, strict=True))
     types = [TYPES[structure.types[atom]] for atom in carriers]
-    ends_chain = np.array([each.degree == 1 and each.pi == 1 and each.element == "C" for each in types])
+    ends_chain = np.array(
+        [each.degree == 1 and each.pi == 1 and each.element == "C" for each in types]
+    )
     distances = np.where(carriers[:, None] == carriers, np.inf, cdist(places, places))
     return bool((distances < np.where(ends_chain, _GAP, _CLASH)).any())
 
@@ -99,7 +101,11 @@ def _may_go_down(structure: Structure, hydrogen: Hydrogen, is_conjugated: bool) 
         return False
     others = evidence.points[_neighbours(structure, hydrogen.carrier)]
     is_beside = TYPES[structure.types[hydrogen.carrier]].shape is not Shape.TETRAHEDRAL
-    return is_beside or not is_conjugated or any(abs(direction(here, other)[2]) > _LEVEL for other in others)
+    return (
+        is_beside
+        or not is_conjugated
+        or any(abs(direction(here, other)[2]) > _LEVEL for other in others)
+    )
 
 
 def _neighbours(structure: Structure, atom: int) -> list[int]:

@@ -157,7 +157,9 @@ def test_a_metal_is_named_only_by_the_user():
     phenyl = replace(phenyl, positions=phenyl.positions - phenyl.positions[0])
     other = without(replace(phenyl, positions=-phenyl.positions), 0)
     pair = side_by_side(phenyl, other, gap=0)
-    bridge = replace(pair, bonds=[*pair.bonds, (0, 12)], bond_confidences=np.ones(len(pair.bonds) + 1))
+    bridge = replace(
+        pair, bonds=[*pair.bonds, (0, 12)], bond_confidences=np.ones(len(pair.bonds) + 1)
+    )
     seen = evidence(bridge, {0: {"*": 1}})
     assert smiles_of(told(seen)) == [Chem.CanonSmiles("c1ccccc1*c1ccccc1")]
     assert smiles_of(told(seen, elements="C,H,Ag")) == [Chem.CanonSmiles("c1ccccc1[Ag]c1ccccc1")]

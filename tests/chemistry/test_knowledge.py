@@ -8,7 +8,9 @@ from afmgraph import InputError
 from afmgraph.knowledge import Knowledge, hill_formula, parse_formula
 
 
-@pytest.mark.parametrize("text", ["C8H4N2", " C8 H4 N2 ", "C₈H₄N₂", "C6H4(CN)2", "N2C8H4", "((CN)C3H2)2"])
+@pytest.mark.parametrize(
+    "text", ["C8H4N2", " C8 H4 N2 ", "C₈H₄N₂", "C6H4(CN)2", "N2C8H4", "((CN)C3H2)2"]
+)
 def test_a_formula_may_be_written_as_people_write_it(text):
     assert Knowledge.of(formula=text).formula == "C8H4N2"
 
