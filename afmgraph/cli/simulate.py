@@ -1,6 +1,5 @@
 """`afmgraph simulate`."""
 
-import math
 from pathlib import Path
 from typing import Annotated
 
@@ -11,9 +10,6 @@ from afmgraph.errors import InputError
 from afmgraph.formats import write_scan
 from afmgraph.formats.files import check_output, naming
 from afmgraph.scan import MAX_HEIGHTS
-
-_MARGIN = 4.0  # Å between the outermost atom and the frame's edge
-_SMALLEST_FRAME = 16.0  # Å
 
 
 def simulate(
@@ -35,11 +31,14 @@ def simulate(
     tilt: Annotated[
         tuple[float, float], typer.Option(metavar="X Y", help="The probe's rest position, in Å.")
     ] = (0.0, 0.0),
+    potential: Annotated[
+        str, typer.Option(metavar="NAME", help="Of the atoms: density or lennard-jones.")
+    ] = "density",
 ) -> None:
     """Simulate constant-height CO-tip images of a structure, seen from above along z."""
     from afmgraph import simulate as simulator
     from afmgraph.formats.structures import read_structure
-    from afmgraph.simulate.images import standard_heights
+    from afmgraph.simulate.images import framed, pixels_across, standard_heights
 
     check_output(output, [".npz"], [Path(structure[:255])])
     for name, length in {"--step": step, "--pixel-size": pixel_size, "--width": width}.items():
@@ -47,19 +46,17 @@ def simulate(
             raise InputError(f"{name} is {length:g}. Give a positive length, in Å.")
     positions, numbers, charges = read_structure(structure)
 
-    low, high = positions.min(axis=0), positions.max(axis=0)
-    sides = [width or max(_SMALLEST_FRAME, side + 2 * _MARGIN) for side in (high - low)[:2]]
-    columns, rows = (math.ceil(round(side / pixel_size, 6)) for side in sides)
-    centre = np.array([columns, rows]) * pixel_size / 2
-    positions = positions + np.array([*(centre - (low + high)[:2] / 2), -high[2]])
+    side = pixels_across(width, pixel_size) if width else None
+    positions, (rows, columns) = framed(positions, pixel_size, (side, side) if side else None)
     with naming(structure):
         scan = simulator.simulate(
             positions,
             numbers,
             charges,
+            potential=potential,
             shape=(rows, columns),
             pixel_size=pixel_size,
-            heights=standard_heights(positions, numbers, heights, step) + lift,
+            heights=standard_heights(positions, numbers, heights, step, potential) + lift,
             tip=simulator.Tip((stiffness, stiffness), tilt),
             amplitude=amplitude,
         )

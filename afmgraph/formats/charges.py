@@ -7,7 +7,7 @@ from rdkit import Chem
 from rdkit.Chem import rdPartialCharges
 from scipy.spatial import KDTree
 
-from afmgraph.elements import COVALENT_RADII, element_indices
+from afmgraph.elements import COVALENT_RADII, INDEX_OF_SYMBOL, METAL, element_indices
 
 _BOND_STRETCH = 1.25  # atoms are bonded within this multiple of the sum of their covalent radii
 _SATURATED_DEGREE = {6: 4, 14: 4, 7: 3, 15: 3, 8: 2, 16: 2}
@@ -28,6 +28,11 @@ def gasteiger_charges(molecule: Chem.Mol) -> np.ndarray:
     return np.array([atom.GetDoubleProp("_GasteigerCharge") for atom in molecule.GetAtoms()])
 
 
+def is_metal(numbers: np.ndarray) -> np.ndarray:
+    """(n,) bool, for atomic numbers."""
+    return element_indices(numbers) == INDEX_OF_SYMBOL[METAL]
+
+
 def bonds_from_distances(positions: np.ndarray, numbers: np.ndarray) -> np.ndarray:
     """(m, 2): the pairs of atoms that are close enough to be bonded, the lower index first."""
     reach = _BOND_STRETCH * COVALENT_RADII[element_indices(numbers)]
@@ -40,10 +45,11 @@ def molecule_from_distances(positions: np.ndarray, numbers: np.ndarray) -> Chem.
     """Bonds from distances and hybridisation from the number of neighbours.
 
     That is all that Gasteiger's method needs. A search for bond orders would take exponential
-    time, and fail on radicals and cut-out sheets.
+    time, and fail on radicals and cut-out sheets. The method knows no metals, so hydrogen, which
+    is about as electronegative, stands in for them.
     """
     molecule = Chem.RWMol()
-    for number in numbers.tolist():
+    for number in np.where(is_metal(numbers), 1, numbers).tolist():
         molecule.AddAtom(Chem.Atom(number))
     for first, second in bonds_from_distances(positions, numbers).tolist():
         molecule.AddBond(first, second, Chem.BondType.SINGLE)

@@ -14,7 +14,7 @@ from afmgraph.errors import InputError
 from afmgraph.formats import structure_files as files
 from afmgraph.formats.charges import bonds_from_distances
 from afmgraph.formats.files import PathLike, decoding, naming
-from afmgraph.formats.instruments.survey import is_instrument_file
+from afmgraph.formats.instruments.readers import is_instrument_file
 from afmgraph.formats.orders import with_orders, with_problems
 from afmgraph.formats.result_json import read_result
 from afmgraph.formats.selection import is_npz

@@ -10,7 +10,7 @@ from ase.data import chemical_symbols
 from rdkit import Chem
 from scipy.spatial import KDTree
 
-from afmgraph.elements import ELEMENTS, element_indices
+from afmgraph.elements import KNOWN, element_indices
 from afmgraph.errors import InputError
 from afmgraph.formats.conformers import surface_positions
 from afmgraph.formats.files import decoding
@@ -104,7 +104,7 @@ def check_elements(numbers: np.ndarray) -> None:
     if others := sorted(set(numbers[element_indices(numbers) < 0])):
         raise InputError(
             f"The structure holds {', '.join(chemical_symbols[number] for number in others)}. "
-            f"afmgraph knows only {', '.join(ELEMENTS)}: remove other atoms, such as a substrate."
+            f"afmgraph knows only {KNOWN}: remove other atoms."
         )
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from rdkit import Chem, rdBase
 
 from afmgraph.errors import InputError
-from afmgraph.formats.charges import gasteiger_charges, molecule_from_distances
+from afmgraph.formats.charges import gasteiger_charges, is_metal, molecule_from_distances
 from afmgraph.formats.files import PathLike, naming
 from afmgraph.formats.structure_files import (
     check_count,
@@ -75,6 +75,8 @@ def _from_molecule(molecule: Chem.Mol) -> Structure:
     if all(atom.HasProp("PartialCharge") for atom in atoms):
         charges = np.array([atom.GetDoubleProp("PartialCharge") for atom in atoms])
         return Structure(positions, numbers, _checked_charges(charges))
+    if is_metal(numbers).any():  # so that each way to write a complex gives the same charges
+        molecule = molecule_from_distances(positions, numbers)
     return Structure(positions, numbers, gasteiger_charges(molecule))
 
 

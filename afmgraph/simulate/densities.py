@@ -43,6 +43,7 @@ CARBON = ATOM_TYPES.index("C")
 
 # The square roots of Grimme's D3 coefficients, against aromatic carbon's, as in ELEMENTS.
 _DISPERSION = np.array([0.35, 1, 2.9, 0.86, 2.6, 0.68, 2.2, 0.52, 1.87, 2.56, 3.7, 1.1, 2.5])
+_HEAVY_HALOGENS = (17, 35, 53)
 _C6 = 20.0  # eV Å⁶, between a carbon atom and the whole CO
 _PENETRATION = 0.6  # overlapping clouds also attract; this share of the repulsion remains
 _DECAY = 4.0  # of the repulsion, 1/Å
@@ -120,7 +121,7 @@ class Densities:
         overlaps = _PENETRATION * self.overlaps[types] * np.exp(scatter - SWELLING * charges)
         # A deeper attraction is broader, but curves as much at the height of a scan.
         c6 = _C6 * self.attraction * (1 + (self.attraction_depth - self.lifts[CARBON]) / 3.4) ** 8
-        halogens = np.isin(numbers, (17, 35, 53))
+        halogens = np.isin(numbers, _HEAVY_HALOGENS)
         lone_pairs = self.screening * _LONE_PAIRS[types]
         axial = _AXIAL_CHARGES[types] * np.where(halogens, self.sigma_hole, self.screening)
         central = self.screening * MULLIKEN_SHARE * charges + lone_pairs - 2 * axial
@@ -139,13 +140,22 @@ class Densities:
             ]
             for side, own in ((1, axial - lone_pairs), (-1, axial))
         ]
-        # A halogen becomes two halves across its bond, neither right under the probe.
-        across = self.halogen_width * outward[halogens, 1::-1] * (1, -1)
-        sites[halogens, 3:] *= (0.5 * (1 + (self.halogen_width / HEIGHT) ** 2) ** 6, 0.5, 0.5)
-        twins = sites[halogens]
-        sites[halogens, :2] += across
-        twins[:, :2] -= across
-        return np.concatenate([sites, twins, *on_axes], dtype=np.float32)
+        ovals = with_oval_halogens(sites, numbers, outward, self.halogen_width)
+        return np.concatenate([ovals, *on_axes], dtype=np.float32)
+
+
+def with_oval_halogens(
+    sites: np.ndarray, numbers: np.ndarray, outward: np.ndarray, width: float
+) -> np.ndarray:
+    """The atoms' `sites` with each Cl, Br and I in two halves, `width` Å to either side."""
+    sites, halogens = sites.copy(), np.isin(numbers, _HEAVY_HALOGENS)
+    across = width * outward[halogens, 1::-1] * (1, -1)
+    # Each repels a little more than half, since neither is right under the probe.
+    sites[halogens, 3:] *= (0.5 * (1 + (width / HEIGHT) ** 2) ** 6, 0.5, 0.5)
+    twins = sites[halogens]
+    sites[halogens, :2] += across
+    twins[:, :2] -= across
+    return np.concatenate([sites, twins])
 
 
 def tempered(large: float, small: float, hydrogen: float) -> np.ndarray:

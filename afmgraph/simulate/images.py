@@ -1,97 +1,101 @@
 """Simulating a stack of images of a set of atoms."""
 
 import math
+import os
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from afmgraph.elements import ELEMENTS, element_indices
 from afmgraph.errors import InputError
 from afmgraph.scan import Scan, stack_shape
-from afmgraph.simulate.cpu import vertical_forces
-from afmgraph.simulate.model import (
-    LEVEL_SPACING,
-    RADII,
-    WELL_DEPTHS,
-    Tip,
-    contact_height,
-    pack_sites,
-)
-from afmgraph.simulate.oscillation import frequency_shift_weights, levels_swept
+from afmgraph.simulate.model import Tip
+from afmgraph.simulate.specimen import Potential, Specimen
 
-# The paper's closest image: the apex's mean height, relative to `contact_height`.
-CLOSEST_GAP = -0.05  # Å
 MAX_SWEEP = 10.0  # Å from the highest apex position to the lowest
-_BAND = 64  # rows whose forces are held at once
+_SHAPE = (128, 128)
+_MARGIN = 4.0  # Å between the outermost atom and the frame's edge
+_SMALLEST_FRAME = 16.0  # Å
 
 
 def simulate(
-    positions: ArrayLike,
-    numbers: ArrayLike,
-    charges: ArrayLike,
+    positions: ArrayLike | str | os.PathLike[str],
+    numbers: ArrayLike | None = None,
+    charges: ArrayLike | None = None,
     *,
-    shape: tuple[int, int] = (128, 128),
+    potential: str = Potential.density,
+    shape: tuple[int, int] | None = None,
     pixel_size: float = 0.125,
     heights: ArrayLike | None = None,
     tip: Tip = Tip(),  # noqa: B008 (frozen)
     amplitude: float = 1.0,
     threads: int | None = None,
 ) -> Scan:
-    """The scan of atoms at `positions` (n, 3) in Å, with atomic `numbers` and `charges` in e.
+    """The scan of atoms, or of a SMILES or a structure file.
 
-    The frame starts at x = y = 0 and has `shape` (y, x) pixels. `heights` are the apex's mean z,
-    by default those of `standard_heights`. `amplitude` is peak to peak, in Å.
+    Args:
+        positions: (n, 3) Å, in a frame that starts at x = y = 0. A SMILES or a file's structure
+            is centred in the frame, with its highest atom at z = 0.
+        numbers: (n,) atomic numbers, with `positions`. 0 is a metal without a name.
+        charges: (n,) partial charges in e, with `positions`.
+        potential: "density" or "lennard-jones".
+        shape: (y, x) pixels. By default 128 × 128 for `positions`, and otherwise it fits.
+        heights: The apex's mean z, by default those of `standard_heights`.
+        amplitude: Peak to peak, in Å.
     """
-    positions, elements, charges = _checked_atoms(positions, numbers, charges)
+    if isinstance(positions, str | os.PathLike):
+        from afmgraph.formats.structures import read_structure
+
+        if numbers is not None or charges is not None:
+            raise InputError("A SMILES or a file has its own numbers and charges. Leave them out.")
+        positions, numbers, charges = read_structure(positions)
+        positions, shape = framed(positions, pixel_size, shape)
+    if numbers is None or charges is None:
+        raise InputError("Give numbers and charges with the positions, or give a SMILES.")
+    specimen = Specimen.of(positions, numbers, charges, potential)
     if heights is None:
-        heights = standard_heights(positions, numbers)
+        heights = standard_heights(positions, numbers, potential=potential)
     # An empty scan first, so that a frame past the limits is refused before any work.
-    size = stack_shape((np.size(heights), *shape))
+    size = stack_shape((np.size(heights), *(_SHAPE if shape is None else shape)))
     scan = Scan(np.zeros(size, np.float32), pixel_size, np.asarray(heights))
     _check_tip(tip)
     if not (amplitude > 0 and amplitude + np.ptp(scan.heights) <= MAX_SWEEP):
         raise InputError(
             f"The amplitude must be positive and, with the heights, span at most {MAX_SWEEP:g} Å."
         )
-
-    swept = levels_swept(amplitude)
-    starts = (scan.heights.max() - scan.heights) / LEVEL_SPACING
-    levels = math.ceil(round(starts.max(), 6)) + swept
-    weights = frequency_shift_weights(starts, swept, levels)
-    packed_tip = tip.packed(top=scan.heights.max() + (swept - 1) / 2 * LEVEL_SPACING)
-    for row in range(0, shape[0], _BAND):
-        band = scan.df[:, row : row + _BAND]
-        shifted = positions - (0, row * pixel_size, 0)
-        sites = pack_sites(shifted, RADII[elements], WELL_DEPTHS[elements], charges)
-        _, rows, columns = band.shape
-        forces = vertical_forces(sites, packed_tip, (levels, rows, columns), pixel_size, threads)
-        band[:] = np.einsum("hl,lyx->hyx", weights, forces)
+    scan.df[:] = specimen.images(
+        tip, amplitude, scan.heights, size[1:], scan.pixel_size, threads=threads
+    )
     return scan
 
 
 def standard_heights(
-    positions: np.ndarray, numbers: ArrayLike, count: int = 10, step: float = 0.1
+    positions: ArrayLike,
+    numbers: ArrayLike,
+    count: int = 10,
+    step: float = 0.1,
+    potential: str = Potential.density,
 ) -> np.ndarray:
-    """The apex heights of the paper's protocol for these atoms, closest first."""
-    radii = RADII[element_indices(np.asarray(numbers))]
-    return contact_height(positions[:, 2], radii) + CLOSEST_GAP + step * np.arange(count)
+    """The apex heights at which these atoms show their bonds, closest first."""
+    closest = Specimen.of(positions, numbers, np.zeros(np.shape(numbers)), potential).closest
+    return closest + step * np.arange(count)
 
 
-def _checked_atoms(
-    positions: ArrayLike, numbers: ArrayLike, charges: ArrayLike
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    positions, numbers, charges = np.asarray(positions), np.asarray(numbers), np.asarray(charges)
-    if not numbers.size or positions.shape != (numbers.size, 3) or charges.shape != numbers.shape:
-        raise InputError("Give n atoms, at least one: positions (n, 3), numbers and charges (n,).")
-    if not (np.isfinite(positions).all() and np.isfinite(charges).all()):
-        raise InputError("The positions and charges must be finite.")
-    elements = element_indices(numbers)
-    if (elements < 0).any():
-        raise InputError(
-            f"Atomic number {numbers[elements < 0][0]} cannot be simulated. "
-            f"The elements are {', '.join(ELEMENTS)}."
-        )
-    return positions, elements, charges
+def framed(
+    positions: np.ndarray, pixel_size: float, shape: tuple[int, int] | None = None
+) -> tuple[np.ndarray, tuple[int, int]]:
+    """The positions centred in a frame with their top at z = 0, and its shape (y, x)."""
+    if not 1e-6 < pixel_size < math.inf:
+        raise InputError(f"The pixel size is {pixel_size:g}. Give a positive number, in Å.")
+    low, high = positions.min(axis=0), positions.max(axis=0)
+    if shape is None:
+        width, depth = np.maximum((high - low)[:2] + 2 * _MARGIN, _SMALLEST_FRAME)
+        shape = pixels_across(depth, pixel_size), pixels_across(width, pixel_size)
+    x, y = (np.array(shape[::-1]) * pixel_size - (low + high)[:2]) / 2
+    return positions + np.array([x, y, -high[2]]), shape
+
+
+def pixels_across(length: float, pixel_size: float) -> int:
+    return math.ceil(round(length / pixel_size, 6))
 
 
 def _check_tip(tip: Tip) -> None:

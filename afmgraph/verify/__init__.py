@@ -3,71 +3,95 @@
 from dataclasses import replace
 
 import numpy as np
+from rdkit.Chem import rdPartialCharges
 from scipy.spatial import KDTree
 
+from afmgraph.elements import ATOMIC_NUMBERS, symbol_indices
 from afmgraph.errors import InputError
+from afmgraph.formats.charges import molecule_from_distances
 from afmgraph.graph import Match, MoleculeGraph
-from afmgraph.scan import Scan
+from afmgraph.scan import MAX_SIDE, Scan
+from afmgraph.simulate.model import PROBE_LENGTH
+from afmgraph.simulate.specimen import Potential, Specimen
 from afmgraph.verify.detail import PIXEL, Detail, detail_of
-from afmgraph.verify.fit import Fit, fit_tip
+from afmgraph.verify.fit import USUAL_AMPLITUDE, Fit, fit_tip
+from afmgraph.verify.frame import TrueFrame
 from afmgraph.verify.score import match_score
-from afmgraph.verify.specimen import Specimen
 
 __all__ = ["simulated_image", "verify"]
 
 _LEAST_SIDE = 4.0  # Å
-_MOST_AMPLITUDE = 7.0  # Å; with the heights that are tried, all that the simulator sweeps
+_MOST_AMPLITUDE = 7.0  # Å; the time grows with it
 _WINDOW = 10.0  # Å; the tip is fitted to the atoms within this distance of one of them
 _SURROUNDINGS = 2.0  # Å
+_FINEST_PIXEL = 0.08  # Å; a simulation has no finer detail
 
 
 def verify(graph: MoleculeGraph, scan: Scan) -> MoleculeGraph:
     """The graph with its `match` to `scan`, or with a warning that says why there is none."""
     try:
-        specimen, detail, fit = _fitted(graph, scan)
+        specimen, _, detail, fit = _fitted(graph, scan)
     except InputError as error:
         warnings = dict.fromkeys([*graph.warnings, str(error)])
         return replace(graph, match=None, warnings=tuple(warnings))
     images = [
-        specimen.images(fit.tip, [height], shift, detail.images.shape[1:], PIXEL)
+        specimen.images(
+            fit.tip, _amplitude(scan), np.array([height]), detail.images.shape[1:], PIXEL, shift
+        )
         for height, shift in zip(fit.heights, fit.shifts, strict=True)
     ]
     score = match_score(detail, np.concatenate(images))
-    height = float(fit.heights[0] - detail.heights[0])
+    height = float(fit.heights[0] - detail.heights[0]) - PROBE_LENGTH
     return replace(graph, match=Match(score, height, fit.tip.stiffness[0]))
 
 
 def simulated_image(graph: MoleculeGraph, scan: Scan) -> np.ndarray:
-    """(y, x): `scan.closest_image` as `graph.match` simulates it, with that mean and spread."""
-    if graph.match is None:
-        raise InputError("The graph has no match to simulate. Call verify(graph, scan) first.")
+    """(y, x): `scan.closest_image` as the graph would give it, with that mean and spread."""
     # A match does not hold the tilt and the shift, but the fit finds the same ones again.
-    specimen, _, fit = _fitted(graph, scan)
-    tip = replace(fit.tip, stiffness=(graph.match.stiffness,) * 2)
-    measured = scan.closest_image
-    (image,) = specimen.images(
-        tip, [graph.match.height], fit.shifts[0], measured.shape, scan.pixel_size
-    )
+    specimen, frame, detail, fit = _fitted(graph, scan)
+    pixel_size = max(scan.pixel_size * frame.scale, _FINEST_PIXEL)
+    height, shape = fit.heights[:1] - detail.heights[0], frame.shape(pixel_size)
+    (image,) = specimen.images(fit.tip, _amplitude(scan), height, shape, pixel_size, fit.shifts[0])
+    image, measured = frame.to_stated(image, pixel_size), scan.closest_image
     known = ~np.isnan(measured)
     ours, theirs = image[known].astype(float), measured[known].astype(float)
     return (image - ours.mean()) * (theirs.std() / (ours.std() or 1)) + theirs.mean()
 
 
-def _fitted(graph: MoleculeGraph, scan: Scan) -> tuple[Specimen, Detail, Fit]:
+def _amplitude(scan: Scan) -> float:
+    return scan.amplitude or USUAL_AMPLITUDE
+
+
+def _fitted(graph: MoleculeGraph, scan: Scan) -> tuple[Specimen, TrueFrame, Detail, Fit]:
+    """The specimen, the detail and the fit all have the true frame's corner at x = y = 0."""
     if not graph.elements:
         raise InputError("Not verified: there are no atoms to simulate.")
-    if (min(scan.df.shape[1:]) - 1) * scan.pixel_size < _LEAST_SIDE:
+    frame = TrueFrame(scan, graph.calibration)
+    if frame.sides.min() < _LEAST_SIDE:
         raise InputError(f"Not verified: a side of the frame is under {_LEAST_SIDE:g} Å.")
-    specimen = Specimen(graph, scan.amplitude)
-    if specimen.amplitude > _MOST_AMPLITUDE:
+    if frame.sides.max() > 2 * MAX_SIDE:
+        raise InputError("Not verified: the result's calibration is not that of this scan.")
+    if _amplitude(scan) > _MOST_AMPLITUDE:
         raise InputError(
-            f"Not verified: the amplitude is {specimen.amplitude:.3g} Å peak to peak, "
+            f"Not verified: the amplitude is {_amplitude(scan):.3g} Å peak to peak, "
             f"and at most {_MOST_AMPLITUDE:g} Å can be simulated."
         )
-    detail = detail_of(scan)
+    detail = detail_of(scan, frame)
     if detail is None:
         raise InputError("Not verified: the images have no contrast.")
-    return specimen, detail, fit_tip(specimen, detail, _window(graph.positions[:, :2], detail))
+    positions = graph.calibrated().positions - np.append(frame.origin, 0)
+    numbers = ATOMIC_NUMBERS[symbol_indices(graph.elements)]
+    specimen = Specimen.of(positions, numbers, _charges(positions, numbers), Potential.density)
+    fit = fit_tip(specimen, _amplitude(scan), detail, _window(positions[:, :2], detail))
+    return specimen, frame, detail, fit
+
+
+def _charges(positions: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    """(n,) in e. A fragment that defeats Gasteiger's method is neutral; the others keep theirs."""
+    molecule = molecule_from_distances(positions, numbers)
+    rdPartialCharges.ComputeGasteigerCharges(molecule)
+    charges = np.array([atom.GetDoubleProp("_GasteigerCharge") for atom in molecule.GetAtoms()])
+    return np.where(np.isfinite(charges), charges, 0)
 
 
 def _window(places: np.ndarray, detail: Detail) -> tuple[slice, slice]:

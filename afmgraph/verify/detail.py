@@ -1,5 +1,7 @@
 """The part of a scan that a simulation is compared with: its detail on the scale of an atom."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
@@ -7,6 +9,7 @@ from afmgraph.prepare.resample import resample
 from afmgraph.prepare.tidy import merge_repeats, tidy
 from afmgraph.reconstruct.grid import PIXEL_SIZE
 from afmgraph.scan import Scan
+from afmgraph.verify.frame import TrueFrame
 
 PIXEL = 0.2  # Å; fine enough for the band below
 # Gaussians' σ in Å. Their difference passes the pitch of fused rings best. Finer detail is mostly
@@ -38,9 +41,10 @@ class Detail:
         return images * (overlap.clip(0) / energy(images))
 
 
-def detail_of(scan: Scan) -> Detail | None:
+def detail_of(scan: Scan, frame: TrueFrame) -> Detail | None:
     """Up to three images, closest first, levelled and aligned. None if none has contrast."""
-    scan = merge_repeats(tidy(scan))
+    scale = frame.scale if scan.size_assumed else 1.0
+    scan = merge_repeats(tidy(replace(scan, pixel_size=scan.pixel_size * scale)))
     lowest, highest = np.fmin.reduce(scan.df, axis=(1, 2)), np.fmax.reduce(scan.df, axis=(1, 2))
     varied = np.flatnonzero(highest > lowest)
     if not varied.size:
@@ -49,8 +53,7 @@ def detail_of(scan: Scan) -> Detail | None:
     steps = scan.heights[varied] - scan.heights[varied[0]]
     chosen = varied[np.unique([np.abs(steps - step).argmin() for step in _STEPS])]
     df = (scan.df[chosen] - lowest[chosen, None, None]) / (highest - lowest)[chosen, None, None]
-    # `resample` makes the model's pixels, and depends only on the ratio of the two sizes.
-    df = resample(df, scan.pixel_size * PIXEL_SIZE / PIXEL)
+    df = frame.from_stated(resample(df, scan.pixel_size), PIXEL_SIZE / scale, PIXEL)
     detail = Detail(df, scan.heights[chosen] - scan.heights[~np.isnan(lowest)].min())
     return detail if detail.images.any() else None
 

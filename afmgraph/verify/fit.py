@@ -11,11 +11,12 @@ from scipy.optimize import approx_fprime, least_squares
 
 from afmgraph.simulate import Tip
 from afmgraph.simulate.model import LEVEL_SPACING
+from afmgraph.simulate.specimen import Specimen
 from afmgraph.verify.detail import PIXEL, Detail
-from afmgraph.verify.specimen import Specimen
 
+USUAL_AMPLITUDE = 1.0  # Å, peak to peak
 _STIFFNESS = (0.08, 1.5)  # N/m
-_GAPS = (-1.4, 1.0)  # Å from `Specimen.contact`
+_GAPS = (-0.9, 1.2)  # Å from the height of a standard scan's closest image
 _MOST_TILT = 1.2  # Å along x and along y
 _MARGIN = 8  # pixels by which an image may be shifted
 
@@ -34,7 +35,7 @@ class Fit:
     """A tip, and where it was in each image of a `Detail`."""
 
     tip: Tip
-    heights: np.ndarray  # (n,) Å
+    heights: np.ndarray  # (n,) Å: the apex's mean z
     shifts: np.ndarray  # (n, 2) Å: the x and y over which pixel [0, 0] lay
 
     @classmethod
@@ -45,10 +46,12 @@ class Fit:
         return cls(tip, places[:, 0], places[:, 1:])
 
 
-def fit_tip(specimen: Specimen, detail: Detail, window: tuple[slice, slice]) -> Fit:
+def fit_tip(
+    specimen: Specimen, amplitude: float, detail: Detail, window: tuple[slice, slice]
+) -> Fit:
     """The least-squares fit within `window`, the rows and columns of the detail to use."""
-    problem = _Problem(specimen, detail, window)
-    lower, upper = _bounds(specimen.contact, len(detail.heights))
+    problem = _Problem(specimen, amplitude, detail, window)
+    lower, upper = _bounds(problem.usual_height, len(detail.heights))
     start = np.clip([math.log(_FIRST_TIP.stiffness[0]), 0, 0, *problem.search().flat], lower, upper)
     solution = least_squares(
         problem.residuals,
@@ -62,25 +65,29 @@ def fit_tip(specimen: Specimen, detail: Detail, window: tuple[slice, slice]) -> 
     return Fit.of(solution.x)
 
 
-def _bounds(contact: float, count: int) -> np.ndarray:
+def _bounds(usual_height: float, count: int) -> np.ndarray:
     """(2, values): the least and the most of each value of `Fit.of`, for `count` images."""
     tilt, shift = (-_MOST_TILT, _MOST_TILT), (-_MARGIN * PIXEL, _MARGIN * PIXEL)
-    place = [np.add(contact, _GAPS), shift, shift]
+    place = [np.add(usual_height, _GAPS), shift, shift]
     return np.array([np.log(_STIFFNESS), tilt, tilt, *place * count]).T
 
 
 class _Problem:
     """The difference between a window of the detail and its simulation."""
 
-    def __init__(self, specimen: Specimen, detail: Detail, window: tuple[slice, slice]) -> None:
-        self._specimen = specimen
+    def __init__(
+        self, specimen: Specimen, amplitude: float, detail: Detail, window: tuple[slice, slice]
+    ) -> None:
+        self._specimen, self._amplitude = specimen, amplitude
+        # The oscillation's lowest point sets the contrast.
+        self.usual_height = specimen.closest + (amplitude - USUAL_AMPLITUDE) / 2
         self._detail = Detail(detail.df[:, *window], detail.heights)
         self._origin = PIXEL * (np.array([window[1].start, window[0].start]) - _MARGIN)
         self._approach = lru_cache(maxsize=4)(self._simulate)
 
     def search(self) -> np.ndarray:
         """(n, 3): each image's height, x and y, from trying every height with every shift."""
-        first, last = (round((self._specimen.contact + gap) / LEVEL_SPACING) for gap in _GAPS)
+        first, last = (round((self.usual_height + gap) / LEVEL_SPACING) for gap in _GAPS)
         approach = self._approach(_FIRST_TIP, first, last)
         simulated = Detail(approach, LEVEL_SPACING * np.arange(len(approach))).images
         levels = np.arange(len(approach))[:, None] + np.rint(self._detail.heights / LEVEL_SPACING)
@@ -121,8 +128,8 @@ class _Problem:
     def _simulate(self, tip: Tip, first: int, last: int) -> np.ndarray:
         """The window with its margin, at the levels from `first` to `last`."""
         heights = LEVEL_SPACING * np.arange(first, last + 1)
-        shape = np.add(self._detail.images.shape[1:], 2 * _MARGIN)
-        return self._specimen.images(tip, heights, self._origin, shape, PIXEL)
+        shape = tuple(side + 2 * _MARGIN for side in self._detail.images.shape[1:])
+        return self._specimen.images(tip, self._amplitude, heights, shape, PIXEL, self._origin)
 
 
 def _slid(stack: np.ndarray, image: np.ndarray) -> np.ndarray:
