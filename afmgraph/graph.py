@@ -95,7 +95,7 @@ def _unset() -> np.ndarray:
 class MoleculeGraph:
     """The atoms of a scan and the bonds between them. Chemistry's fields default to zeros."""
 
-    # The methods that need chemistry, files or figures call this module, which the package supplies.
+    # The package supplies this module, for the methods that need chemistry, files or figures.
     conveniences: ClassVar[Any]
 
     positions: np.ndarray  # (n, 3) Å, in the frame of the closest image

@@ -45,7 +45,7 @@ class _Parts:
 def assemble(
     evidence: Evidence, readings: Sequence[tuple[np.ndarray, Reading]], metal: str
 ) -> MoleculeGraph:
-    """Each reading comes with the indices of its points. Fragments are as the network calls them."""
+    """Each reading comes with its points' indices. Fragments stay as the network calls them."""
     parts, problems = _Parts(metal), np.full(len(evidence.points), LONE_ATOM, object)
     for indices, reading in readings:
         problems[indices] = reading.problem

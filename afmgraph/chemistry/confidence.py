@@ -64,7 +64,7 @@ def answer_features(answer: Structure, share: float, told: str) -> Features:
 
 
 def conflict_features(told: Structure, free: Structure, fit: Fit, kind: str) -> Features:
-    """How much worse the image is explained with the knowledge than without, and how well at all."""
+    """How much worse the knowledge explains the image, and how clear the image is."""
     gap = max(fit.image_cost(told) - fit.image_cost(free), 0)
     return {
         "constant": 1.0,

@@ -173,7 +173,7 @@ class Program:
 
     @cached_property
     def _p_allowed(self) -> np.ndarray:
-        """(n, elements): each element's probability if the site is heavy; 0 if it is not allowed."""
+        """(n, elements): each allowed element's probability if the site is heavy, or else 0."""
         known = sorted(self._constraints.elements or self._constraints.formula)
         return self._sites.p_given_heavy * (np.isin(np.arange(NO_ATOM), known) if known else 1)
 
@@ -266,7 +266,7 @@ class Program:
                     PI_BONDS[self._type_of[self._variables_at[end]]].max() >= order - 1
                     for end in pair
                 ):
-                    # Among Kekulé forms, short bonds are the multiple ones, and a polyyne alternates.
+                    # Of Kekulé forms, the one wins whose short bonds are the multiple ones.
                     own[order] = self._variable(tie=0.05 * (length - (1.4, 2.4)[order - 2]))
             if len(own) > 1:
                 self._row([_sum(own.values(), [-1, 1, 1])], upper=0)

@@ -82,7 +82,7 @@ def _plan(detections: Sequence[Detection], manifest: Manifest, order: str, avera
 
 
 def _run(plan: _Plan, run_step: RunStep) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's p(element) (rows, NO_ATOM + 1) and p(bond) (rows, K), NaN unless both ends were placed."""
+    """p(element) (rows, NO_ATOM + 1), and p(bond) (rows, K) or NaN unless both ends are placed."""
     present = plan.neighbours >= 0
     earlier = present & (plan.turns[plan.neighbours] < plan.turns[:, None])
     # An empty slot repeats the point itself, so that nothing of another scan reaches the network.

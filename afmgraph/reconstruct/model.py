@@ -64,9 +64,10 @@ class Model:
             formula: That of its molecules, such as "C24H8O6".
             candidates: The SMILES of the molecules that it may show.
         """
-        return self.predict_many([scan], elements=elements, formula=formula, candidates=candidates)[
-            0
-        ]
+        (graph,) = self.predict_many(
+            [scan], elements=elements, formula=formula, candidates=candidates
+        )
+        return graph
 
     def predict_many(
         self,
@@ -76,7 +77,7 @@ class Model:
         formula: str | None = None,
         candidates: str | Iterable[str] | None = None,
     ) -> list[MoleculeGraph]:
-        """What `predict` gives for each scan, in order. They are taken one at a time and not kept."""
+        """What `predict` gives for each scan. They are taken one at a time and not kept."""
         knowledge, fast = Knowledge.of(elements, formula, candidates), not self.thorough
         graphs = []
         for scan in scans:

@@ -30,7 +30,7 @@ def told(seen, **knowledge):
 def side_by_side(*graphs, gap=12):
     starts = np.cumsum([0] + [len(graph.elements) for graph in graphs])
     bonds = np.concatenate([g.bonds + start for g, start in zip(graphs, starts, strict=False)])
-    positions = np.concatenate([g.positions + [gap * k, 0, 0] for k, g in enumerate(graphs)])
+    positions = np.concatenate([g.positions + gap * k * np.eye(3)[0] for k, g in enumerate(graphs)])
     elements = [symbol for graph in graphs for symbol in graph.elements]
     return MoleculeGraph(positions, elements, np.ones(len(elements)), bonds, np.ones(len(bonds)))
 
@@ -82,7 +82,7 @@ def test_a_doubtful_element_lowers_the_confidence_and_gives_a_runner_up():
 
 
 def test_the_elements_rule_out_what_the_network_prefers():
-    seen = evidence(true("O=C1C=CC(=O)C=C1"), dict.fromkeys([0, 5], {"F": 0.95, "O": 0.05}))
+    seen = evidence(true("O=C1C=CC(=O)C=C1"), {i: {"F": 0.95, "O": 0.05} for i in (0, 5)})
     assert smiles_of(told(seen)) == ["Fc1ccc(F)cc1"]
     assert smiles_of(told(seen, elements="C,O")) == ["O=C1C=CC(=O)C=C1"]
 
@@ -131,7 +131,7 @@ def test_every_whole_molecule_keeps_to_the_formula_but_debris_and_cut_ones_need_
     frame = side_by_side(ring, ring, atom, cut)
     margins = np.full(len(frame.elements), FAR)
     margins[[23, 29]] = 0.2  # where the last lost its neighbours
-    doubtful = dict.fromkeys([3, 14], {"N": 0.3, "C": 0.7})
+    doubtful = {i: {"N": 0.3, "C": 0.7} for i in (3, 14)}
     graph = told(evidence(frame, doubtful, margins=margins), formula="C5H5N")
     assert sorted(map(str, smiles_of(graph))) == ["None", PYRIDINE, PYRIDINE]
     [fragment] = (each for each in graph.molecules if not each.smiles)

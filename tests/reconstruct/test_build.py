@@ -1,14 +1,12 @@
-from unittest import mock
-
 import numpy as np
 import pytest
-from afmgraph.chemistry.solver import solve
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit, softmax
 
 from afmgraph.elements import ELEMENTS, GROUP_OF_ELEMENT
-from afmgraph.reconstruct.build import MAX_STEP_BATCH, NO_ATOMS, build
+from afmgraph.evidence import FAR, NO_ATOM
+from afmgraph.reconstruct.build import MAX_STEP_BATCH, build
 from afmgraph.reconstruct.bundle import Manifest, Neighbours
 from afmgraph.reconstruct.detect import Detection
 from afmgraph.reconstruct.grid import EMPTY, WAITING
@@ -16,11 +14,11 @@ from afmgraph.reconstruct.schedule import find_neighbours, find_turns
 from reconstruct.drawing import ring_molecule
 
 NEAREST = Neighbours(count=12, radius=3.2)
-WEIGHTS = np.random.default_rng(0).normal(size=(7, 12))
+WEIGHTS = np.random.default_rng(0).normal(size=(7, NO_ATOM + 1))
 
 
 def detected(points, features):
-    return Detection(points, features, np.zeros(len(points), bool))
+    return Detection(points, features, np.full(len(points), FAR))
 
 
 def manifest(rule=NEAREST):
@@ -51,7 +49,7 @@ def told(points, *probabilities):
 def scattered(count, seed, side=7):
     rng = np.random.default_rng(seed)
     points = rng.uniform([0, 0, -1], [side, side, 0], (count, 3))
-    features = rng.normal(size=(count, 12)) + np.eye(12)[-1] * 2
+    features = rng.normal(size=(count, NO_ATOM + 1)) + np.eye(NO_ATOM + 1)[-1] * 2
     return detected(points.astype(np.float32), features.astype(np.float32))
 
 
@@ -59,7 +57,7 @@ def one_at_a_time(detection, rule, turns):
     """The loop as the paper has it: p(element) of each point and p(bond) of each pair."""
     points, features = detection.points, detection.features
     states, bonds = np.full(len(points), WAITING), np.zeros((len(points),) * 2)
-    p_elements, p_bonds = np.zeros((len(points), 12)), np.full(bonds.shape, np.nan)
+    p_elements, p_bonds = np.zeros((len(points), NO_ATOM + 1)), np.full(bonds.shape, np.nan)
     for point in turns.argsort():
         distances = np.linalg.norm(points - points[point], axis=1)
         near = distances.argsort()[1:]
@@ -75,7 +73,7 @@ def one_at_a_time(detection, rule, turns):
         }
         element_logits, bond_logits = touchy_step({k: v[None] for k, v in inputs.items()})
         p = p_elements[point] = softmax(element_logits[0])
-        states[point] = EMPTY if p[11] > 0.5 else np.bincount(GROUP_OF_ELEMENT, p[:11]).argmax()
+        states[point] = EMPTY if p[-1] > 0.5 else np.bincount(GROUP_OF_ELEMENT, p[:-1]).argmax()
         for other, p_bond in zip(near, expit(bond_logits[0]), strict=True):
             if states[point] < WAITING and states[other] < WAITING:
                 p_bonds[point, other] = p_bonds[other, point] = p_bond
@@ -92,57 +90,39 @@ def one_at_a_time(detection, rule, turns):
 def test_stepping_together_equals_one_atom_at_a_time(counts, rule, setting, seed):
     order, average = setting
     detections = [scattered(count, seed + index) for index, count in enumerate(counts)]
-    with mock.patch("afmgraph.reconstruct.build.solve", wraps=solve) as chemistry:
-        build(detections, touchy_step, manifest(rule), order, average=average)
+    built = build(detections, touchy_step, manifest(rule), order, average=average)
 
-    for detection, call in zip(detections, chemistry.call_args_list, strict=True):
+    for detection, evidence in zip(detections, built, strict=True):
         all_turns = find_turns(detection.points, rule, order, average)
         runs = [one_at_a_time(detection, rule, turns) for turns in all_turns]
         p = np.mean([run[0] for run in runs], axis=0)
         p_bonds = np.ma.masked_invalid([run[1] for run in runs]).mean(axis=0).filled(0)
-        evidence, found = call.args[0], np.zeros(p_bonds.shape)
+        found = np.zeros(p_bonds.shape)
         found[tuple(evidence.pairs.T)] = evidence.p_pairs
         np.testing.assert_array_equal(evidence.points, detection.points)
         np.testing.assert_allclose(evidence.p_elements, p, atol=1e-4)
         np.testing.assert_allclose(found + found.T, p_bonds, atol=1e-4)
 
 
-def test_a_whole_molecule_gets_its_smiles_unless_it_is_open_at_the_edge():
-    ring = told(ring_molecule()[:11], *6 * [{"C": 1}], *5 * [{"H": 1}])
-    lacks_hydrogen = ring._replace(at_edge=np.arange(11) == 5)
-    complete = ring._replace(at_edge=np.isin(np.arange(11), [0, 6]))
-    graphs = build([ring, lacks_hydrogen, complete], told_step, manifest(), "y")
-    assert [graph.molecules[0].smiles for graph in graphs] == ["c1ccccc1", None, "c1ccccc1"]
-
-
-def test_the_likeliest_group_wins_over_the_likeliest_element():
-    detection = told(
-        [(0, 0, 0), (1.4, 0, 0)],
-        {"C": 0.35, "F": 0.25, "Br": 0.3, "none": 0.1},
-        {"N": 0.3, "H": 0.25, "none": 0.45},
-    )
-    [graph] = build([detection], told_step, manifest(), "y", name="mine")
-    assert graph.elements == ("F", "N")  # the bond is too short for bromine
-    assert graph.confidences == pytest.approx([0.55, 0.3])
-    assert graph.bond_confidences == pytest.approx([0.9 * 0.9 * 0.55])
-    assert (graph.model, graph.warnings) == ("mine", ())
-
-
-def test_deep_atoms_take_part_and_are_then_dropped_like_rejected_points():
+def test_deep_atoms_take_part_and_rejected_points_stay_as_evidence():
     points = [(0, 9, -0.9), (1, 9, 0), (1, 8, 0), (1.5, 7.9, 0)]
     detection = told(points, {"O": 1}, {"none": 0.6, "C": 0.4}, {"C": 1}, {"H": 1})
     calls = []
-    [graph] = build([detection], lambda i: calls.append(i) or told_step(i), manifest(), "y")
+    [evidence] = build([detection], lambda i: calls.append(i) or told_step(i), manifest(), "y")
     assert calls[-1]["neighbour_states"][0, :4].tolist() == [1, EMPTY, 3, EMPTY]
-    assert graph.elements == ("C", "H")
-    assert graph.bonds.tolist() == [[0, 1]]
+    assert evidence.p_heavy == pytest.approx([1, 0.4, 1, 0], abs=1e-6)
+    assert evidence.pairs[evidence.p_pairs > 0.5].tolist() == [[2, 3]]
 
 
-def test_an_empty_result_says_so():
-    detections = [scattered(0, 0), told([(0, 0, 0)], {"none": 1})]
-    for batch in (detections, detections[:1]):
-        for graph in build(batch, told_step, manifest(), "random", average=2):
-            assert (graph.elements, graph.warnings) == ((), (NO_ATOMS,))
+def test_a_network_that_knows_fewer_elements_gives_none_of_the_others():
+    detection = detected(np.zeros((1, 3), np.float32), np.log([[0.05] * 11 + [0.45]]))
+    [evidence] = build([detection], told_step, manifest(), "y")
+    assert evidence.p_elements[0] == pytest.approx([0.05] * 11 + [0, 0, 0.45])
+
+
+def test_no_points_give_empty_evidence():
+    [evidence] = build([scattered(0, 0)], told_step, manifest(), "random", average=2)
+    assert (evidence.p_elements.shape, evidence.pairs.shape) == ((0, NO_ATOM + 1), (0, 2))
     assert build([], told_step, manifest(), "random") == []
 
 
@@ -171,8 +151,8 @@ def test_the_random_order_ignores_place_company_and_the_listing_of_points(shift,
     listing = np.random.default_rng(seed).permutation(len(points))
     detection = detected(points[listing], features[listing])
     [together] = build([detection], touchy_step, manifest(), "random")
-    own = together.confidences[together.positions[:, 1] > -5]
-    np.testing.assert_allclose(np.sort(own), np.sort(alone.confidences), atol=1e-6)
+    own = together.p_elements[listing.argsort()[:12]]
+    np.testing.assert_allclose(own, alone.p_elements, atol=1e-6)
 
 
 def test_coincident_points_are_each_others_neighbours():

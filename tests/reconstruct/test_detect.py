@@ -5,12 +5,16 @@ from hypothesis import strategies as st
 
 from afmgraph.prepare import Prepared
 from afmgraph.reconstruct.bundle import SHIPPED_BUNDLE, read_manifest
-from afmgraph.reconstruct.detect import detect, sample_features
+from afmgraph.reconstruct.detect import detect_many, sample_features
 from afmgraph.reconstruct.tiles import LARGEST_CORE, MARGIN, tiles
 from reconstruct.drawing import draw_grid
 
 MANIFEST = read_manifest(SHIPPED_BUNDLE)
 NO_FEATURES = np.ones((1, 1, 1, 1))
+
+
+def detect(prepared, run_detector):
+    return detect_many([prepared], run_detector, MANIFEST)[0]
 
 
 @given(cells=st.sampled_from([(1, 1), (16, 24), (8, 12), (32, 48)]), seed=st.integers(0, 2**16))
@@ -33,7 +37,7 @@ def test_peaks_in_the_padding_are_no_points():
     grid = draw_grid([(1, 2, -0.3), (3.6, 1, 0)], (32, 32))
     x_of_cell = np.broadcast_to((np.arange(16) * 2 + 0.5) * 0.125, (1, 1, 16, 16))
     prepared = Prepared(np.ones((10, 32, 32)), (30, 18), ())
-    found = detect(prepared, lambda _: (grid[None], x_of_cell), MANIFEST)
+    found = detect(prepared, lambda _: (grid[None], x_of_cell))
     np.testing.assert_allclose(found.points, [(1, 2, -0.3)], atol=1e-4)
     np.testing.assert_allclose(found.features, [[1]], atol=1e-4)
 
@@ -41,15 +45,15 @@ def test_peaks_in_the_padding_are_no_points():
 def test_nothing_is_found_where_nothing_was_measured_but_a_lost_line_costs_no_atom():
     grid, images = draw_grid([(1, 1, 0), (2, 3, 0)], (32, 32)), np.ones((10, 32, 32))
     images[:, 8] = images[:, 20:] = 0
-    found = detect(Prepared(images, (32, 32), ()), lambda _: (grid[None], NO_FEATURES), MANIFEST)
+    found = detect(Prepared(images, (32, 32), ()), lambda _: (grid[None], NO_FEATURES))
     np.testing.assert_allclose(found.points, [(1, 1, 0)], atol=1e-4)
 
 
-def test_points_near_the_frames_edge_or_unscanned_rows_are_marked():
+def test_points_near_the_frames_edge_or_unscanned_rows_have_small_margins():
     grid, images = draw_grid([(2, 3, 0), (4, 3, 0), (5.5, 4.5, 0)], (64, 64)), np.ones((10, 64, 64))
     images[:, 48:] = 0
-    found = detect(Prepared(images, (64, 64), ()), lambda _: (grid[None], NO_FEATURES), MANIFEST)
-    assert found.at_edge[found.points[:, 0].argsort()].tolist() == [True, False, True]
+    found = detect(Prepared(images, (64, 64), ()), lambda _: (grid[None], NO_FEATURES))
+    np.testing.assert_allclose(found.margins[found.points[:, 0].argsort()], [2.125, 2.5, 1.5])
 
 
 @given(rows=st.integers(1, 150), columns=st.integers(1, 150))
@@ -70,6 +74,6 @@ def test_points_on_and_around_a_seam_are_found_once():
         sizes.append(images.shape[-1])
         return images - 1, NO_FEATURES
 
-    found = detect(Prepared(1 + draw_grid(points, (96, 704)), (96, 704), ()), echo, MANIFEST)
+    found = detect(Prepared(1 + draw_grid(points, (96, 704)), (96, 704), ()), echo)
     assert sizes == [432, 432]
     np.testing.assert_allclose(found.points[found.points[:, 1].argsort()], points, atol=1e-3)

@@ -7,7 +7,7 @@ from afmgraph_training.data.draws import chance, direction, log_uniform
 
 
 def blob_sites(rng: Generator, width: float) -> np.ndarray:
-    """Sites below z = 0 that act so weakly that the probe does not bend. Each gives a smooth blob."""
+    """Sites below z = 0, too weak to bend the probe. Each gives a smooth blob."""
     if chance(rng, 0.45):
         pitch = log_uniform(rng, 2.2, 4.5)
         places, depth = _lattice(rng, pitch, width), pitch * rng.uniform(0.45, 1.0)

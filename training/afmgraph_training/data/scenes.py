@@ -21,7 +21,8 @@ WIDE_KINDS = {"flat": 52, "twisted": 12, "3D": 22, "water": 4, "sheet": 6, "empt
 SURFACE_KINDS = {"flat": 77, "twisted": 5, "3D": 6, "water": 1, "sheet": 8, "empty": 3}
 # What laboratories image. Training's surface scenes are these.
 LABORATORY_KINDS = {
-    "surface": 75, "flat": 8, "twisted": 3, "3D": 2, "water": 0.5, "sheet": 5, "empty": 1.5, "blobs": 5,
+    "surface": 75, "flat": 8, "twisted": 3, "3D": 2, "water": 0.5, "sheet": 5,
+    "empty": 1.5, "blobs": 5,
 }  # fmt: skip
 
 TOLERANCE = 0.35  # Å; as in evaluation, so that a confidence also covers the position

@@ -110,7 +110,7 @@ def knowledge_of(smiles: str, told: str) -> dict[str, Any]:
 
 
 def close_molecules(smiles: str, number: int) -> list[str]:
-    """Up to `number` that differ from it in one place, each by another kind of change if possible."""
+    """Up to `number` that differ from it in one place, by different kinds of change."""
     rng, molecule = np.random.default_rng(list(smiles.encode())), Chem.MolFromSmiles(smiles)
     by_change = []
     with rdBase.BlockLogs():

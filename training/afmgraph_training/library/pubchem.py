@@ -45,7 +45,7 @@ def can_lie_flat(molecule: Chem.Mol) -> bool:
 
 
 def is_ordinary(molecule: Chem.Mol) -> bool:
-    """Whether it is neutral and closed-shell, without boron, metals or rarer elements, and without isotope labels."""
+    """Whether it is neutral and closed-shell, without boron, metals, rare elements or isotopes."""
     return (
         not molecule.HasSubstructMatch(_FOREIGN)
         and Chem.GetFormalCharge(molecule) == 0
