@@ -10,7 +10,6 @@ import argparse
 import pickle
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import replace
 from functools import cache, partial
 from itertools import islice
 from pathlib import Path
@@ -25,10 +24,8 @@ from afmgraph.atomic import atomic_path
 from afmgraph.chemistry.confidence import FIT_FILE, Features, Fit, shipped_fit
 from afmgraph.chemistry.decode import find_regions
 from afmgraph.chemistry.naming import smiles_of
-from afmgraph.chemistry.placement import placements
-from afmgraph.chemistry.program import TERMS, Program
+from afmgraph.chemistry.program import TERMS
 from afmgraph.chemistry.reading import Region
-from afmgraph.elements import symbol_indices
 from afmgraph.evidence import Evidence
 from afmgraph.knowledge import Knowledge
 from afmgraph.reconstruct.model import load_model
@@ -36,7 +33,6 @@ from afmgraph.reconstruct.pipeline import perceive
 from afmgraph_training.evaluation.naming import (
     TOLD,
     Example,
-    atoms_of,
     close_molecules,
     knowledge_of,
     simulated_examples,
@@ -87,33 +83,26 @@ def region_of(case: Case, fit: Fit) -> Region | None:
 
 
 def rivals_of(fit: Fit, case: Case) -> list[Rivals]:
-    """For each kind of knowledge: what the decoder ranks, and the truth's best placement."""
+    """For each kind of knowledge: what the decoder ranks, under its weights and under random ones.
+
+    The truth is never added. A list chosen without regard to it gives an unbiased likelihood.
+    """
     if (region := region_of(case, fit)) is None:
         return []
-    truth, weights = case.example.smiles, fit.term_weights
-    placed = list(islice(placements(truth, region.sites, weights), 2))
-    elements = symbol_indices(atoms_of(truth)).tolist()
-    limits: dict[str, dict[str, Any]] = {
-        "nothing": {},
-        "elements": {"elements": frozenset(elements)},
-        "formula": {"formula": {element: elements.count(element) for element in elements}},
-    }
-    groups = []
-    for told, limit in limits.items():
-        knowledge = Knowledge.of(**knowledge_of(truth, told))
-        ranked = region.ranking(knowledge) if knowledge else list(region.free_ranking)
-        right = [case.example.is_named(smiles_of(each)) for each in ranked]
-        if not any(right):
-            true = (
-                Program(sites, replace(pins, **limit), weights).best() for sites, pins in placed
-            )
-            ranked += sorted(filter(None, true), key=lambda each: each.cost)[:1]
-            right += [True] * (len(ranked) - len(right))
+    rng, groups = np.random.default_rng(list(case.example.name.encode())), []
+    for told in TOLD[:3]:
+        knowledge = Knowledge.of(**knowledge_of(case.example.smiles, told))
+        factors = rng.lognormal(-0.5, 0.7, len(TERMS))
+        weights = dict(zip(TERMS, fit.term_weights * factors, strict=True))
+        other = Region(region.sites.evidence, fit.model_copy(update={"weights": weights}))
+        ranked = {
+            structure.terms.round(4).tobytes(): structure
+            for each in (region, other)
+            for structure in (each.ranking(knowledge) if knowledge else each.free_ranking)
+        }.values()
+        terms = np.reshape([each.terms for each in ranked], (-1, len(TERMS)))
         groups.append(
-            (
-                np.array([each.terms for each in ranked]).reshape(-1, len(TERMS)),
-                np.array(right, bool),
-            )
+            (terms, np.array([case.example.is_named(smiles_of(s)) for s in ranked], bool))
         )
     return groups
 

@@ -122,9 +122,8 @@ def _add_molecule(
 def _share_of_group(structure: Structure, site: int) -> float:
     """The probability of the site's element within its group, by the network and the lengths."""
     sites, element = structure.sites, ELEMENT_OF_TYPE[structure.types[site]]
-    fits = np.zeros(NO_ATOM)
-    np.maximum.at(fits, ELEMENT_OF_TYPE[~IS_STRAY], np.exp(-sites.length_costs[site, ~IS_STRAY]))
-    p = sites.p_given_heavy[site] * fits * (GROUP_OF_ELEMENT[element] == GROUP_OF_ELEMENT)
+    in_group = GROUP_OF_ELEMENT[element] == GROUP_OF_ELEMENT
+    p = sites.p_given_heavy[site] * sites.length_fits[site] * in_group
     return float(p[element] / (p.sum() + 1e-12))
 
 

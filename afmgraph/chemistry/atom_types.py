@@ -129,9 +129,11 @@ class Prior(NamedTuple):
     neighbours: np.ndarray  # (elements, elements) for a bond of two heteroatoms
     radii: np.ndarray  # (types,) Å
     element_radii: np.ndarray  # (elements,) Å
+    degree_radii: np.ndarray  # (5, elements) Å, with so many bonds to heavy atoms
 
 
 _UNSEEN = 0.3  # added to every count
+_HYDROGEN_RADIUS = 0.37  # Å
 
 
 @cache
@@ -159,6 +161,8 @@ def prior() -> Prior:
     radii = np.array([counts.radii[each.name] for each in TYPES])
     bonded = DEGREES > 0
     weights = np.eye(len(ELEMENTS))[ELEMENT_OF_TYPE].T * atoms * bonded
+    # A degree that an element never has falls back on its mean.
+    by_degree = weights[1:] * ((np.arange(5)[:, None, None] == DEGREES) + 1e-6)
     return Prior(
         degree=np.log(atoms.sum() / of_degree) * bonded,
         element=np.log(of_degree / of_both) * bonded,
@@ -167,5 +171,6 @@ def prior() -> Prior:
         first_of_element=odds_against(list(ELEMENTS)),
         neighbours=neighbours,
         radii=radii,
-        element_radii=np.r_[0.37, weights[1:] @ radii / weights[1:].sum(axis=1)],
+        element_radii=np.r_[_HYDROGEN_RADIUS, weights[1:] @ radii / weights[1:].sum(axis=1)],
+        degree_radii=np.insert(by_degree @ radii / by_degree.sum(axis=2), 0, _HYDROGEN_RADIUS, 1),
     )

@@ -57,7 +57,7 @@ def answer_features(answer: Structure, share: float, told: str) -> Features:
         "misfit": float(np.log1p(misfit)),
         "doubt" if told in ("nothing", "elements") else "doubt, told more": _doubt(answer),
         "rarity": float(np.log1p(terms["first of type"])),
-        "unseen": float(np.log1p(terms["unseen"])),
+        "unseen": float(np.log1p(max(terms["unseen"], 0))),
         "geometry": float(np.log1p((terms["length"] + terms["angle"]) / len(part))),
         "at the edge": float(evidence.margins[part].min() < NEAR_EDGE),
     }

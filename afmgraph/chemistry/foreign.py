@@ -12,6 +12,7 @@ from afmgraph.chemistry.atom_types import prior
 from afmgraph.chemistry.confidence import shipped_fit
 from afmgraph.chemistry.decode import decode
 from afmgraph.chemistry.program import IMAGE_TERMS, PRIOR_TERMS
+from afmgraph.chemistry.sites import Sites
 from afmgraph.elements import ELEMENTS, GROUP_OF_ELEMENT, METAL, symbol_indices
 from afmgraph.errors import InputError
 from afmgraph.evidence import FAR, Evidence
@@ -22,9 +23,10 @@ from afmgraph.knowledge import Knowledge
 _WEIGHTS = (
     dict.fromkeys(IMAGE_TERMS, 1.0)
     | dict.fromkeys(PRIOR_TERMS, 0.0)
-    | {"element": 0.15, "state": 0.6, "neighbours": 0.1, "hidden": 0.0, "lost": 100.0}
+    | {"element": 0.15, "state": 0.45, "neighbours": 0.1, "lost": 100.0}
 )
-_UNSEEN = 1.5  # the weight of a hydrogen that is missing, in a graph that has others
+# Of missing hydrogens, in a graph that has others and in a bare skeleton.
+_WITH_HYDROGENS, _WITHOUT = {"unseen": 2.5, "hidden": 1.0}, {"unseen": 0.6, "hidden": 0.0}
 
 
 def interpret(
@@ -54,11 +56,13 @@ def interpret(
     shares = (groups[symbol_indices(seen.elements), None] == groups) * expit(
         -prior().first_of_element
     )
-    p_elements = np.pad(shares / shares.sum(axis=1, keepdims=True), ((0, 0), (0, 1)))
     floor = min(-depth, seen.positions[:, 2].min(initial=0))
     margins, certain = np.where(at_edge[~graph.inferred], 0, FAR), np.ones(len(seen.bonds))
-    evidence = Evidence(seen.positions, p_elements, seen.bonds, certain, margins, floor, floor)
-    weights = _WEIGHTS | {"unseen": _UNSEEN * ("H" in seen.elements)}
+    evidence = Evidence(seen.positions, _p_of(shares), seen.bonds, certain, margins, floor, floor)
+    # A long bond is put down to the end whose other bonds are long too.
+    fits = Sites(evidence).length_fits ** 2 + 1e-12
+    evidence = evidence._replace(p_elements=_p_of(shares * fits))
+    weights = _WEIGHTS | (_WITH_HYDROGENS if "H" in seen.elements else _WITHOUT)
     solved = decode(evidence, Knowledge(), shipped_fit().model_copy(update={"weights": weights}))
 
     # An added hydrogen is as sure as the atom nearest to it, which carries it.
@@ -85,3 +89,8 @@ def interpret(
         assessments=(),
         evidence=None,
     )
+
+
+def _p_of(shares: np.ndarray) -> np.ndarray:
+    """(n, elements + 1): probabilities in proportion to `shares`, and none for no atom."""
+    return np.pad(shares / shares.sum(axis=1, keepdims=True), ((0, 0), (0, 1)))

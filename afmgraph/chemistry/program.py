@@ -54,6 +54,7 @@ PRIOR_TERMS = (
 TERMS = (*IMAGE_TERMS, *PRIOR_TERMS)
 
 NEAR_EDGE = 1.5  # Å; a neighbour of an atom with a smaller margin may lie outside the frame
+_NEAR_FLOOR = 0.3  # Å
 _CUT = 0.7  # Å; with a smaller margin, an unseen neighbour is more likely heavy than hydrogen
 _CUT_SLOPE = 4.0  # its cost for each Å of margin beyond that
 _CLASH = 0.95  # Å between two heavy atoms
@@ -110,6 +111,10 @@ class Program:
         self._carriers: dict[Pair, int] = {}  # by hydrogen and carrier
         self._cuts: list[int] = []
         self._choices: list[Choice] = []
+        # Whether the hydrogens of an atom at each site would show.
+        evidence = sites.evidence
+        heights = evidence.points[:, 2] - evidence.floor
+        self._is_in_view = (evidence.margins >= NEAR_EDGE) & (heights > _NEAR_FLOOR)
 
         # The first variables each stand for a site with a type.
         terms = self._atom_terms()
@@ -200,7 +205,7 @@ class Program:
             "length": sites.length_costs,
             "angle": sites.angle_costs,
             "lost": ~is_seen,
-            "unseen": (HYDROGENS - is_hidden) * (evidence.margins[:, None] >= NEAR_EDGE),
+            "unseen": (HYDROGENS - is_hidden) * self._is_in_view[:, None],
             "hidden": is_hidden,
             "stray": DEGREES == 0,
             "degree": costs.degree,
@@ -306,7 +311,7 @@ class Program:
                 self._carriers[site, carrier] = self._variable(
                     hydrogen=_cost(p[site, 0] / (1 - p_heavy[site])) - self._nothing[site],
                     bond=_cost(sites.p_bonds[site, carrier]),
-                    unseen=-1.0 * (sites.evidence.margins[carrier] >= NEAR_EDGE),
+                    unseen=-1.0 * self._is_in_view[carrier],
                 )
 
     def _add_valences(self) -> None:

@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 from scipy.special import expit
 
-from afmgraph.chemistry.atom_types import DEGREES, SHAPES, prior
+from afmgraph.chemistry.atom_types import DEGREES, ELEMENT_OF_TYPE, SHAPES, prior
 from afmgraph.chemistry.geometry import Shape
 from afmgraph.elements import ELEMENTS, METAL
 from afmgraph.evidence import NO_ATOM, Evidence
@@ -121,11 +121,20 @@ class Sites:
         """(n, types): how badly each type's radius fits the bonds to its likely neighbours."""
         heavy = self.likely_bonds & (self.evidence.p_heavy > 0.5)
         counts = heavy.sum(axis=1, keepdims=True)
-        radii = ((self.distances - self.radii) * heavy).sum(axis=1, keepdims=True) / counts.clip(1)
+        others = (self.p_given_heavy * prior().degree_radii[counts[:, 0].clip(max=4)]).sum(axis=1)
+        radii = ((self.distances - others) * heavy).sum(axis=1, keepdims=True) / counts.clip(1)
         costs = heavy_tailed((radii - prior().radii) * np.sqrt(counts) / _LENGTH_ERROR)
         # What no type explains is the point's error. A weak point's place says nothing.
         costs = (costs - costs.min(axis=1, keepdims=True)) * (DEGREES > 0)
         return costs * (self.evidence.p_heavy > 0.1)[:, None]
+
+    @cached_property
+    def length_fits(self) -> np.ndarray:
+        """(n, elements): from 0 to 1, how well each element's best type fits those bonds."""
+        fits = np.zeros((NO_ATOM, len(self)))
+        bonded = DEGREES > 0
+        np.maximum.at(fits, ELEMENT_OF_TYPE[bonded], np.exp(-self.length_costs.T[bonded]))
+        return fits.T
 
     @cached_property
     def angle_costs(self) -> np.ndarray:

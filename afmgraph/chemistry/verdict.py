@@ -16,7 +16,7 @@ BAD_VALENCE = "no molecule has these bonds"
 BROKEN = "atoms or bonds seem to be missing"
 TOO_LARGE = "too large"
 
-_BOND = 1.5  # Å, to a heavy atom that could take an open site
+_BOND = 1.9  # Å, to a large atom that could take an open site
 _LEVEL = 0.35  # the sine of the steepest bond in a molecule that lies flat
 _CLASH = 1.2  # Å between two hydrogens
 _GAP = 2.1  # Å; where a ring has lost two atoms, the hydrogens that replace them are 1.7 Å apart
