@@ -57,14 +57,14 @@ def answer_features(answer: Structure, share: float, told: str) -> Features:
         "misfit": float(np.log1p(misfit)),
         "doubt" if told in ("nothing", "elements") else "doubt, told more": _doubt(answer),
         "rarity": float(np.log1p(terms["first of type"])),
-        "unseen": float(np.log1p(terms["unseen"])),
+        "unseen": float(np.log1p(max(terms["unseen"], 0))),
         "geometry": float(np.log1p((terms["length"] + terms["angle"]) / len(part))),
         "at the edge": float(evidence.margins[part].min() < NEAR_EDGE),
     }
 
 
 def conflict_features(told: Structure, free: Structure, fit: Fit, kind: str) -> Features:
-    """How much worse the image is explained with the knowledge than without, and how well at all."""
+    """How much worse the knowledge explains the image, and how clear the image is."""
     gap = max(fit.image_cost(told) - fit.image_cost(free), 0)
     return {
         "constant": 1.0,
