@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from afmgraph.chemistry.molecules import split
-from afmgraph.elements import ELEMENTS, GROUP_OF_ELEMENT
+from afmgraph.elements import GROUP_OF_ELEMENT, symbol_indices
 from afmgraph.graph import MoleculeGraph
 
 
@@ -21,8 +21,7 @@ class Cloud(NamedTuple):
         parts = np.zeros(len(graph.elements), int)
         for index, (atoms, _) in enumerate(split(graph)):
             parts[atoms] = index
-        elements = np.array([ELEMENTS.index(symbol) for symbol in graph.elements], int)
-        return cls(graph.positions, elements, parts)
+        return cls(graph.positions, symbol_indices(graph.elements), parts)
 
     @property
     def groups(self) -> np.ndarray:

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from afmgraph.chemistry.corrections import CONFIDENT
 from afmgraph.chemistry.parts import Neighbours
 from afmgraph.graph import MoleculeGraph
 
@@ -18,6 +17,7 @@ INCOMPLETE = "the other scan may have missed it"
 NOISE = "within the scatter of the other atoms"
 SAME_LENGTH = "the atoms are as far apart as before"
 
+CONFIDENT = 0.8  # a change that rests on a less confident atom or bond is doubtful
 _SURELY_VISIBLE = 0.6  # Å below a molecule's top; a graph ends at 0.8, and z has its error
 _SCATTER = 2.75  # times the RMSD, which Gaussian errors in a plane pass once in 2,000 atoms
 _BELONGS_WITHIN = 3.0  # Å from a molecule
@@ -48,7 +48,9 @@ def doubt_of_atom(own: Side, other: Side, atom: int) -> str | None:
     nearest = int(distances.argmin())
     if distances[nearest] > _BELONGS_WITHIN:
         return None
-    molecule = next(each for each in other.graph.molecules if nearest in each.atoms)
+    molecule = next((each for each in other.graph.molecules if nearest in each.atoms), None)
+    if molecule is None:  # a stray atom says nothing of what lies beside it
+        return None
     if (offsets[list(molecule.atoms)] @ other.up).max() > _SURELY_VISIBLE:
         return TOO_DEEP
     # Chemistry completes only whole molecules, so a fragment may lack hydrogens that are there.

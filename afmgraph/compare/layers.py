@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
+from afmgraph.elements import METAL, METALS
+
 THICKNESS = 0.7  # Å
 SIDE = 800  # pixels
 THRESHOLD = 5  # pixels
@@ -15,6 +17,7 @@ COLOURS = {
     "H": (255, 255, 255), "C": (144, 144, 144), "Si": (240, 200, 160),
     "N": (64, 96, 248), "P": (255, 154, 48), "O": (240, 48, 48), "S": (245, 220, 40),
     "F": (160, 232, 208), "Cl": (80, 216, 80), "Br": (190, 90, 40), "I": (170, 60, 210),
+    "B": (255, 181, 181), **dict.fromkeys([METAL, *METALS], (48, 170, 180)),
 }  # fmt: skip
 _DOT = 0.3  # Å, a dot's radius, within these limits:
 _RADII = (2.5, 6)  # pixels

@@ -8,6 +8,7 @@ from scipy.spatial.distance import cdist
 from afmgraph.chemistry.parts import neighbours_of
 from afmgraph.compare.layers import Slicing
 from afmgraph.compare.spots import cheapest_pairs, find_spots, in_same_place
+from afmgraph.elements import METAL, METALS
 from afmgraph.graph import MoleculeGraph
 
 _SUBSTITUTE_WITHIN = 1.3  # Å; C–I is 1.0 Å longer than C–H
@@ -41,11 +42,18 @@ def pair_atoms(before: MoleculeGraph, after: MoleculeGraph, slicing: Slicing) ->
     i, j = found[may_pair[seen_before[found[:, 0]], seen_after[found[:, 1]]]].T
     stayed = np.column_stack([seen_before[i], seen_after[j]])
     others = _follow(before, after, stayed, may_pair)
-    same_colour = (old.colours[i] == new.colours[j]).all(axis=1).tolist()
-    same_colour += [before.elements[a] == after.elements[b] for a, b in others]
     atoms = np.concatenate([stayed, others])
+    same_colour = np.array(
+        [_may_be_same(before.elements[a], after.elements[b]) for a, b in atoms], bool
+    )
+    same_colour[: len(stayed)] &= (old.colours[i] == new.colours[j]).all(axis=1)
     distances = np.linalg.norm(before.positions[atoms[:, 0]] - after.positions[atoms[:, 1]], axis=1)
-    return Pairs(atoms, np.arange(len(atoms)) < len(stayed), np.array(same_colour, bool), distances)
+    return Pairs(atoms, np.arange(len(atoms)) < len(stayed), same_colour, distances)
+
+
+def _may_be_same(one: str, other: str) -> bool:
+    """All metals share a colour, and one without a name may be any."""
+    return one == other or (METAL in (one, other) and (one in METALS or other in METALS))
 
 
 def _follow(

@@ -8,8 +8,7 @@ from matplotlib.figure import Figure
 
 from afmgraph.compare.changes import Change
 from afmgraph.compare.layers import THICKNESS, Slicing, snapshots
-from afmgraph.compare.result import Comparison
-from afmgraph.compare.text import headline
+from afmgraph.compare.overlay import Overlay
 from afmgraph.graph import MoleculeGraph
 from afmgraph.report.layout import GAP, TITLE, WIDTH
 from afmgraph.report.marks import BACKDROP, graph_drawing, keys
@@ -26,21 +25,23 @@ _COLOURS = {
 _NOT_MEASURED = "may not be real"
 
 
-def draw_layers(comparison: Comparison) -> Figure:
+def draw_layers(
+    title: str, overlay: Overlay, slicing: Slicing, changes: Sequence[Change]
+) -> Figure:
     """The figure, 180 mm wide. Of many layers, it shows those with changes and then the fullest."""
-    graphs = comparison.view.before, comparison.view.after
+    graphs = overlay.before, overlay.after
     bounds = Box.around(np.concatenate([graph.positions[:, :2] for graph in graphs]), 1.6)
     view = bounds.resized(max(bounds.width, bounds.height), max(bounds.height, bounds.width / 2.5))
-    layers, count = _chosen_layers(comparison)
+    layers, count = _chosen_layers(overlay, slicing, changes)
     columns = min(max(len(layers), 1), 2 if len(layers) <= 4 else 3)  # of pairs
     cell, half = (WIDTH - GAP) / columns, (WIDTH - 3 * GAP) / 2
     small, aspect = (cell - GAP) / 2 - 0.01, view.height / view.width
     first = GAP + 2 * TITLE + half * aspect
     end = first + math.ceil(len(layers) / columns) * (TITLE + small * aspect) + GAP
-    legend = _legend(comparison)
+    legend = _legend(overlay, changes)
     with house_style():
         figure = Figure(figsize=(WIDTH, end + LEGEND_ROW * len(legend) + GAP), dpi=DPI)
-        write(figure, GAP, -GAP - 0.14, headline(comparison), weight="bold", size=9)
+        write(figure, GAP, -GAP - 0.14, title, weight="bold", size=9)
         if count > len(layers):
             write(figure, WIDTH - GAP, -GAP - 0.14, f"{len(layers)} of {count} layers", ha="right")
         for side, graph in enumerate(graphs):
@@ -49,7 +50,7 @@ def draw_layers(comparison: Comparison) -> Figure:
             panel = Panel(figure, room, view, f"structure-{side}")
             panel.fill(BACKDROP)
             panel.draw(graph_drawing(graph, graph.positions[:, :2], view.width))
-            panel.draw(_marks(comparison, side, None))
+            panel.draw(_marks(graph, slicing, changes, side, None))
             panel.add_scale_bar(on_picture=False)
             panels = {}
             for index, layer in enumerate(layers):
@@ -62,19 +63,21 @@ def draw_layers(comparison: Comparison) -> Figure:
                 write(figure, left, room.top + 0.05, f"{'AB'[side]}, layer at {height:z.1f} Å")
                 panels[layer] = Panel(figure, room, view, f"layer-{index}-{side}")
                 panels[layer].fill("black")
-                panels[layer].draw(_marks(comparison, side, layer))
-            _show_images(panels, graph.seen(), comparison.slicing)
+                panels[layer].draw(_marks(graph, slicing, changes, side, layer))
+            _show_images(panels, graph.seen(), slicing)
         draw_legend(figure, -end, legend)
     return figure
 
 
-def _chosen_layers(comparison: Comparison) -> tuple[list[int], int]:
+def _chosen_layers(
+    overlay: Overlay, slicing: Slicing, changes: Sequence[Change]
+) -> tuple[list[int], int]:
     """Those to show, from the top down, and how many hold a seen atom."""
-    old, new, slicing = comparison.view.before, comparison.view.after, comparison.slicing
+    old, new = overlay.before, overlay.after
     seen = np.concatenate([old.seen().positions, new.seen().positions])
     layers, counts = np.unique(slicing.layers(seen), return_counts=True)
-    for change in comparison.changes:
-        if change.kind in _COLOURS:
+    for change in changes:
+        if change.kind in _COLOURS and not change.doubt:
             places = [old.positions[list(change.before)], new.positions[list(change.after)]]
             counts[np.isin(layers, slicing.layers(np.concatenate(places)))] += len(seen)
     chosen = layers[np.argsort(-counts, kind="stable")[:_LAYERS_SHOWN]]
@@ -98,16 +101,17 @@ def _show_images(panels: dict[int, Panel], graph: MoleculeGraph, slicing: Slicin
             )
 
 
-def _marks(comparison: Comparison, side: int, layer: int | None) -> Drawing:
+def _marks(
+    graph: MoleculeGraph, slicing: Slicing, changes: Sequence[Change], side: int, layer: int | None
+) -> Drawing:
     """Rings around this side's changed atoms and, unless for one layer, bars across its bonds."""
-    graph = (comparison.view.before, comparison.view.after)[side]
     drawing: Drawing = []
-    for change in (*comparison.doubtful, *comparison.changes):
+    for change in changes:
         atoms = list((change.before, change.after)[side])
         if change.kind not in _COLOURS or not atoms:
             continue
         points = graph.positions[atoms]
-        is_in_layer = comparison.slicing.layers(points)[0] == layer and not graph.inferred[atoms[0]]
+        is_in_layer = slicing.layers(points)[0] == layer and not graph.inferred[atoms[0]]
         if layer is None or (is_in_layer and len(atoms) == 1):
             drawing.append(_mark(change, points[:, :2], 0.62))
     return drawing
@@ -122,11 +126,10 @@ def _mark(change: Change, points: np.ndarray, radius: float) -> Lines | Marks:
     return Lines(points.mean(axis=0) + np.array([[across, -across]]), colour, width)
 
 
-def _legend(comparison: Comparison) -> list[dict[str, Drawing]]:
-    old, new = (keys(graph, gaps=False) for graph in (comparison.before, comparison.after))
+def _legend(overlay: Overlay, changes: Sequence[Change]) -> list[dict[str, Drawing]]:
+    old, new = (keys(graph, gaps=False) for graph in (overlay.before, overlay.after))
     marks: dict[str, Drawing] = {}
-    changes: Sequence[Change] = (*comparison.changes, *comparison.doubtful)
-    for change in changes:
+    for change in sorted(changes, key=lambda change: bool(change.doubt)):
         if change.kind in _COLOURS:
             is_bond = change.kind.startswith("bond") and not change.doubt
             points = np.array([[-1.0, 0], [1, 0]]) if is_bond else np.zeros((1, 2))

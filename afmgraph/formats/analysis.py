@@ -47,7 +47,7 @@ class Analysis(ABC):
 
 
 def read_for_analysis(source: Source, max_atoms: int) -> MoleculeGraph:
-    """`read_molecule`, with the checks that a graph made in Python has not been through."""
+    """`read_molecule` in true Å, with the checks that a graph made in Python has not had."""
     graph = read_molecule(source)
     with naming("The graph" if isinstance(source, MoleculeGraph) else source):
         if len(graph.elements) > max_atoms:
@@ -56,7 +56,7 @@ def read_for_analysis(source: Source, max_atoms: int) -> MoleculeGraph:
                 "Cut out the part that matters."
             )
         check_finite(graph.positions)
-    return graph
+    return graph.calibrated()
 
 
 def rounded(values: np.ndarray | float | None, decimals: int = 4) -> Any:

@@ -1,13 +1,14 @@
-"""A result as XYZ, SDF or SMILES."""
+"""A result as XYZ, SDF or SMILES. Positions are calibrated, since a file keeps no calibration."""
 
 from dataclasses import replace
+from itertools import zip_longest
 
 import numpy as np
 from rdkit import Chem
 
 from afmgraph.chemistry.molecules import split, with_positions
 from afmgraph.elements import METAL
-from afmgraph.graph import MoleculeGraph
+from afmgraph.graph import Molecule, MoleculeGraph
 
 _V2000_LIMIT = 999  # atoms, and bonds
 
@@ -17,7 +18,7 @@ def xyz_text(graph: MoleculeGraph) -> str:
     # Four plain columns: ppafm would take a fifth for charges.
     atoms = [
         f"{symbol.replace(METAL, 'X'):<2} {x:10.4f} {y:10.4f} {z:10.4f}\n"
-        for symbol, (x, y, z) in zip(graph.elements, graph.to_scale().positions, strict=True)
+        for symbol, (x, y, z) in zip(graph.elements, graph.calibrated().positions, strict=True)
     ]
     comment = "afmgraph" if graph.model else "afmgraph predicted=0"
     for name, flags in {"inferred": graph.inferred, "guessed": graph.guessed}.items():
@@ -32,11 +33,12 @@ def smiles_text(graph: MoleculeGraph) -> str:
 
 
 def sdf_text(graph: MoleculeGraph) -> str:
-    """A record for each molecule or fragment."""
+    """A record for each molecule or fragment, then for each stray atom."""
     # The format has no bond without an order. Its valence field stops readers adding hydrogens.
-    connected = replace(graph.to_scale(), bond_orders=graph.bond_orders.clip(min=1))
+    connected = replace(graph.calibrated(), bond_orders=graph.bond_orders.clip(min=1))
     records = []
-    for molecule, (atoms, bonds) in zip(graph.molecules, split(graph), strict=False):
+    for molecule, (atoms, bonds) in zip_longest(graph.molecules, split(graph)):
+        molecule = molecule or _stray(graph, atoms[0])
         if max(len(atoms), len(bonds)) > _V2000_LIMIT:
             block = _v3000_block(connected, atoms, bonds)
         else:
@@ -55,6 +57,11 @@ def sdf_text(graph: MoleculeGraph) -> str:
         data = "".join(f">  <{name}>\n{value}\n\n" for name, value in fields.items() if value)
         records.append(f"{molecule.formula}{block}{data}$$$$\n")
     return "".join(records)
+
+
+def _stray(graph: MoleculeGraph, atom: int) -> Molecule:
+    problem = graph.problems[atom] or None
+    return Molecule((atom,), graph.elements[atom], graph.confidences[atom], problem=problem)
 
 
 def _v3000_block(graph: MoleculeGraph, atoms: list[int], bonds: list[int]) -> str:

@@ -33,7 +33,9 @@ def surface_positions(molecule: Chem.Mol) -> np.ndarray:
         )
     positions = np.empty((molecule.GetNumAtoms(), 3))
     members: list[tuple[int, ...]] = []
-    parts = Chem.GetMolFrags(molecule, asMols=True, sanitizeFrags=False, fragsMolAtomMapping=members)
+    parts = Chem.GetMolFrags(
+        molecule, asMols=True, sanitizeFrags=False, fragsMolAtomMapping=members
+    )
     left = 0.0
     for part, atoms in zip(parts, members, strict=True):
         shape = _lying_positions(Mechanics(part))

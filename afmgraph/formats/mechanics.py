@@ -92,9 +92,7 @@ class Mechanics:
             self._lengths |= {pair: length for pair in pairs if pair not in self._lengths}
         self._lengths |= dict(_radical_lengths(molecule)) | dict(_porphyrin_lengths(molecule))
 
-    def relax(
-        self, positions: np.ndarray, in_plane: np.ndarray | None = None
-    ) -> Minimum:
+    def relax(self, positions: np.ndarray, in_plane: np.ndarray | None = None) -> Minimum:
         """The nearest minimum, with the atoms `in_plane` held at z = 0."""
         molecule = Chem.Mol(self.molecule, quickCopy=True)  # MMFF rewrites aromaticity
         conformer = Chem.Conformer(len(positions))

@@ -10,6 +10,7 @@ import numpy as np
 from ase.data import chemical_symbols
 from rdkit import Chem, rdBase
 
+from afmgraph.elements import METAL
 from afmgraph.errors import InputError
 from afmgraph.formats import structure_files as files
 from afmgraph.formats.charges import bonds_from_distances
@@ -17,9 +18,9 @@ from afmgraph.formats.files import PathLike, decoding, naming
 from afmgraph.formats.instruments.readers import is_instrument_file
 from afmgraph.formats.orders import with_orders, with_problems
 from afmgraph.formats.result_json import read_result
-from afmgraph.formats.selection import is_npz
+from afmgraph.formats.selection import is_scan_file
 from afmgraph.formats.series import is_picture
-from afmgraph.graph import MoleculeGraph
+from afmgraph.graph import Assessment, MoleculeGraph
 
 Source = PathLike | MoleculeGraph
 
@@ -38,13 +39,13 @@ def read_molecule(source: Source) -> MoleculeGraph:
 
     `model` is empty unless the file is a prediction. Hydrogens that an SDF leaves out are added
     after its atoms and marked `inferred`, a drawing gets 3D positions, and `warnings` says so.
-    `problems` names the parts that are no closed-shell molecule.
+    `problems` names the parts that are no molecule.
     """
     if isinstance(source, MoleculeGraph):
         return source
     path = Path(source)
     with naming(path), rdBase.BlockLogs():
-        if path.is_dir() or is_npz(path) or is_picture(path) or is_instrument_file(path):
+        if path.is_dir() or is_scan_file(path) or is_picture(path) or is_instrument_file(path):
             raise InputError(
                 "This is no molecule. Give a .json, .xyz or .sdf file; "
                 "`afmgraph predict SCAN -o result.json` makes one from a scan."
@@ -130,7 +131,15 @@ def _from_our_records(supplier: Chem.SDMolSupplier) -> MoleculeGraph:
         bond_orders=graph.bond_orders * (problems[graph.bonds[:, 0]] == ""),
         problems=tuple(problems),
     )
-    return with_problems(graph)
+    graph = with_problems(graph)
+    starts = np.cumsum([0, *(record.GetNumAtoms() for record in records)]).tolist()
+    record_at = dict(zip(starts, records, strict=False))
+    assessments = (
+        Assessment(each.atoms[0], each.smiles, record.GetDoubleProp("confidence"))
+        for each in graph.molecules
+        if (record := record_at.get(each.atoms[0])) is not None and record.HasProp("confidence")
+    )
+    return replace(graph, assessments=tuple(assessments))
 
 
 def _from_rdkit(parts: Sequence[Chem.Mol], positions: np.ndarray) -> MoleculeGraph:
@@ -151,6 +160,6 @@ def _from_rdkit(parts: Sequence[Chem.Mol], positions: np.ndarray) -> MoleculeGra
 def _graph(
     positions: np.ndarray, numbers: list[int], bonds: list[list[int]], **fields: Any
 ) -> MoleculeGraph:
-    elements = tuple(chemical_symbols[number] for number in numbers)
+    elements = tuple(chemical_symbols[number] if number else METAL for number in numbers)
     sure_atoms, sure_bonds = np.ones(len(elements)), np.ones(len(bonds))
     return MoleculeGraph(positions, elements, sure_atoms, np.array(bonds), sure_bonds, **fields)

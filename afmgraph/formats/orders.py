@@ -6,6 +6,7 @@ finds the structure with the fewest charges and unpaired electrons.
 """
 
 from dataclasses import replace
+from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -15,13 +16,11 @@ from scipy import sparse
 from scipy.optimize import Bounds, LinearConstraint, milp
 
 from afmgraph.chemistry.molecules import split, with_positions
+from afmgraph.chemistry.parts import MAX_ATOMS
+from afmgraph.chemistry.verdict import BAD_VALENCE, LONE_ATOM, TOO_LARGE
+from afmgraph.elements import COVALENT_RADII, METAL, METALS, symbol_indices
 from afmgraph.graph import MoleculeGraph
 
-LONE_ATOM = "a lone atom"
-BAD_VALENCE = "no closed-shell molecule has these bonds"
-TOO_LARGE = "too large"
-
-_MAX_ATOMS = 1000  # in a molecule that gets a SMILES
 _MOST_HETEROATOMS = 8  # RDKit may try every combination of their valences
 _TIME_LIMIT = 10  # s, for one integer program
 _STRAIGHT = np.cos(np.radians(140))  # a carbon with two neighbours that is bent more lacks an atom
@@ -35,6 +34,7 @@ _ANIONS = {"O": 1.0, "S": 1.0, "N": 1.2}
 _HIGHER_VALENCE, _RADICAL = 0.9, 1.6
 _LONE_CATION = 0.6  # with no anion beside it: a nitrophenyl azide is no quinoid zwitterion
 _END_OF_CHAIN = 0.05  # an azide's charge is written on its last atom
+_METAL_BOND = 0.1  # so a ligand's lone pair is no bond, as in a prediction
 _PER_ANGSTROM = 0.01  # among equal structures, the shorter bonds are the multiple ones
 
 
@@ -51,7 +51,8 @@ class _Part(NamedTuple):
     states: list[dict[_State, float]]  # (n,): those that an atom may take, with their costs
 
 
-_Lewis = tuple[np.ndarray, np.ndarray]  # bond orders (m,) and formal charges (n,)
+# Bond orders (m,) and formal charges (n,). A lone pair's bond to a metal has the order 0.
+_Lewis = tuple[np.ndarray, np.ndarray]
 
 
 def with_orders(graph: MoleculeGraph) -> MoleculeGraph:
@@ -61,22 +62,33 @@ def with_orders(graph: MoleculeGraph) -> MoleculeGraph:
     """
     single = replace(graph, bond_orders=np.ones(len(graph.bonds)), charges=np.zeros(0))
     orders, charges = np.zeros(len(graph.bonds), int), np.zeros(len(graph.elements), int)
+    kept = np.ones(len(graph.bonds), bool)
     for atoms, bonds in split(graph):
-        known = all(graph.elements[atom] in _VALENCES for atom in atoms)
-        if bonds and known and len(atoms) <= _MAX_ATOMS:
+        if bonds and len(atoms) <= MAX_ATOMS:
             part = _part(graph, atoms, bonds)
             found = _by_rdkit(with_positions(single, atoms, bonds), part) or _by_least_cost(part)
             if found:
                 orders[bonds], charges[atoms] = found
-    return with_problems(replace(graph, bond_orders=orders, charges=charges))
+                kept[bonds] = orders[bonds] > 0
+    return with_problems(
+        replace(
+            graph,
+            bonds=graph.bonds[kept],
+            bond_confidences=graph.bond_confidences[kept],
+            bond_orders=orders[kept],
+            charges=charges,
+        )
+    )
 
 
 def with_problems(graph: MoleculeGraph) -> MoleculeGraph:
     """The graph with a reason, and without bond orders, in each part that has no SMILES."""
     problems, orders = np.array(graph.problems, object), graph.bond_orders.copy()
-    for molecule, (atoms, bonds) in zip(graph.molecules, split(graph), strict=True):
-        if molecule.smiles is None:
-            cause = TOO_LARGE if len(atoms) > _MAX_ATOMS else BAD_VALENCE if bonds else LONE_ATOM
+    for molecule, (atoms, bonds) in zip_longest(graph.molecules, split(graph)):
+        if molecule is None:
+            problems[atoms] = graph.problems[atoms[0]] or LONE_ATOM
+        elif molecule.smiles is None:
+            cause = TOO_LARGE if len(atoms) > MAX_ATOMS else BAD_VALENCE
             problems[atoms], orders[bonds] = molecule.problem or cause, 0
     return replace(graph, problems=tuple(problems), bond_orders=orders)
 
@@ -88,7 +100,8 @@ def are_paired(charges: np.ndarray, bonds: np.ndarray) -> bool:
 
 
 def _part(graph: MoleculeGraph, atoms: list[int], bonds: list[int]) -> _Part:
-    symbols, positions = [graph.elements[atom] for atom in atoms], graph.positions[atoms]
+    symbols = [METAL if graph.elements[atom] in METALS else graph.elements[atom] for atom in atoms]
+    positions = graph.positions[atoms]
     places = {atom: place for place, atom in enumerate(atoms)}
     pairs = np.array([(places[a], places[b]) for a, b in graph.bonds[bonds].tolist()])
     offsets = np.subtract(*positions[pairs.T])
@@ -98,12 +111,19 @@ def _part(graph: MoleculeGraph, atoms: list[int], bonds: list[int]) -> _Part:
     sums = np.zeros_like(positions)
     np.add.at(sums, pairs, np.stack([directions, -directions], axis=1))
     is_bent = (sums**2).sum(axis=1) / 2 - 1 > _STRAIGHT
-    radii = np.array(list(map(Chem.GetPeriodicTable().GetRcovalent, symbols)))
-    states = list(map(_states, symbols, np.bincount(pairs.ravel()).tolist(), is_bent))
+    radii = COVALENT_RADII[symbol_indices(symbols)]
+    is_metal = np.array(symbols) == METAL
+    # Whether a bond to a metal counts is left open.
+    degrees = np.bincount(pairs[~is_metal[pairs].any(axis=1)].ravel(), minlength=len(atoms))
+    all_bonds = np.bincount(pairs.ravel())
+    is_bent &= degrees == all_bonds
+    states = list(map(_states, symbols, np.where(is_metal, all_bonds, degrees).tolist(), is_bent))
     return _Part(symbols, pairs, lengths - radii[pairs].sum(axis=1), states)
 
 
 def _states(symbol: str, degree: int, is_bent: bool) -> dict[_State, float]:
+    if symbol == METAL:  # among four neighbours, as in a porphyrin, it has two bonds
+        return {_State(bonds): _METAL_BOND * abs(bonds - 2 * (degree > 3)) for bonds in range(5)}
     lowest, *higher = _VALENCES[symbol]
     states = {_State(lowest): 0.0}
     for valence in higher:
@@ -124,7 +144,8 @@ def _states(symbol: str, degree: int, is_bent: bool) -> dict[_State, float]:
 
 def _by_rdkit(molecule: Chem.Mol, part: _Part) -> _Lewis | None:
     """None unless it is a plain Lewis structure that agrees with the bond lengths."""
-    if sum(symbol in _CATIONS for symbol in part.symbols) > _MOST_HETEROATOMS:
+    heteroatoms = sum(symbol in _CATIONS for symbol in part.symbols)
+    if heteroatoms > _MOST_HETEROATOMS or METAL in part.symbols:
         return None
     try:
         with rdBase.BlockLogs():
@@ -172,11 +193,16 @@ def _by_least_cost(part: _Part) -> _Lewis | None:
     ]
     blocks, *limits = zip(*rules, strict=True)
     lower, upper = np.repeat(limits, [count, count, count, 1, 1], axis=1)
-    is_bond = np.arange(bond_count + len(owners) + count) < bond_count
+    to_metal = (np.array(part.symbols)[part.bonds] == METAL).any(axis=1)
+    least, most = (
+        np.zeros(bond_count + len(owners) + count),
+        np.ones(bond_count + len(owners) + count),
+    )
+    least[:bond_count], most[:bond_count] = ~to_metal, np.where(to_metal, 1, 3)
     result = milp(
         np.concatenate([_PER_ANGSTROM * part.stretch, costs, np.full(count, _LONE_CATION)]),
-        integrality=np.ones(len(is_bond)),
-        bounds=Bounds(1 * is_bond, 1 + 2 * is_bond),
+        integrality=np.ones(len(least)),
+        bounds=Bounds(least, most),
         constraints=LinearConstraint(sparse.block_array(blocks), lower, upper),
         options={"time_limit": _TIME_LIMIT},
     )

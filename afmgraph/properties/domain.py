@@ -7,15 +7,15 @@ import numpy as np
 from rdkit import Chem
 
 from afmgraph.chemistry.molecules import split, with_positions
-from afmgraph.formats.orders import BAD_VALENCE, LONE_ATOM, TOO_LARGE, are_paired
+from afmgraph.chemistry.verdict import BAD_VALENCE, TOO_LARGE
+from afmgraph.formats.orders import are_paired
 from afmgraph.graph import Molecule, MoleculeGraph
 from afmgraph.properties.manifest import Domain
 
 _GIANT = 300  # atoms; RDKit needs seconds for the rings of a tangle of 1,000
 _IN_PLAIN_VIEW = 0.8  # Å below the highest atom
 _PROBLEMS = {
-    BAD_VALENCE: f"It is a radical, an ion or an incomplete fragment: {BAD_VALENCE}.",
-    LONE_ATOM: f"It is {LONE_ATOM}.",
+    BAD_VALENCE: f"It is an ion or an incomplete fragment: {BAD_VALENCE}.",
     TOO_LARGE: f"It is {TOO_LARGE} for the models.",
 }
 _CLOSED_SHELLS_ONLY = "and the models know only closed shells"
@@ -28,7 +28,11 @@ def without_giants(graph: MoleculeGraph, domains: Sequence[Domain]) -> MoleculeG
     for atoms, bonds in split(graph):
         if len(atoms) > most:
             orders[bonds], problems[atoms] = 0, TOO_LARGE
-    return replace(graph, bond_orders=orders, problems=tuple(problems))
+    assessments = tuple(
+        replace(each, smiles=None) if problems[each.atom] == TOO_LARGE else each
+        for each in graph.assessments
+    )
+    return replace(graph, bond_orders=orders, problems=tuple(problems), assessments=assessments)
 
 
 def why_no_molecule(molecule: Molecule, part: MoleculeGraph) -> str | None:
@@ -40,7 +44,7 @@ def why_no_molecule(molecule: Molecule, part: MoleculeGraph) -> str | None:
     if not part.bond_orders.all():
         return "Its bonds have no orders. `afmgraph.chemistry.interpret` gives them."
     if molecule.smiles is None:
-        return _PROBLEMS[BAD_VALENCE if len(part.bonds) else LONE_ATOM]
+        return _PROBLEMS[BAD_VALENCE]
     if charge := part.charges.sum():
         return f"It is an ion of charge {charge:+d}, and the models know only neutral molecules."
     if _has_open_valence(part):

@@ -42,7 +42,8 @@ def properties_of(
     graph = domain.without_giants(graph, [model.manifest.domain for model in models])
     # A result has an order of its own, and any other file's molecules keep theirs.
     ordered = graph.molecules if graph.model else sorted(graph.molecules, key=attrgetter("atoms"))
-    bare = replace(graph, alternatives=())  # or each subgraph would sift those of all molecules
+    # Or each subgraph would sift those of all molecules.
+    bare = replace(graph, alternatives=(), assessments=())
     molecules = tuple(_Part(bare, molecule, as_given).entry(models) for molecule in ordered)
     warnings = graph.warnings
     if graph.model and any(each.values for entry in molecules for each in entry.models.values()):

@@ -22,7 +22,11 @@ def read_source(source: Source) -> MoleculeGraph:
         source = _read_collection(Path(source)) or source
     graph = read_for_analysis(source, files.MAX_ATOMS)
     exact = ("positions", "confidences", "bond_confidences")
-    return replace(graph, **{name: getattr(graph, name).round(4) for name in exact})
+    assessments = tuple(
+        replace(each, confidence=round(each.confidence, 4)) for each in graph.assessments
+    )
+    rounded = {name: getattr(graph, name).round(4) for name in exact}
+    return replace(graph, assessments=assessments, evidence=None, **rounded)
 
 
 def graph_of(records: Sequence[Chem.Mol]) -> MoleculeGraph:

@@ -10,6 +10,7 @@ from afmgraph.report import images, layout
 from afmgraph.report.marks import BACKDROP, graph_drawing, keys
 from afmgraph.report.panels import LEGEND_ROW, draw_formulas, draw_legend, draw_side_view, write
 from afmgraph.report.plot import Panel
+from afmgraph.report.sections import verdict
 from afmgraph.report.style import DPI, house_style, save
 from afmgraph.scan import Scan
 
@@ -23,6 +24,7 @@ def save_figure(path: str | os.PathLike[str], graph: MoleculeGraph, scan: Scan |
 
 def draw_figure(graph: MoleculeGraph, scan: Scan | None = None) -> Figure:
     """The figure, 180 mm wide. Without a scan it has no images."""
+    graph, scan = images.to_scale(graph, scan)
     frame = images.frame(graph, scan)
     tiles, closest = _tiles(graph, scan) if scan is not None else ([], None)
     plan = layout.arrange(frame, len(tiles))
@@ -50,7 +52,7 @@ def draw_figure(graph: MoleculeGraph, scan: Scan | None = None) -> Figure:
         panel.draw(graph_drawing(graph, graph.positions[:, :2], frame.width))
         if has_scale:
             panel.add_scale_bar(on_picture=closest is not None)
-        titles.append((plan.graph, "Prediction" if molecules else "No atoms found"))
+        titles.append((plan.graph, verdict(graph) or "Prediction"))
         if molecules:
             titles.append((plan.formula, draw_formulas(figure, plan.formula, graph, molecules)))
             side = draw_side_view(figure, plan.side, graph, molecules, has_scale)

@@ -1,9 +1,13 @@
 """Structural formulas. A fragment that is no valid molecule is a grey skeleton, as it was seen."""
 
 import numpy as np
+from rdkit import Chem
 
+from afmgraph.chemistry.molecules import with_positions
+from afmgraph.elements import METAL, METALS
 from afmgraph.graph import Molecule, MoleculeGraph
 from afmgraph.report.depiction import as_measured, depict
+from afmgraph.report.marks import lettered
 from afmgraph.report.shapes import INK, Box, Drawing, Label, Lines
 
 SKELETON = "#7a828c"
@@ -16,11 +20,12 @@ _SUPERSCRIPTS = str.maketrans("0123456789+-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻
 
 def subscripted(formula: str) -> str:
     """C6H6 as C₆H₆."""
-    return formula.translate(_SUBSCRIPTS)
+    return lettered(formula).translate(_SUBSCRIPTS)
 
 
 def formula_drawing(graph: MoleculeGraph, molecule: Molecule) -> tuple[Drawing, Box]:
     """One molecule of the graph, and its bounds. A guessed element has a question mark."""
+    graph = graph.calibrated()
     atoms, hydrogens, chosen = _skeleton(graph, molecule)
     bonds = np.searchsorted(atoms, graph.bonds[chosen])
     if valid := molecule.smiles is not None:
@@ -37,14 +42,17 @@ def formula_drawing(graph: MoleculeGraph, molecule: Molecule) -> tuple[Drawing, 
     # Unlabelled, a carbon between two double bonds would vanish into their straight lines.
     doubles = np.bincount(bonds[orders == 2].ravel(), minlength=len(atoms))
     colour = INK if valid else SKELETON
-    labels = {}
+    labels, unpaired = {}, _unpaired(graph, molecule) if valid else {}
     for index, atom in enumerate(atoms):
-        symbol = graph.elements[atom] + "?" * bool(graph.guessed[atom])
+        symbol = lettered(graph.elements[atom]) + "?" * bool(graph.guessed[atom])
         count, charge = (hydrogens[index], int(graph.charges[atom])) if valid else (0, 0)
-        if symbol != "C" or charge or doubles[index] > 1 or not neighbours[index]:
+        dots = "•" * unpaired.get(atom, 0)
+        if symbol != "C" or charge or dots or doubles[index] > 1 or not neighbours[index]:
             towards = (points[list(neighbours[index])] - points[index]).sum(axis=0)[0]
             leftwards = towards > 0.3 or (not neighbours[index] and symbol[0] in "OSF")
-            labels[index] = _label(points[index], symbol, count, charge, leftwards, colour)
+            labels[index] = _label(
+                points[index], symbol, count, _sign(charge) + dots, leftwards, colour
+            )
 
     segments = []
     for (first, second), order in zip(bonds.tolist(), orders.tolist(), strict=True):
@@ -69,13 +77,28 @@ def _skeleton(graph: MoleculeGraph, molecule: Molecule) -> tuple[np.ndarray, lis
     return np.flatnonzero(inside), counts[inside].tolist(), inside[graph.bonds].all(axis=1)
 
 
+def _unpaired(graph: MoleculeGraph, molecule: Molecule) -> dict[int, int]:
+    """The unpaired electrons of each atom but a metal."""
+    bonds = np.flatnonzero(np.isin(graph.bonds[:, 0], molecule.atoms)).tolist()
+    typed = with_positions(graph, molecule.atoms, bonds)
+    Chem.AssignRadicals(typed)
+    return {
+        atom: typed.GetAtomWithIdx(index).GetNumRadicalElectrons()
+        for index, atom in enumerate(molecule.atoms)
+        if graph.elements[atom] not in (METAL, *METALS)
+    }
+
+
+def _sign(charge: int) -> str:
+    sign = f"{abs(charge) if abs(charge) > 1 else ''}{'+' * (charge > 0)}{'-' * (charge < 0)}"
+    return sign.translate(_SUPERSCRIPTS)
+
+
 def _label(
-    point: np.ndarray, symbol: str, hydrogens: int, charge: int, leftwards: bool, colour: str
+    point: np.ndarray, symbol: str, hydrogens: int, sign: str, leftwards: bool, colour: str
 ) -> Label:
     """The symbol stays on the atom, and the hydrogens go to the side that is free."""
     tail = subscripted(f"H{hydrogens}") if hydrogens > 1 else "H" * hydrogens
-    sign = f"{abs(charge) if abs(charge) > 1 else ''}{'+' * (charge > 0)}{'-' * (charge < 0)}"
-    sign = sign.translate(_SUPERSCRIPTS)
     half_letter = np.array([0.38 * _LETTERS, 0])
     if len(symbol + tail + sign) == 1:
         return Label(point, symbol, colour, _LETTERS)

@@ -22,6 +22,18 @@ _SIDE_IN_A_SERIES = 512  # of more than eight; leaves the most elongated frame f
 _PALETTE = [*np.linspace(0, 255, _GAP).round().astype(int).repeat(3), *getrgb(NOT_MEASURED)]
 
 
+def to_scale(graph: MoleculeGraph, scan: Scan | None) -> tuple[MoleculeGraph, Scan | None]:
+    """Both in Å, if the scan stated no size and its molecules gave one."""
+    if scan is None:
+        return graph.to_scale(), None
+    if not (scan.size_assumed and graph.calibration and graph.molecules):
+        return graph, scan
+    factor = graph.calibration.scale * graph.calibration.stretch  # along x, as a scale bar lies
+    rest = replace(graph.calibration, scale=graph.calibration.scale / factor)
+    graph = replace(graph, positions=graph.positions * (factor, factor, 1), calibration=rest)
+    return graph, replace(scan, pixel_size=scan.pixel_size * factor, size_assumed=False)
+
+
 def frame(graph: MoleculeGraph, scan: Scan | None) -> Box:
     """The part of the surface that is shown, in Å."""
     if scan is None:

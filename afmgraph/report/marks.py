@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from afmgraph.elements import COVALENT_RADII, ELEMENTS
+from afmgraph.elements import COVALENT_RADII, INDEX_OF_SYMBOL, METAL, METALS
 from afmgraph.graph import MoleculeGraph
 from afmgraph.report.shapes import INK, Box, Drawing, Label, Lines, Marks
 
@@ -23,14 +23,22 @@ COLOURS = {
     "Cl": "#50d850",
     "Br": "#a6401e",
     "I": "#9420b4",
+    "B": "#ffb5b5",
+    **dict.fromkeys([METAL, *METALS], "#30aab4"),
 }
 DOUBTFUL = "#ff5ce0"
 INFERRED = "#a8e0ff"
 NOT_MEASURED = "#9ebede"  # a blue, which no measured pixel has
 _BOND = "#ffd98a"
 _DARK = {"C", "N", "O", "Br", "I"}  # these carry white letters
-_RADII = dict(zip(ELEMENTS, 0.12 + 0.3 * COVALENT_RADII, strict=True)) | {"C": 0.27, "F": 0.33}
+_RADII = {symbol: 0.12 + 0.3 * COVALENT_RADII[index] for symbol, index in INDEX_OF_SYMBOL.items()}
+_RADII |= {"C": 0.27, "F": 0.33}
 _LETTERS_UP_TO = 40.0  # Å of view; in a wider one they are too small to read
+
+
+def lettered(text: str) -> str:
+    """A symbol or a formula with M, as chemists write it, for a metal without a name."""
+    return text.replace(METAL, "M")
 
 
 def graph_view(graph: MoleculeGraph) -> Box:
@@ -55,14 +63,14 @@ def graph_drawing(graph: MoleculeGraph, points: np.ndarray, view_width: float) -
     ]
     elements = np.array(graph.elements, dtype=str)
     letters: Drawing = []
-    for symbol in ELEMENTS:
+    for symbol in _in_order(elements):
         chosen = seen & (elements == symbol)
         drawing += _balls(points[chosen & ~graph.guessed], symbol, guessed=False)
         drawing += _balls(points[chosen & graph.guessed], symbol, guessed=True)
         drawing += _rings(points[chosen & (graph.confidences < DOUBTFUL_BELOW)], _RADII[symbol])
         if symbol not in ("H", "C") and view_width <= _LETTERS_UP_TO:
             colour = "#ffffff" if symbol in _DARK else INK
-            letters += [Label(point, symbol, colour, 0.5) for point in points[chosen]]
+            letters += [Label(point, lettered(symbol), colour, 0.5) for point in points[chosen]]
     return drawing + letters
 
 
@@ -73,8 +81,10 @@ def keys(graph: MoleculeGraph, gaps: bool) -> tuple[dict[str, Drawing], dict[str
     """
     centre, across = np.zeros((1, 2)), np.array([[[-0.55, 0], [0.55, 0]]])
     seen = ~graph.inferred
-    present = set(np.array(graph.elements)[seen])
-    elements = {symbol: _balls(centre, symbol, False) for symbol in ELEMENTS if symbol in present}
+    elements = {
+        "M, a metal" if symbol == METAL else symbol: _balls(centre, symbol, False)
+        for symbol in _in_order(np.array(graph.elements, str)[seen])
+    }
     marks = {}
     if (graph.confidences[seen] < DOUBTFUL_BELOW).any():
         marks[f"doubtful atom (< {DOUBTFUL_BELOW})"] = _rings(centre, 0.2)
@@ -87,6 +97,11 @@ def keys(graph: MoleculeGraph, gaps: bool) -> tuple[dict[str, Drawing], dict[str
     if gaps:
         marks["not measured"] = [Marks(centre, 0.4, NOT_MEASURED, NOT_MEASURED, 0, "square")]
     return elements, marks
+
+
+def _in_order(elements: np.ndarray) -> list[str]:
+    """Each symbol once."""
+    return sorted(set(elements.tolist()), key=list(INDEX_OF_SYMBOL).index)
 
 
 def _balls(centres: np.ndarray, symbol: str, guessed: bool) -> Drawing:

@@ -12,7 +12,8 @@ _ATOMS_DRAWN = 3000  # a notebook keeps every output in its file
 
 def graph_html(graph: MoleculeGraph) -> str:
     """The graph from above, its molecules and its warnings, as an HTML fragment."""
-    parts = [f"<p>{sections.headline(graph)}</p>", sections.warning_list(graph)]
+    parts = [sections.headline(graph), sections.warning_list(graph)]
+    graph = graph.to_scale()
     if len(graph.elements) > _ATOMS_DRAWN:
         parts.append('<p>Too large to draw here. Use <code>save("report.html")</code>.</p>')
     else:

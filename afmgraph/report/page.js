@@ -53,7 +53,7 @@ function details(atom) {
     Charge: data.charges[atom] && `${data.charges[atom] > 0 ? "+" : ""}${data.charges[atom]}`,
     Position: lengths(data.positions[atom]),
     Instrument: data.instrument && lengths(data.instrument[atom]),
-    Molecule: `#${data.molecules[atom]}`,
+    Molecule: data.molecules[atom] ? `#${data.molecules[atom]}` : "none, a stray atom",
     Bonds: data.bonds.flatMap((pair, bond) => bondDetails(atom, pair, bond)).join("\n"),
   };
 }

@@ -10,7 +10,7 @@ from PIL import Image
 from afmgraph.graph import Match, Molecule, MoleculeGraph
 from afmgraph.report import images, sections
 from afmgraph.report.formula import subscripted
-from afmgraph.report.marks import BACKDROP, DOUBTFUL_BELOW, graph_drawing
+from afmgraph.report.marks import BACKDROP, DOUBTFUL_BELOW, graph_drawing, lettered
 from afmgraph.report.shapes import Box, bar_length
 from afmgraph.report.svg import svg_drawing, svg_element, svg_picture
 from afmgraph.scan import Scan
@@ -20,6 +20,8 @@ _MOLECULES_LISTED = 100
 
 def html_page(graph: MoleculeGraph, scan: Scan | None) -> str:
     """The images under a height slider, the graph over them, and the molecules."""
+    headline = sections.headline(graph)
+    graph, scan = images.to_scale(graph, scan)
     frame, molecules = images.frame(graph, scan), graph.molecules
     series = images.height_series(scan, images.MAX_HEIGHTS) if scan is not None else {}
     pictures = "".join(svg_picture(picture, frame) for picture in series.values())
@@ -37,8 +39,8 @@ def html_page(graph: MoleculeGraph, scan: Scan | None) -> str:
         **_atoms_and_bonds(graph, molecules),
     }
     return Template(_asset("page.html")).substitute(
-        title=_title(molecules),
-        headline=sections.headline(graph),
+        title=sections.verdict(graph) or _title(molecules),
+        headline=headline,
         warnings=sections.warning_list(graph),
         view=svg_element(layers, frame, "The graph over the scan", 'id="view"'),
         aspect=f"{frame.width / frame.height:.4f}",
@@ -61,7 +63,7 @@ def _asset(name: str) -> str:
 def _title(molecules: list[Molecule]) -> str:
     if len(molecules) > 3:
         return f"{len(molecules)} molecules and fragments"
-    return " + ".join(subscripted(molecule.formula) for molecule in molecules) or "No atoms"
+    return " + ".join(subscripted(molecule.formula) for molecule in molecules)
 
 
 def _comparison(match: Match, measured: Image.Image, simulated: Image.Image, frame: Box) -> str:
@@ -82,7 +84,7 @@ def _atoms_and_bonds(graph: MoleculeGraph, molecules: list[Molecule]) -> dict[st
         owners[list(molecule.atoms)] = number
     placed = graph.placement.to_instrument(graph.positions) if graph.placement else None
     return {
-        "elements": graph.elements,
+        "elements": list(map(lettered, graph.elements)),
         "groups": graph.groups,
         "positions": graph.positions.round(2).tolist(),
         "instrument": None if placed is None else placed.round(2).tolist(),

@@ -89,10 +89,8 @@ def draw_legend(figure: Figure, top: float, rows: list[dict[str, Drawing]]) -> N
 
 
 def _kind(molecule: Molecule) -> str | tuple[int, ...]:
-    """Fragments with one formula may still differ, so only single atoms count as alike."""
-    return molecule.smiles or (
-        molecule.atoms if len(molecule.atoms) > 1 else f" {molecule.formula}"
-    )
+    """Fragments with one formula may still differ, so none count as alike."""
+    return molecule.smiles or molecule.atoms
 
 
 def _grid(room: Box, count: int, columns: int) -> list[Box]:

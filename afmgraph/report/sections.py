@@ -1,23 +1,56 @@
 """The HTML that the web page and the notebook share. Styles are inline: notebooks drop others."""
 
+from afmgraph.chemistry.decode import NO_BONDS
 from afmgraph.graph import Molecule, MoleculeGraph
+from afmgraph.knowledge import Knowledge
 from afmgraph.report.formula import formula_drawing, subscripted
 from afmgraph.report.marks import keys
 from afmgraph.report.shapes import Box
+from afmgraph.report.summary import distortions
 from afmgraph.report.svg import escape, svg_drawing, svg_element
 
 _CELL = 'style="padding:.4em 1em .4em 0;text-align:left;vertical-align:middle;background:#fff"'
+_CANDIDATES_LISTED = 10
 _KEY = 'width="24" height="24" style="vertical-align:middle;display:inline"'
 
 
+def verdict(graph: MoleculeGraph) -> str | None:
+    """A title for a frame that shows no molecule."""
+    if not graph.elements:
+        return "No atoms found"
+    if NO_BONDS in graph.warnings:
+        return "No bonds resolved"
+    return None if graph.molecules else "No molecule found"
+
+
 def headline(graph: MoleculeGraph) -> str:
-    """The size of the graph, its model and its match."""
+    """Paragraphs: the size of the graph and its model, what it was told, and its calibration."""
     inferred = int(graph.inferred.sum())
+    strays = len(graph.elements) - sum(len(molecule.atoms) for molecule in graph.molecules)
     parts = [f"Atoms seen: {len(graph.elements) - inferred}"]
+    parts += [f"stray atoms: {strays}"] if strays else []
     parts += [f"hydrogens inferred: {inferred}"] if inferred else []
-    parts += [f"model: {graph.model}"] if graph.model else []
+    parts += [f"model: {graph.model}{', fast' * graph.fast}"] if graph.model else []
     parts += [f"match: {graph.match.score:.2f}"] if graph.match else []
-    return escape(" · ".join(parts))
+    lines = [" · ".join(parts)]
+    if graph.knowledge:
+        lines.append(f"Given: {' · '.join(_given(graph.knowledge))}")
+    if graph.calibration and graph.molecules:
+        found = ["size found from the image"] * graph.calibration.size_assumed
+        found += distortions(graph.calibration)
+        lines.append(f"Calibration: {', '.join(found) or 'within 1% of the stated size'}")
+    return "".join(f"<p>{escape(line)}</p>" for line in lines)
+
+
+def _given(knowledge: Knowledge) -> list[str]:
+    facts = {
+        "elements": ", ".join(knowledge.elements),
+        "formula": subscripted(knowledge.formula),
+        "candidates": len(knowledge.candidates),
+        "pinned atoms": len(knowledge.atoms),
+        "pinned bonds": len(knowledge.bonds),
+    }
+    return [f"{name} {value}" for name, value in facts.items() if value]
 
 
 def warning_list(graph: MoleculeGraph) -> str:
@@ -40,7 +73,7 @@ def legend(graph: MoleculeGraph, gaps: bool = False) -> str:
 def molecule_table(graph: MoleculeGraph, molecules: list[Molecule], limit: int) -> str:
     """A row for each of the `limit` largest molecules."""
     if not molecules:
-        return "<p>No atoms were found.</p>"
+        return f"<p>No {'molecules' if graph.elements else 'atoms'} were found.</p>"
     rows = [_row("th", ["#", "Structure", "Formula", "SMILES", "Confidence"])]
     rows += [
         _row("td", [str(number), *_cells(graph, molecule)])
@@ -59,14 +92,24 @@ def _cells(graph: MoleculeGraph, molecule: Molecule) -> list[str]:
         smiles = _code(molecule.smiles)
     else:
         smiles = escape(f"None: {molecule.problem}" if molecule.problem else "None")
-    for other in molecule.alternatives:
-        smiles += f"<br>or {_code(other.smiles)} (odds {other.odds:.2f})"
+    smiles = "<br>".join([smiles, *_rivals(molecule)])
     return [
         svg_element(svg_drawing(drawing), bounds, f"{kind} of {molecule.formula}", size),
         subscripted(molecule.formula),
         smiles,
         f"{molecule.confidence:.2f}",
     ]
+
+
+def _rivals(molecule: Molecule) -> list[str]:
+    if not (candidates := molecule.candidates):
+        return [f"or {_code(each.smiles)} (odds {each.odds:.2f})" for each in molecule.alternatives]
+    listed, others = candidates[:_CANDIDATES_LISTED], candidates[_CANDIDATES_LISTED:]
+    rows = [(each.probability, _code(each.smiles)) for each in listed]
+    if others:
+        rows.append((sum(each.probability for each in others), f"{len(others)} other candidates"))
+    rows.append((max(1 - sum(each.probability for each in candidates), 0), "none of these"))
+    return [f"{probability:.2f} {name}" for probability, name in rows]
 
 
 def _code(smiles: str) -> str:

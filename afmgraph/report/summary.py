@@ -20,16 +20,15 @@ def summarise(graph: MoleculeGraph, scan: Scan) -> str:
         frame = "unknown size"
     seen = graph.seen()
     found = f"{_count(len(seen.elements), 'atom')} and {_count(len(seen.bonds), 'bond')}"
-    lines = [
-        f"{found} from {_count(heights, 'height')} of {frame} (model {graph.model}{', fast' * graph.fast})"
-    ]
+    model = f"model {graph.model}{', fast' * graph.fast}"
+    lines = [f"{found} from {_count(heights, 'height')} of {frame} ({model})"]
     molecules = graph.molecules
     for molecule in molecules[:_MOLECULES_LISTED]:
         lines.append(_line(molecule, graph))
         lines += _rivals(molecule)
     if len(molecules) > _MOLECULES_LISTED:
         lines.append(f"  and {len(molecules) - _MOLECULES_LISTED} more")
-    if graph.calibration and (found := _distortions(graph.calibration)):
+    if graph.calibration and (found := distortions(graph.calibration)):
         lines.append(f"Calibration: {', '.join(found)}")
     if graph.match:
         lines.append(f"Match with a simulation: {graph.match.score:.2f}")
@@ -49,7 +48,7 @@ def _rivals(molecule: Molecule) -> list[str]:
     return [f"    {probability:.2f}  {name}" for probability, name in rows]
 
 
-def _distortions(calibration: Calibration) -> list[str]:
+def distortions(calibration: Calibration) -> list[str]:
     """Those that were found and corrected."""
     changes = {
         "scale": 0 if calibration.size_assumed else calibration.scale - 1,

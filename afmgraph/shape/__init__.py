@@ -1,5 +1,6 @@
 """A molecule's convex hull: its area and volume, the specific area and the density."""
 
+from afmgraph.chemistry.molecules import split
 from afmgraph.formats.analysis import read_for_analysis
 from afmgraph.formats.molecules import Source
 from afmgraph.formats.structure_files import MAX_ATOMS
@@ -12,7 +13,12 @@ __all__ = ["Descriptors", "Shape", "measure_shape"]
 def measure_shape(source: Source) -> Shape:
     """The hull of each molecule in a result, an XYZ file or an SDF file, and of all together."""
     graph = read_for_analysis(source, MAX_ATOMS)
-    molecules = tuple(describe_hull(graph, each.atoms, each.problem) for each in graph.molecules)
+    parts = [(each.atoms, each.problem) for each in graph.molecules]
+    if not graph.model:  # a scan's stray atoms are debris, but a file means all of its own
+        parts += [
+            (tuple(atoms), graph.problems[atoms[0]]) for atoms, _ in split(graph)[len(parts) :]
+        ]
+    molecules = tuple(describe_hull(graph, *part) for part in parts)
     whole = molecules[0] if len(molecules) == 1 else None
     if len(molecules) > 1 and not graph.model:
         problem = next(filter(None, graph.problems), None)

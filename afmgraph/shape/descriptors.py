@@ -6,7 +6,9 @@ import numpy as np
 from ase.data import atomic_masses, atomic_numbers
 from scipy.constants import Avogadro
 
-from afmgraph.graph import MoleculeGraph, hill_formula
+from afmgraph.elements import METAL
+from afmgraph.graph import MoleculeGraph
+from afmgraph.knowledge import hill_formula
 from afmgraph.shape.hull import EXACT, convex_hull
 
 UNITS = {
@@ -28,10 +30,10 @@ class Descriptors:
 
     formula: str
     form: str  # "solid", "flat", "linear" or "point"
-    mass: float
+    mass: float | None
     area: float
     volume: float | None
-    specific_area: float
+    specific_area: float | None
     density: float | None
     notes: tuple[str, ...]
     atoms: tuple[int, ...] = field(repr=False)  # indices into the structure
@@ -43,10 +45,14 @@ def describe_hull(graph: MoleculeGraph, atoms: tuple[int, ...], problem: str | N
     is_scan, chosen = bool(graph.model), list(atoms)
     elements = [graph.elements[atom] for atom in atoms]
     hull = convex_hull(graph.positions[chosen], _UNRESOLVED if is_scan else EXACT)
-    mass = float(sum(atomic_masses[atomic_numbers[symbol]] for symbol in elements))
+    mass = None
+    if METAL not in elements:
+        mass = float(sum(atomic_masses[atomic_numbers[symbol]] for symbol in elements))
     is_unresolved = is_scan and hull.dimensions == 2
 
     notes, density = [], None
+    if mass is None:
+        notes.append("Its metal has no name, so the mass is undefined. `--elements` names it.")
     if is_unresolved:
         notes.append("It is flat as far as a scan can tell, so volume and density are undefined.")
     elif hull.dimensions < 3:
@@ -55,7 +61,7 @@ def describe_hull(graph: MoleculeGraph, atoms: tuple[int, ...], problem: str | N
         notes.append(f"It is less than {_THIN} Å thick, so the density is undefined.")
     elif is_scan and problem:
         notes.append("It may be incomplete, so the density is undefined.")
-    else:
+    elif mass is not None:
         density = mass / Avogadro / (hull.volume * 1e-24)
     if hull.dimensions == 2:
         notes.append("The area counts both faces.")
@@ -71,9 +77,19 @@ def describe_hull(graph: MoleculeGraph, atoms: tuple[int, ...], problem: str | N
         mass=mass,
         area=hull.area,
         volume=None if is_unresolved else hull.volume,
-        specific_area=hull.area * 1e-20 * Avogadro / mass,
+        specific_area=mass and hull.area * 1e-20 * Avogadro / mass,
         density=density,
         notes=tuple(notes),
         atoms=atoms,
         faces=hull.faces,
     )
+
+
+def table(hull: Descriptors) -> list[tuple[str, str]]:
+    """Each quantity's name, and its value with its unit."""
+    rows = []
+    for name, unit in UNITS.items():
+        value, decimals = getattr(hull, name), 0 if name == "specific_area" else 2
+        text = "undefined" if value is None else f"{value:.{decimals}f} {unit}"
+        rows.append((name.replace("_", " "), text))
+    return rows

@@ -14,9 +14,8 @@ from afmgraph.report.panels import LEGEND_ROW, draw_legend, write
 from afmgraph.report.plot import Panel
 from afmgraph.report.shapes import Box
 from afmgraph.report.style import DPI, house_style
-from afmgraph.shape.descriptors import Descriptors
+from afmgraph.shape.descriptors import Descriptors, table
 from afmgraph.shape.hull import principal_axes
-from afmgraph.shape.result import Shape, table
 
 _SHOWN = 4
 _SIDE = 1.75  # inches, of a view
@@ -26,26 +25,25 @@ _BLUE = np.array([0.42, 0.66, 0.92])
 _LIGHT = np.array([-0.4, 0.5, 0.77])  # its direction
 
 
-def draw_hulls(shape: Shape) -> Figure:
-    """The figure, 180 mm wide, with a row for each of the first hulls."""
-    hulls = shape.titled()
+def draw_hulls(graph: MoleculeGraph, hulls: list[tuple[str, Descriptors]]) -> Figure:
+    """The figure, 180 mm wide, with a row for each of the first titled hulls."""
     rows = [
         (title, hull, textwrap.wrap(" ".join(hull.notes), 125)) for title, hull in hulls[:_SHOWN]
     ]
     heights = [TITLE + _LINE + _SIDE + _LINE * len(notes) + GAP for _, _, notes in rows]
-    legend = [row for row in keys(shape.graph, gaps=False) if row]
+    legend = [row for row in keys(graph, gaps=False) if row]
     with house_style():
         height = max(sum(heights), TITLE) + LEGEND_ROW * len(legend) + 2 * GAP
         figure, top = Figure(figsize=(WIDTH, height), dpi=DPI), -GAP
         for (title, hull, notes), step in zip(rows, heights, strict=True):
             write(figure, GAP, top - _LINE, title, weight="bold", size=9)
             bottom = top - TITLE - _LINE - _SIDE
-            _draw_row(figure, bottom, shape.graph, hull)
+            _draw_row(figure, bottom, graph, hull)
             for index, note in enumerate(notes, 1):
                 write(figure, GAP, bottom - _LINE * index, note)
             top -= step
         if not 0 < len(hulls) <= _SHOWN:
-            remark = f"The first {_SHOWN} of {len(hulls)}" if hulls else "No atoms"
+            remark = f"The first {_SHOWN} of {len(hulls)}" if hulls else "No molecule"
             write(figure, WIDTH - GAP, -GAP - _LINE, remark, ha="right")
         draw_legend(figure, top, legend)
     return figure

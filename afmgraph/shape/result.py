@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from afmgraph.formats.analysis import Analysis, rounded
 from afmgraph.graph import MoleculeGraph
-from afmgraph.shape.descriptors import UNITS, Descriptors
+from afmgraph.shape.descriptors import UNITS, Descriptors, table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -49,23 +49,15 @@ class Shape(Analysis):
             lines += [f"  {note}" for note in hull.notes]
         if len(hulls) > _LISTED:
             lines.append(f"and {len(hulls) - _LISTED} more, which --json lists")
-        return "\n".join(lines) or "No atoms, so no shape."
+        return (
+            "\n".join(lines) or f"No {'molecule' if self.graph.elements else 'atoms'}, so no shape."
+        )
 
     def figure(self) -> "Figure":
         """The largest hulls around their atoms, each from three sides."""
         from afmgraph.shape.picture import draw_hulls
 
-        return draw_hulls(self)
-
-
-def table(hull: Descriptors) -> list[tuple[str, str]]:
-    """Each quantity's name, and its value with its unit."""
-    rows = []
-    for name, unit in UNITS.items():
-        value, decimals = getattr(hull, name), 0 if name == "specific_area" else 2
-        text = "undefined" if value is None else f"{value:.{decimals}f} {unit}"
-        rows.append((name.replace("_", " "), text))
-    return rows
+        return draw_hulls(self.graph, self.titled())
 
 
 def _entry(hull: Descriptors) -> dict[str, Any]:

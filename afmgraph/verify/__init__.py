@@ -16,7 +16,6 @@ from afmgraph.simulate.specimen import Potential, Specimen
 from afmgraph.verify.detail import PIXEL, Detail, detail_of
 from afmgraph.verify.fit import USUAL_AMPLITUDE, Fit, fit_tip
 from afmgraph.verify.frame import TrueFrame
-from afmgraph.verify.score import match_score
 
 __all__ = ["simulated_image", "verify"]
 
@@ -40,7 +39,7 @@ def verify(graph: MoleculeGraph, scan: Scan) -> MoleculeGraph:
         )
         for height, shift in zip(fit.heights, fit.shifts, strict=True)
     ]
-    score = match_score(detail, np.concatenate(images))
+    score = detail.explained(np.concatenate(images))
     height = float(fit.heights[0] - detail.heights[0]) - PROBE_LENGTH
     return replace(graph, match=Match(score, height, fit.tip.stiffness[0]))
 

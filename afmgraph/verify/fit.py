@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import lru_cache
+from operator import itemgetter
 
 import numpy as np
 from scipy.fft import irfft2, rfft2
@@ -16,11 +17,11 @@ from afmgraph.verify.detail import PIXEL, Detail
 
 USUAL_AMPLITUDE = 1.0  # Å, peak to peak
 _STIFFNESS = (0.08, 1.5)  # N/m
-_GAPS = (-0.9, 1.2)  # Å from the height of a standard scan's closest image
+_GAPS = (-0.7, 1.2)  # Å from the height of a standard scan's closest image
 _MOST_TILT = 1.2  # Å along x and along y
 _MARGIN = 8  # pixels by which an image may be shifted
 
-_FIRST_TIP = Tip(stiffness=(0.3, 0.3))
+_FIRST_STIFFNESSES = (0.25, 0.7)  # N/m; from a soft tip alone, a stiff one's fit may crash it
 _MOST_ITERATIONS = 5
 _DIFFERENCE = 0.04  # the step for derivatives: well above the simulator's tolerance
 # What an error of 1 Å costs, where 1 is an image that the simulation does not explain at all.
@@ -52,10 +53,10 @@ def fit_tip(
     """The least-squares fit within `window`, the rows and columns of the detail to use."""
     problem = _Problem(specimen, amplitude, detail, window)
     lower, upper = _bounds(problem.usual_height, len(detail.heights))
-    start = np.clip([math.log(_FIRST_TIP.stiffness[0]), 0, 0, *problem.search().flat], lower, upper)
+    _, start = max(map(problem.search, _FIRST_STIFFNESSES), key=itemgetter(0))
     solution = least_squares(
         problem.residuals,
-        start,
+        start.clip(lower, upper),
         lambda values: approx_fprime(values, problem.residuals, _DIFFERENCE),
         (lower, upper),
         ftol=0.03,
@@ -85,10 +86,10 @@ class _Problem:
         self._origin = PIXEL * (np.array([window[1].start, window[0].start]) - _MARGIN)
         self._approach = lru_cache(maxsize=4)(self._simulate)
 
-    def search(self) -> np.ndarray:
-        """(n, 3): each image's height, x and y, from trying every height with every shift."""
+    def search(self, stiffness: float) -> tuple[float, np.ndarray]:
+        """The best correlation over all heights and shifts, and its values for `Fit.of`."""
         first, last = (round((self.usual_height + gap) / LEVEL_SPACING) for gap in _GAPS)
-        approach = self._approach(_FIRST_TIP, first, last)
+        approach = self._approach(Tip((stiffness, stiffness)), first, last)
         simulated = Detail(approach, LEVEL_SPACING * np.arange(len(approach))).images
         levels = np.arange(len(approach))[:, None] + np.rint(self._detail.heights / LEVEL_SPACING)
         levels = levels.astype(int).clip(max=len(approach) - 1)
@@ -100,7 +101,8 @@ class _Problem:
             total = total + (_slid(simulated, image) / np.sqrt(energies + 1e-3))[own]
         level, row, column = np.unravel_index(total.argmax(), total.shape)
         x, y = PIXEL * (column - _MARGIN), PIXEL * (row - _MARGIN)
-        return np.array([[LEVEL_SPACING * (first + own), x, y] for own in levels[level]])
+        places = [[LEVEL_SPACING * (first + own), x, y] for own in levels[level]]
+        return float(total.max()), np.array([math.log(stiffness), 0, 0, *np.ravel(places)])
 
     def residuals(self, values: np.ndarray) -> np.ndarray:
         """What is left of each pixel with `Fit.of(values)`, then the costs of that fit."""

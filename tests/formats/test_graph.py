@@ -12,7 +12,8 @@ from rdkit import Chem
 from afmgraph import InputError, MoleculeGraph, Scan
 from afmgraph.elements import ELEMENTS
 from afmgraph.formats.results import write_results
-from afmgraph.graph import Match, hill_formula
+from afmgraph.graph import Match
+from afmgraph.knowledge import hill_formula
 from afmgraph.report.summary import summarise
 from afmgraph.scan import Placement
 

@@ -10,7 +10,7 @@ from rdkit.Geometry import Point3D
 
 from afmgraph import InputError, MoleculeGraph
 from afmgraph.formats.molecules import read_molecule
-from afmgraph.graph import hill_formula
+from afmgraph.knowledge import hill_formula
 
 
 def embedded(smiles):
