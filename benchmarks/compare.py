@@ -58,7 +58,15 @@ def scanned(rng, model, molecule, keep):
     columns, rows = np.ceil((positions[:, :2].max(axis=0) + MARGIN) / 0.125).astype(int)
     tip = Tip(tilt=tuple(rng.uniform(-0.2, 0.2, 2)))
     charges = molecule.charges[keep]
-    scan = simulate(positions, numbers, charges, shape=(rows, columns), tip=tip, threads=1)
+    scan = simulate(
+        positions,
+        numbers,
+        charges,
+        potential="lennard-jones",
+        shape=(rows, columns),
+        tip=tip,
+        threads=1,
+    )
     noise = IMAGE_NOISE * scan.df.std(axis=(1, 2), keepdims=True) * rng.normal(size=scan.df.shape)
     graph = model.predict(replace(scan, df=scan.df + noise))
     return graph, same_graph(graph_of(numbers, positions), graph)

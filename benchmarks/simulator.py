@@ -35,7 +35,10 @@ def main():
     positions = positions + np.array([*(centre - positions[:, :2].mean(0)), -positions[:, 2].max()])
 
     our_seconds, scan = cpu_seconds(
-        lambda: simulate(positions, numbers, charges, shape=(ROWS, COLUMNS)), repeats=15
+        lambda: simulate(
+            positions, numbers, charges, potential="lennard-jones", shape=(ROWS, COLUMNS)
+        ),
+        repeats=15,
     )
     top = scan.heights.max() + 0.45
     afmulator = AFMulator(

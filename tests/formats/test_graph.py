@@ -10,12 +10,15 @@ from hypothesis import strategies as st
 from rdkit import Chem
 
 from afmgraph import InputError, MoleculeGraph, Scan
+from afmgraph.calibration import Calibration
 from afmgraph.elements import ELEMENTS
 from afmgraph.formats.results import write_results
-from afmgraph.graph import Match
-from afmgraph.knowledge import hill_formula
+from afmgraph.graph import Assessment, Match
+from afmgraph.knowledge import Knowledge, hill_formula
+from afmgraph.reconstruct.pipeline import Perception, conclude
 from afmgraph.report.summary import summarise
 from afmgraph.scan import Placement
+from chemistry.drawn import drawn, evidence
 
 VERSION_1 = Path(__file__).parent / "data" / "result-1.json"
 EMPTY = MoleculeGraph([], (), [], [], [], "random", ("No atoms were found.",))
@@ -48,8 +51,29 @@ def graphs(draw):
 
 def test_version_1_is_what_is_written_and_still_opens():
     stored = json.loads(VERSION_1.read_text())
-    assert GRAPH.to_dict() == stored
-    assert MoleculeGraph.from_dict(stored | {"added_later": 1}).to_dict() == stored
+    written = stored | {"calibration": None, "fast": False}
+    assert GRAPH.to_dict() == written
+    assert MoleculeGraph.from_dict(stored | {"added_later": 1}).to_dict() == written
+
+
+def test_a_result_of_release_0_3_opens_whole():
+    path = VERSION_1.with_name("result-0.3.0.json")  # verified, with a stray bromine atom
+    stored, graph = json.loads(path.read_text()), MoleculeGraph.load(path)
+    molecule, stray = stored["molecules"]
+    assert graph.to_dict() == stored | {"molecules": [molecule], "calibration": None, "fast": False}
+    assert graph.problems[stray["atoms"][0]] == stray["problem"]
+    bromine = next(atom for atom in molecule["atoms"] if graph.elements[atom] == "Br")
+    assert graph.with_element(bromine, "Cl").molecules[0].smiles == "Clc1ccncc1"
+
+
+def test_an_edited_result_is_stored_whole_and_can_be_edited_further(tmp_path):
+    seen = Perception(evidence(drawn("Clc1ccccc1", False)), Calibration(1.1, 1.02, 0.05), ())
+    graph = conclude(seen, Knowledge.of("C,H,Br,Cl"), "random", False).with_atom("Br", 3)
+    graph.save(tmp_path / "a.json")
+    loaded = MoleculeGraph.load(tmp_path / "a.json")
+    assert loaded.to_dict() == graph.to_dict()
+    assert (loaded.knowledge, loaded.calibration) == (graph.knowledge, graph.calibration)
+    assert loaded.without_atom(0).molecules[0].smiles == "Brc1ccccc1"
 
 
 def test_molecules_are_connected_parts_as_sure_as_their_weakest_member():
@@ -70,10 +94,10 @@ def test_any_graph_survives_json_and_conversion(graph):
     result = json.loads(json.dumps(graph.to_dict()))
     assert MoleculeGraph.from_dict(result).to_dict() == result
     members = [atom for molecule in result["molecules"] for atom in molecule["atoms"]]
-    assert sorted(members) == list(range(len(graph.elements)))
+    assert sorted(members) == np.unique(graph.bonds).tolist()
 
     atoms, molecule = graph.to_ase(), graph.to_rdkit()
-    assert tuple(atoms.symbols) == graph.elements
+    assert [symbol.replace("X", "*") for symbol in atoms.symbols] == list(graph.elements)
     np.testing.assert_array_equal(atoms.positions, graph.positions)
     assert tuple(atom.GetSymbol() for atom in molecule.GetAtoms()) == graph.elements
     assert not any(atom.GetTotalNumHs() for atom in molecule.GetAtoms())
@@ -87,7 +111,7 @@ def test_any_graph_survives_json_and_conversion(graph):
     [
         ({"format_version": 2}, "Upgrade"),
         ({"atoms": [{}]}, "'position' is missing"),
-        ({"atoms": [{"position": [0, 0, 0], "element": "Cu", "confidence": 1}]}, "Cu"),
+        ({"atoms": 6 * [{"position": [0, 0, 0], "element": "Xe", "confidence": 1}]}, "Xe"),
         ({"bonds": [{"atoms": [0, 6], "confidence": 1}]}, "two different atoms"),
         ({"bonds": 2 * [{"atoms": [0, 4], "confidence": 1}]}, "listed twice"),
         ({"bonds": [{"atoms": [0, 4], "confidence": 1, "order": 1.5}]}, "whole numbers"),
@@ -130,11 +154,10 @@ def test_positions_are_also_given_in_the_instrument():
     assert "instrument_position" not in replace(GRAPH, placement=None).to_dict()["atoms"][0]
 
 
-def test_the_seen_part_of_a_molecule_has_no_smiles():
-    assert {each.formula: each.smiles for each in GRAPH.seen().molecules} == {
-        "CNO": None,
-        "CBr": None,
-    }
+def test_the_seen_part_of_a_molecule_loses_the_confidence_of_the_whole():
+    graph = replace(GRAPH, assessments=(Assessment(1, "C#[N+][O-]", 0.6),))
+    assert graph.molecules[0].confidence == 0.6
+    assert (graph.seen().molecules[0].formula, graph.seen().molecules[0].confidence) == ("CNO", 0)
 
 
 def test_sdf_has_a_record_for_each_part_and_marks_what_was_not_seen(tmp_path):

@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import ase
 import numpy as np
 import pytest
 from hypothesis import given
@@ -9,7 +10,10 @@ from rdkit.Chem import rdDepictor, rdDistGeom
 from rdkit.Geometry import Point3D
 
 from afmgraph import InputError, MoleculeGraph
+from afmgraph.calibration import Calibration
 from afmgraph.formats.molecules import read_molecule
+from afmgraph.formats.structures import read_structure
+from afmgraph.graph import Assessment
 from afmgraph.knowledge import hill_formula
 
 
@@ -56,7 +60,7 @@ def test_a_radical_is_not_completed(tmp_path, smiles, suffix):
     molecule = embedded(smiles)
     graph = read_molecule(written(tmp_path / f"a{suffix}", molecule))
     assert len(graph.elements) == molecule.GetNumAtoms()
-    assert graph.molecules[0].problem == "no closed-shell molecule has these bonds"
+    assert graph.molecules[0].smiles == Chem.CanonSmiles(smiles)
 
 
 def test_an_xyz_without_hydrogens_is_no_molecule(tmp_path):
@@ -93,7 +97,7 @@ def test_a_result_comes_back_from_each_format(tmp_path, suffix):
     read = read_molecule(tmp_path / f"result{suffix}")
     assert read.model
     assert read.molecules == result.molecules
-    assert read.molecules[1].problem
+    assert read.molecules[1].smiles == "[CH2]C"
     assert read.positions == pytest.approx(result.positions, abs=1e-4)
     assert (read.guessed == result.guessed).all()
     assert (read.inferred == result.inferred).all()
@@ -103,6 +107,54 @@ def test_a_result_comes_back_from_each_format(tmp_path, suffix):
     padded = (tmp_path / f"result{suffix}").read_text().replace("\n", " \r\n")
     (tmp_path / f"padded{suffix}").write_bytes(padded.encode())
     assert read_molecule(tmp_path / f"padded{suffix}").molecules == result.molecules
+
+
+@pytest.mark.parametrize("suffix", [".xyz", ".sdf"])
+@pytest.mark.parametrize(
+    ("smiles", "molecules"),
+    [
+        ("c1ccccc1*c1ccccc1.*", ["*(c1ccccc1)c1ccccc1"]),
+        ("c1ccccc1[Ag]c1ccccc1", ["c1ccccc1[Ag]c1ccccc1"]),
+        ("c1ccccn1->[Cu]<-n1ccccc1", ["c1ccncc1", "c1ccncc1"]),
+        ("B1c2ccccc2Bc2ccccc12", ["B1c2ccccc2Bc2ccccc12"]),
+    ],
+)
+def test_boron_metals_and_stray_atoms_come_back(tmp_path, smiles, molecules, suffix):
+    positions, numbers, _ = read_structure(smiles)
+    ase.Atoms(numbers, positions).write(tmp_path / "a.xyz")
+    graph = read_molecule(tmp_path / "a.xyz")
+    graph.save(tmp_path / f"b{suffix}")
+    read = read_molecule(tmp_path / f"b{suffix}")
+    assert [each.smiles for each in read.molecules] == list(map(Chem.CanonSmiles, molecules))
+    assert sorted(read.elements) == sorted(graph.elements)
+    assert read.elements.count("*") == smiles.count("*")
+
+
+def test_a_porphyrin_holds_its_metal_by_two_bonds(tmp_path):
+    positions, numbers, _ = read_structure("C1=CC2=NC1=Cc1ccc3n1[Cu]n1c(ccc1=CC1=NC(=C3)C=C1)=C2")
+    ase.Atoms(numbers, positions).write(tmp_path / "a.xyz")
+    graph = read_molecule(tmp_path / "a.xyz")
+    assert [(each.formula, each.problem) for each in graph.molecules] == [("C20H12CuN4", None)]
+    assert (graph.bonds == graph.elements.index("Cu")).sum() == 2
+
+
+@pytest.mark.parametrize("suffix", [".xyz", ".sdf"])
+def test_structure_files_hold_true_lengths(tmp_path, suffix):
+    true, calibration = (
+        read_molecule(written(tmp_path / "a.sdf", embedded("c1ccncc1"))),
+        Calibration(1.12, 1.03, 0.06),
+    )
+    result = replace(true, positions=calibration.undone(true.positions), calibration=calibration)
+    result.save(tmp_path / f"b{suffix}")
+    read = read_molecule(tmp_path / f"b{suffix}")
+    assert read.positions == pytest.approx(true.positions, abs=1e-3)
+
+
+def test_an_sdf_keeps_the_confidence_of_the_molecule(tmp_path):
+    graph = read_molecule(written(tmp_path / "a.sdf", embedded("c1ccncc1")))
+    assessed = replace(graph, model="random", assessments=(Assessment(0, "c1ccncc1", 0.4),))
+    assessed.save(tmp_path / "b.sdf")
+    assert read_molecule(tmp_path / "b.sdf").molecules[0].confidence == 0.4
 
 
 @pytest.mark.parametrize("suffix", [".json", ".xyz"])
@@ -117,7 +169,7 @@ def test_a_result_without_atoms(tmp_path, suffix):
         ("a.xyz", None, "No such file"),
         ("a.json", None, "No such file"),
         ("a.npz", "", "afmgraph predict"),
-        ("a.xyz", "1\n\nCu 0 0 0\n", "holds Cu"),
+        ("a.xyz", "1\n\nXe 0 0 0\n", "holds Xe. .* B and common metals"),
         ("a.xyz", "2\n\nC 0 0 0\nO 0 0 0.113\n", "in Å"),
         ("a.xyz", "1\n\nC 0 0 1e200\n", "coordinates"),
         ("a.sdf", "", "no valid molecule"),

@@ -8,6 +8,7 @@ from rdkit.Chem import AllChem
 from scipy.spatial.distance import pdist
 
 from afmgraph import InputError
+from afmgraph.formats.charges import bonds_from_distances, is_metal
 from afmgraph.formats.structures import read_structure
 
 WATER = "3\nwater\nO 0 0 0 -0.8\nH 0.96 0 0 0.4\nH -0.24 0.93 0 0.4\n"
@@ -105,12 +106,80 @@ def test_conjugated_molecules_lie_flat(smiles):
     assert structure.charges.sum() == pytest.approx(0, abs=1e-6)
 
 
+def skeleton_lengths(structure):
+    bonds = bonds_from_distances(heavy(structure), structure.numbers[structure.numbers > 1])
+    return np.linalg.norm(np.subtract(*heavy(structure)[bonds.T]), axis=1)
+
+
+@pytest.mark.parametrize(
+    ("smiles", "shortest", "longest"),
+    [
+        ("[CH]1c2cccc3[CH]c4cccc5cc6cccc1c6c(c23)c45", 1.39, 1.43),
+        ("[CH]1C=Cc2cccc3cccc1c23", 1.39, 1.43),
+        ("[c]1ccc2ccccc2c1", 1.38, 1.42),
+        ("C1#CC#CC#CC#CC#CC#CC#CC#CC#C1", 1.22, 1.35),
+        ("C1=C=C=C=C=C=C=C=C=C=1", 1.29, 1.29),
+        ("N#CC#CC#Cc1ccccc1", 1.16, 1.43),
+        ("B1NBNBN1", 1.44, 1.44),
+        ("B1c2ccccc2Bc2ccccc12", 1.39, 1.56),
+    ],
+    ids=["triangulene", "phenalenyl", "naphthyl", "C18", "C10", "polyyne", "borazine", "borane"],
+)
+def test_surface_chemistry_lies_flat_with_its_bond_lengths(smiles, shortest, longest):
+    structure = read_structure(smiles)
+    lengths = skeleton_lengths(structure)
+    assert len(lengths) == Chem.MolFromSmiles(smiles).GetNumBonds()
+    assert (lengths.min(), lengths.max()) == pytest.approx((shortest, longest), abs=0.03)
+    assert np.ptp(structure.positions[:, 2]) < 0.01
+
+
+@pytest.mark.parametrize(
+    ("smiles", "ligands"),
+    [
+        ("C1=CC2=NC1=Cc1ccc3n1[Cu]n1c(ccc1=CC1=NC(=C3)C=C1)=C2", 4),
+        ("C1=CC2=Cc3ccc4C=C5C=CC6=[N]5->[Fe]5(n34)<-[N]2=C1C=c1ccc(=C6)n15", 4),
+        (
+            "c1ccc2c(c1)C3=NC4=NC(=NC5=C6C=CC=CC6=C([N-]5)N=C7c8ccccc8C(=N7)N=C2[N-]3)c9ccccc94.[Cu+2]",
+            4,
+        ),
+        ("c1ccccc1[Ag]c1ccccc1", 2),
+        ("c1ccccc1*c1ccccc1", 2),
+        ("c1ccccc1C#N->[Cu](<-N#Cc1ccccc1)<-N#Cc1ccccc1", 3),
+    ],
+    ids=["covalent", "dative", "ionic", "bridge", "unnamed", "network"],
+)
+def test_a_metal_sits_in_the_middle_of_its_ligands(smiles, ligands):
+    positions, numbers, charges = read_structure(smiles)
+    arms = positions[~is_metal(numbers)] - positions[is_metal(numbers)]
+    lengths = np.linalg.norm(arms, axis=1)
+    assert lengths[lengths < 2.7] == pytest.approx([2.03] * ligands, abs=0.07)
+    assert np.linalg.norm(arms[lengths < 2.7].mean(axis=0)) < 0.1
+    assert np.ptp(positions[:, 2]) < 0.01
+    assert 0 < charges[is_metal(numbers)].item() < 1
+    assert charges.sum() == pytest.approx(0, abs=1e-6)
+
+
+def test_a_tangled_drawing_is_not_taken_for_a_flat_molecule():
+    structure = read_structure("c1cc2cc(c1)[Cu]" + "c1cccc(c1)[Cu]" * 5 + "2")
+    assert len(skeleton_lengths(structure)) == 48
+    assert pdist(structure.positions).min() > 1
+
+
 def test_helicene_is_not_pressed_flat():
     structure = read_structure("c1ccc2c(c1)ccc1ccc3ccc4ccc5ccccc5c4c3c12")
     assert np.ptp(heavy(structure)[:, 2]) > 2
 
 
-@pytest.mark.parametrize("smiles", ["N[C@@H](C)C(=O)O", "N[C@H](C)C(=O)O", "C/C=C\\C=C\\C"])
+@pytest.mark.parametrize(
+    "smiles",
+    [
+        "N[C@@H](C)C(=O)O",
+        "N[C@H](C)C(=O)O",
+        "C/C=C\\C=C\\C",
+        "c1ccccc1/N=N\\c1ccccc1",
+        "c1ccccc1/N=N/c1ccccc1",
+    ],
+)
 def test_shape_is_seeded_and_keeps_its_stereochemistry(smiles):
     positions = read_structure(smiles).positions
     np.testing.assert_array_equal(positions, read_structure(smiles).positions)
@@ -141,7 +210,7 @@ def test_separate_molecules_do_not_overlap():
         ("", "no such file"),
         ("c1cccc1", "kekulize"),
         ("FP(F)(F)(F)F", "five or more bonds"),
-        ("[Cu].B", "holds B, Cu"),
+        ("[Xe].[SeH2]", "holds Se, Xe"),
         pytest.param("C" * 200, "at most 300", id="too large to embed"),
         pytest.param("C" * 10_001, "between 1 and 10,000", id="too many atoms"),
     ],
@@ -161,7 +230,7 @@ def test_bad_text_is_refused(text, cause):
         ("a.xyz", WATER.replace("3\n", "4\n", 1), "promises 4 atoms, but 3"),
         ("a.xyz", WATER.replace("0.96", "0,96"), "Line 4"),
         ("a.xyz", WATER.removesuffix(" 0.4\n"), "Line 5"),
-        ("a.xyz", WATER.replace("O", "Au"), "holds Au"),
+        ("a.xyz", WATER.replace("O", "Xe"), "holds Xe"),
         ("a.xyz", WATER.replace("0.96", "nan"), "NaN"),
         ("a.xyz", WATER.replace("0.96", "0.096"), "in Å"),
         ("a.xyz", WATER.replace("-0.8", "15.999"), "no partial charges"),

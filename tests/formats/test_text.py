@@ -125,6 +125,8 @@ def test_a_folder_of_matrices_among_other_text(tmp_path):
     scan = read_scan(tmp_path, width=16, step=0.2, first="farthest")
     assert (sorted(scan.heights), scan.warnings) == (pytest.approx([0, 0.2, 0.4]), ())
     np.testing.assert_allclose(scan.closest_image, 3 * IMAGE, rtol=1e-5)
+    assert not scan.heights_assumed
+    assert read_scan(tmp_path, width=16, first="farthest").heights_assumed
 
     (tmp_path / "h2.txt").write_text("lost")
     with pytest.raises(InputError, match=r"h2\.txt: .*heights after it are unknown"):

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from afmgraph import compare_molecules
+from afmgraph.calibration import Calibration
 from afmgraph.compare import doubts
 from geometry.solids import changed, graph_of, joined, molecule, rescanned, turned, without
 
@@ -168,3 +169,23 @@ def test_one_molecule_of_a_frame_reacts_and_is_pushed(seed):
     result = compare_molecules(rescanned(before, rng, 0.07), rescanned(after, rng, 0.07))
     assert measured(result)[:2] == [("lost", (0,)), ("bond broken", (0, 1))]
     assert measured(result)[2:] == [("molecule moved", tuple(range(1, 18)))]
+
+
+def test_scans_are_compared_at_their_true_size():
+    true, calibration = scan(LONG), Calibration(0.7, 1.04, 0.08)
+    stated = replace(true, positions=calibration.undone(true.positions), calibration=calibration)
+    result = compare_molecules(true, stated)
+    assert (result.changes + result.doubtful, result.rmsd) == ((), pytest.approx(0, abs=0.01))
+
+
+@pytest.mark.parametrize(("metal", "kinds"), [("Cu", []), ("*", []), ("Ag", ["substituted"])])
+def test_only_a_named_metal_differs_from_another(metal, kinds):
+    before = scan("c1ccccc1[Cu]c1ccc(B)cc1")
+    after = replace(before, elements=[symbol.replace("Cu", metal) for symbol in before.elements])
+    assert [change.kind for change in compare_molecules(before, after).changes] == kinds
+
+
+def test_an_atom_added_beside_a_stray_one():
+    before = joined(scan(PROCHIRAL), graph_of(["Br"], [(12, 0, 0)]))
+    after = joined(before, graph_of(["O"], [(12, 2.8, 0)]))
+    assert [change.kind for change in compare_molecules(before, after).changes] == ["added"]

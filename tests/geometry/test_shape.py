@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from afmgraph import MoleculeGraph, measure_shape
+from afmgraph.calibration import Calibration
 from geometry.solids import c60, changed, graph_of, joined, molecule, rescanned, tumbled, turned
 
 seeds = st.integers(0, 2**32)
@@ -99,3 +100,25 @@ def test_each_molecule_of_a_frame_has_its_own_hull():
 def test_no_atoms():
     shape = measure_shape(MoleculeGraph([], (), [], [], []))
     assert (shape.whole, shape.molecules, str(shape)) == (None, (), "No atoms, so no shape.")
+
+
+@given(st.floats(0.3, 3), st.floats(0.9, 1.1), st.floats(-0.1, 0.1))
+def test_the_hull_is_that_of_the_calibrated_atoms(scale, stretch, shear):
+    true, calibration = molecule("c1ccncc1", "random"), Calibration(scale, stretch, shear)
+    stated = replace(true, positions=calibration.undone(true.positions), calibration=calibration)
+    assert measure_shape(stated).whole.area == pytest.approx(measure_shape(true).whole.area)
+
+
+def test_a_metal_has_a_mass_only_with_its_name():
+    named = molecule("c1ccccc1[Cu]c1ccccc1", "random")
+    assert measure_shape(named).whole.mass == pytest.approx(217.76, abs=0.01)
+    unnamed = replace(named, elements=[symbol.replace("Cu", "*") for symbol in named.elements])
+    hull = measure_shape(unnamed).to_dict()["whole"]
+    assert (hull["mass"], hull["specific_area"], hull["density"]) == (None, None, None)
+    assert hull["area"] > 0
+
+
+def test_a_scans_stray_atom_is_no_part_of_the_shape():
+    ring = molecule("c1ccccc1", "random")
+    shape = measure_shape(joined(ring, graph_of(["Br"], [(9, 0, 0)])))
+    assert [each.formula for each in shape.molecules] == [shape.whole.formula] == ["C6H6"]

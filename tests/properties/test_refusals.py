@@ -10,7 +10,8 @@ from rdkit import Chem
 from rdkit.Chem import rdDepictor
 
 from afmgraph import InputError, MoleculeGraph, predict_properties
-from afmgraph.graph import Molecule
+from afmgraph.calibration import Calibration
+from afmgraph.graph import Assessment, Molecule
 from afmgraph.properties import positions
 from afmgraph.properties.domain import why_no_molecule, why_outside
 from afmgraph.properties.manifest import Domain
@@ -128,14 +129,25 @@ def test_hydrogens_may_be_left_out_only_where_bond_orders_give_them(tmp_path):
 
 def test_a_graph_without_chemistry():
     assert "interpret" in reason(scanned(PHENOL, bond_orders=np.zeros(0)))
-    assert "lone atom" in reason(MoleculeGraph([[0, 0, 0]], ("Br",), [1], [], []))
+    assert predict_properties(MoleculeGraph([[0, 0, 0]], ("Br",), [1], [], [])).molecules == ()
+
+
+def test_a_scan_is_calibrated_before_its_geometry_is_judged():
+    true, calibration = scanned(PHENOL), Calibration(0.5, 1.02, 0.05, size_assumed=True)
+    stated = replace(true, positions=calibration.undone(true.positions), calibration=calibration)
+    assert is_answered(stated)
+    assert "distorted" in reason(replace(stated, calibration=None))
 
 
 def test_a_giant_is_refused_without_a_look_at_its_chemistry():
     ring, ones = np.column_stack([np.arange(400), np.roll(np.arange(400), 1)]), np.ones(400)
     giant = MoleculeGraph(np.zeros((400, 3)), "S" * 400, ones, ring, ones, bond_orders=ones)
     assert "too large" in reason(giant)
-    assert predict_properties(giant).molecules[0].smiles is None
+    assessed = replace(
+        giant, model="random", assessments=(Assessment(0, giant.molecules[0].smiles, 0.7),)
+    )
+    (entry,) = predict_properties(assessed).molecules
+    assert (entry.smiles, entry.confidence) == (None, 0.7)
 
 
 def test_an_element_that_afmgraph_does_not_know_is_named(tmp_path):

@@ -12,6 +12,8 @@ from matplotlib.colors import to_hex
 from matplotlib.text import Text
 from PIL import Image
 
+from afmgraph.calibration import Calibration
+from afmgraph.chemistry.decode import NO_BONDS
 from afmgraph.graph import Match
 from afmgraph.report import layout
 from afmgraph.report.figure import draw_figure, save_figure
@@ -105,6 +107,31 @@ def test_no_length_is_printed_that_was_only_assumed(graph):
     figure = draw_figure(graph, replace(scan, size_assumed=True))
     assert not any("Å" in text for text in texts(figure))
     assert not figure.findobj(lambda artist: str(artist.get_gid()).endswith("-bar"))
+
+
+def test_a_picture_without_a_size_gets_the_scale_that_was_found(graph):
+    scan = replace(scan_of(graph), pixel_size=0.25, size_assumed=True)
+    calibration = Calibration(0.5, size_assumed=True)
+    stated = replace(graph, positions=calibration.undone(graph.positions), calibration=calibration)
+    figure = draw_figure(stated, scan)
+    panel = panels(figure)["graph"]
+    assert np.ptp(panel.get_xlim()) == pytest.approx(16)
+    assert "5 Å" in texts(figure)
+    [bromine] = [line for line in panel.lines if line.get_markerfacecolor() == COLOURS["Br"]]
+    assert bromine.get_xydata()[0] == pytest.approx(graph.positions[0, :2])
+
+
+def test_boron_metals_and_unpaired_electrons_are_shown():
+    graph = joined([flat("Bc1ccccc1*c1ccccc1[Cu]C"), flat("[c]1ccccc1", (20, 8))])
+    shown = texts(draw_figure(graph))
+    assert {"B", "Cu", "M", "M, a metal", "C•", "C₁₃H₁₃BCuM"} <= set(shown)
+    assert not any("*" in text for text in shown)
+
+
+def test_a_frame_without_molecules_says_why():
+    strays = joined([flat("[Br]"), flat("[Br]", (12, 8))])
+    assert "No molecule found" in texts(draw_figure(strays))
+    assert "No bonds resolved" in texts(draw_figure(replace(strays, warnings=(NO_BONDS,))))
 
 
 def test_simulation_is_beside_the_closest_image(monkeypatch, graph, scan):

@@ -9,7 +9,9 @@ import pytest
 from PIL import Image
 
 from afmgraph import Scan
-from afmgraph.graph import Alternative, Match
+from afmgraph.calibration import Calibration
+from afmgraph.graph import Alternative, Assessment, Candidate, Match
+from afmgraph.knowledge import Knowledge
 from afmgraph.report.notebook import graph_html
 from afmgraph.report.page import html_page
 from afmgraph.scan import Placement
@@ -137,6 +139,24 @@ def test_alternatives_stand_under_the_smiles(show, graph):
         "or Fc1ccc(Br)cc1 (odds 0.50)",
         f"or {MARKUP} (odds 0.25)",
     ]
+
+
+def test_knowledge_calibration_and_candidates(show):
+    candidates = Candidate("c1ccncc1", 0.7), Candidate(MARKUP, 0.2)
+    graph = replace(
+        joined([flat("c1ccncc1"), *(flat("[Br]", (x, 2)) for x in (2, 6, 10))]),
+        assessments=(Assessment(0, "c1ccncc1", 0.7, candidates),),
+        knowledge=Knowledge(("C", "H", "N"), candidates=("c1ccncc1", MARKUP)),
+        calibration=Calibration(1.1, shear=0.05),
+    )
+    page = show(html_page(graph, scan_of(graph)))
+    assert page.inner_text("h1") == "C₅H₅N"
+    lines = page.inner_text("main").splitlines()
+    assert "Atoms seen: 14 · stray atoms: 3" in lines
+    assert "Given: elements C, H, N · candidates 2" in lines
+    assert "Calibration: scale +10%, shear +5%" in lines
+    rivals = page.locator("#molecules td").nth(3).inner_text().splitlines()[1:]
+    assert rivals == ["0.70 c1ccncc1", f"0.20 {MARKUP}", "0.10 none of these"]
 
 
 def test_nothing_to_show(show):

@@ -4,6 +4,7 @@ from typer.testing import CliRunner
 
 import afmgraph
 from afmgraph.cli import app
+from afmgraph.simulate import simulate
 
 
 def run(*arguments):
@@ -12,13 +13,27 @@ def run(*arguments):
 
 def test_smiles_becomes_a_labelled_scan(tmp_path):
     path = tmp_path / "scan.npz"
-    assert run("c1ccccc1Br", "-o", path, "--heights", 3, "--step", 0.2).exit_code == 0
+    assert (
+        run(
+            "c1ccccc1Br", "-o", path, "--heights", 3, "--step", 0.2, "--potential", "lennard-jones"
+        ).exit_code
+        == 0
+    )
     scan, stored = afmgraph.read_scan(path), np.load(path)
     assert scan.df.shape == (3, 128, 128)
     np.testing.assert_allclose(np.diff(scan.heights), 0.2)
     row, column = np.unravel_index(scan.df[0].argmax(), (128, 128))
     bromine = stored["positions"][stored["numbers"] == 35][0]
     assert np.hypot(*(np.array([column, row]) * scan.pixel_size - bromine[:2])) < 1
+
+
+def test_the_command_and_the_function_simulate_densities_alike(tmp_path):
+    smiles = "Brc1ccccc1*c1ccccc1"
+    assert run(smiles, "-o", tmp_path / "scan.npz", "--pixel-size", 0.4).exit_code == 0
+    df = afmgraph.read_scan(tmp_path / "scan.npz").df
+    np.testing.assert_allclose(df, simulate(smiles, pixel_size=0.4).df, atol=1e-4)
+    spheres = simulate(smiles, pixel_size=0.4, potential="lennard-jones").df
+    assert np.abs(df - spheres).max() > 1
 
 
 def test_the_frame_grows_to_hold_a_structure_file(tmp_path):
@@ -38,6 +53,7 @@ def test_the_frame_grows_to_hold_a_structure_file(tmp_path):
         (["C", "--step", "nan"], "--step"),
         (["C", "--lift", "inf"], "infinity"),
         (["C", "--lift", -3], "--lift"),
+        (["C", "--potential", "hard"], "lennard-jones"),
         (["C", "--stiffness", -1], "stiffness"),
     ],
 )

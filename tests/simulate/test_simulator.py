@@ -9,7 +9,9 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize
 
 from afmgraph.errors import InputError
+from afmgraph.formats.charges import gasteiger_charges, molecule_from_distances
 from afmgraph.simulate import Tip, cpu, model, simulate
+from afmgraph.simulate.images import standard_heights
 from afmgraph.simulate.oscillation import frequency_shift_weights
 
 POSITIONS = np.array([[2.0, 2.2, 0.0], [3.2, 1.9, -0.1], [1.4, 1.3, -0.3]])
@@ -33,6 +35,7 @@ def test_agrees_with_ppafm(shared_data, name):
         reference["charges"],
         shape=reference["df"].shape[1:],
         heights=reference["heights"],
+        potential="lennard-jones",
         tip=Tip(tilt=tuple(reference["tip_tilt"])),
     )
     for ours, theirs in zip(scan.df, reference["df"].astype(float), strict=True):
@@ -102,6 +105,8 @@ def test_a_crashed_tip_stays_finite():
     ("settings", "cause"),
     [
         ({"shape": (5000, 5000)}, "limit"),
+        ({"potential": "hard"}, "density or lennard-jones"),
+        ({"positions": "CO"}, "Leave them out"),
         ({"amplitude": 0}, "amplitude"),
         ({"heights": [7, 8, 30]}, "span"),
         ({"tip": Tip(stiffness=(0, 1))}, "stiffness"),
@@ -116,8 +121,33 @@ def test_refusals(settings, cause):
 
 
 def test_other_elements_are_refused():
-    with pytest.raises(InputError, match="Atomic number 29"):
-        simulate([[0, 0, 0]], [29], [0])
+    with pytest.raises(InputError, match="Atomic number 54"):
+        simulate([[0, 0, 0]], [54], [0])
+
+
+def test_a_smiles_is_centred_in_a_frame_that_holds_it():
+    scan = simulate("c1ccc2cc3cc4cc5ccccc5cc4cc3cc2c1", pixel_size=0.4, heights=[7.6])
+    image = scan.df[0] - scan.df[0].min()
+    assert max(image.shape) * 0.4 > 20
+    bright = np.argwhere(image > 0.6 * image.max())
+    assert bright.mean(axis=0) == pytest.approx(np.divide(image.shape, 2), abs=0.5)
+
+
+@pytest.mark.parametrize("name", ["tribromobenzene", "phthalic_anhydride", "triangulene"])
+def test_densities_are_nearer_to_dft_than_spheres(shared_data, name):
+    reference = np.load(shared_data / "density" / f"{name}.npz")
+    image, numbers = reference["counts"][0], reference["numbers"]
+    charges = gasteiger_charges(molecule_from_distances(reference["positions"], numbers))
+
+    def correlation(potential):
+        atoms = reference["positions"], numbers
+        heights = standard_heights(*atoms, potential=potential) - 0.4
+        frame = {"shape": image.shape, "pixel_size": reference["pixel_size"], "heights": heights}
+        df = simulate(*atoms, charges, potential=potential, **frame).df
+        return max(np.corrcoef(each.ravel(), image.ravel())[0, 1] for each in df)
+
+    print(name, correlation("density"), correlation("lennard-jones"))
+    assert correlation("density") > correlation("lennard-jones")
 
 
 def test_cuda_kernel_equals_the_cpu_kernel_on_a_simulated_device(tmp_path):
