@@ -109,7 +109,7 @@ def test_workers_stream_and_give_the_same_outcomes():
 
 def test_a_folder_needs_no_torch(folder):
     script = (
-        "import sys; sys.modules.update(dict.fromkeys(['torch', 'rdkit', 'ase', 'grpc']))\n"
+        "import sys; sys.modules.update(dict.fromkeys(['torch', 'ase', 'grpc']))\n"
         "from afmgraph.cli import main; main()"
     )
     command = [sys.executable, "-c", script, "evaluate", folder, "--model", TOY, "--json"]

@@ -36,7 +36,7 @@ def test_depth_is_counted_from_the_highest_atom(tmp_path, heights, kind, seen):
     [
         ({"numbers": [8]}, "no positions"),
         (WATER | {"numbers": [8, 1]}, "3 positions and 2 numbers"),
-        (WATER | {"numbers": [8, 1, 29]}, "holds 29"),
+        (WATER | {"numbers": [8, 1, 54]}, "holds 54"),
         (WATER | {"numbers": ["O", "H", "H"]}, "finite numbers"),
         (WATER | {"positions": np.full((3, 3), np.nan)}, "finite numbers"),
         (WATER | {"positions": np.eye(3, 2)}, r"shape \(3, 2\)"),

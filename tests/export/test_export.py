@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 from afmgraph import InputError, Scan, load_model
 from afmgraph.cli import app
 from afmgraph.errors import ExportError
+from afmgraph.prepare import prepare
 from afmgraph.reconstruct.bundle import read_bundle
 from afmgraph.reconstruct.detect import Detection
 from afmgraph_export import export_bundle
@@ -37,21 +38,21 @@ def test_the_command_writes_a_small_bundle_that_predicts(tmp_path, architecture,
     assert (manifest.samples_seen, manifest.training_ranges) == (12, {"noise": (0, 0.1)})
 
     rng = np.random.default_rng(0)
-    found = model.detect(Scan(rng.random((2, 30, 40)), 0.125, [0, 0.1]))
+    [found] = model.detect([prepare(Scan(rng.random((2, 30, 40)), 0.125, [0, 0.1]), {})])
     assert found.features.shape == (len(found.points), manifest.features)
     detections = [
         Detection(
             rng.random((n, 3), np.float32) * 3,
             rng.random((n, manifest.features), np.float32),
-            np.zeros(n, bool),
+            np.zeros(n),
         )
         for n in (9, 1, 4)
     ]
     for detection, together in zip(detections, model.build(detections), strict=True):
         [alone] = model.build([detection])
-        assert len(alone.elements) == len(detection.points)
-        np.testing.assert_allclose(together.confidences, alone.confidences, atol=1e-5)
-        np.testing.assert_allclose(together.bond_confidences, alone.bond_confidences, atol=1e-5)
+        assert len(alone.p_elements) == len(detection.points)
+        np.testing.assert_allclose(together.p_elements, alone.p_elements, atol=1e-5)
+        np.testing.assert_allclose(together.p_pairs, alone.p_pairs, atol=1e-5)
 
     for content in read_bundle(tmp_path / "new/bundle").files.values():
         for private in (sys.prefix, str(Path(__file__).parents[2]), "line "):

@@ -137,8 +137,8 @@ def test_the_command_builds_the_start_of_a_larger_library(tmp_path):
     assert result.exit_code == 0, result.output
     smaller = Library.load(path)
     larger = [m for c in islice(build.candidates(3), 30) if (m := build.realise(c, 3))]
-    assert len(smaller) == 12
-    for found, expected in zip(smaller, larger, strict=False):
+    assert smaller.kinds.tolist()[12:] == ["surface"]
+    for found, expected in zip(smaller, larger[:12], strict=False):
         assert found.name == expected.name
         np.testing.assert_allclose(found.positions, expected.positions, atol=0.006)
 

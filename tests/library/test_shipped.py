@@ -8,9 +8,9 @@ from rdkit import Chem
 from rdkit.Chem import rdDetermineBonds
 from scipy.spatial.distance import pdist
 
-from afmgraph.elements import COVALENT_RADII, element_indices
+from afmgraph.elements import COVALENT_RADII, ELEMENTS, element_indices
 from afmgraph_training.library import KINDS, SPLITS, Library
-from afmgraph_training.library.identity import TEST_MOLECULES, identity_of
+from afmgraph_training.library.identity import BENCHMARK_MOLECULES, TEST_MOLECULES, identity_of
 from afmgraph_training.library.store import split_of
 
 
@@ -51,7 +51,7 @@ def test_size_and_mix(library, identities):
     for kind in ("flat", "3D"):
         assert len(library.select("test", kind)) >= 1_000
         holders = (library.element_counts[library.select(kind=kind)] > 0).sum(axis=0)
-        assert holders.min() >= 200
+        assert holders[: ELEMENTS.index("B")].min() >= 200
 
 
 def test_a_split_follows_from_the_identity(library, identities):
@@ -60,8 +60,9 @@ def test_a_split_follows_from_the_identity(library, identities):
     ]
 
 
-def test_no_test_molecule_is_in_it(identities):
+def test_no_test_molecule_is_in_it(library, identities):
     assert TEST_MOLECULES.isdisjoint(identities.values())
+    assert BENCHMARK_MOLECULES.isdisjoint(identities[i] for i in library.select(kind="surface"))
 
 
 def test_the_outside_molecules_are_all_listed(shared_data):
@@ -76,12 +77,12 @@ def test_the_outside_molecules_are_all_listed(shared_data):
     assert {identity_of(molecule) for molecule in molecules} == TEST_MOLECULES
 
 
-def test_entries_are_neutral_closed_shells_centred_on_the_origin(library):
+def test_entries_are_neutral_and_centred_and_only_those_on_surfaces_are_radicals(library):
     def totals(values):
         return np.add.reduceat(values, library.atom_starts[:-1])
 
     assert (element_indices(library.numbers) >= 0).all()
-    assert (totals(library.numbers) % 2 == 0).all()
+    assert set(library.kinds[totals(library.numbers) % 2 == 1]) == {"surface"}
     assert abs(totals(library.charges)).max() < 0.1
     assert abs(totals(library.positions).T / np.diff(library.atom_starts)).max() < 0.006
 

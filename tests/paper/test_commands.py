@@ -7,6 +7,7 @@ from typer.testing import CliRunner
 
 import afmgraph
 from afmgraph.cli import app
+from afmgraph.elements import ELEMENTS
 from afmgraph.formats import write_scan
 from afmgraph.reconstruct.detect import Detection
 from afmgraph.reconstruct.grid import EMPTY
@@ -51,11 +52,12 @@ def test_it_trains_exports_predicts_and_is_evaluated_like_compact(tmp_path, monk
     assert (model.manifest.tileable, model.manifest.neighbours) == (False, None)
     points = np.array([(1, 9, 0), (2, 3, -0.2), (12, 1, 0)], np.float32)
     features = np.full((3, model.manifest.features), 0.1, np.float32)
-    (graph,) = model.build([Detection(points, features, np.zeros(3, bool))])
-    assert len(graph.elements) == 3
-    assert set(graph.elements) <= {"H", "C", "N", "O", "Cl"}
+    (evidence,) = model.build([Detection(points, features, np.zeros(3))])
+    known = np.isin([*ELEMENTS, "none"], ["H", "C", "N", "O", "Cl"])
+    assert evidence.p_elements[:, known].sum(axis=1) == pytest.approx([1, 1, 1], abs=1e-3)
 
     step = load_checkpoint("run/weights.safetensors").networks.steps["y"]
     nothing_placed = torch.zeros(1, 1, 3), None, torch.full((1, 1), EMPTY), torch.zeros(1, 1, 1)
     logits, _ = step(torch.tensor(points[:1]), torch.tensor(features[:1]), *nothing_placed)
-    assert graph.confidences[0] == pytest.approx(logits.softmax(dim=1).max().item(), abs=1e-4)
+    likeliest = logits.softmax(dim=1).max().item()
+    assert evidence.p_elements[0].max() == pytest.approx(likeliest, abs=1e-4)

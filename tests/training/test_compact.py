@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 
+from afmgraph.evidence import NO_ATOM
 from afmgraph.reconstruct import detect
 from afmgraph.reconstruct.grid import EMPTY
 from afmgraph.reconstruct.peaks import find_peaks
@@ -52,7 +53,7 @@ def test_lessons_label_jittered_doubled_and_false_points(batch):
     found = torch.tensor([[True, True, True, True, False]])
     guesses = torch.zeros(1, 5, dtype=torch.long)
     lesson = Lesson.from_points(batch, points, found, torch.zeros(1, 5, 64), guesses)
-    assert lesson.labels.tolist() == [11, 0, 1, 11]
+    assert lesson.labels.tolist() == [NO_ATOM, 0, 1, NO_ATOM]
     pairs = {(i, int(lesson.neighbours[i, k])) for i, k in lesson.bonds.nonzero().tolist()}
     assert pairs == {(1, 2), (2, 1)}
     assert lesson.present.sum(dim=1).tolist() == [1, 3, 2, 2]

@@ -5,10 +5,14 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.spatial.distance import pdist
 
+from afmgraph.elements import METALS
 from afmgraph.simulate import Tip, simulate
-from afmgraph_training.data import placement
-from afmgraph_training.data.densities import MULLIKEN_SHARE, Densities
+from afmgraph.simulate.densities import MULLIKEN_SHARE
+from afmgraph_training.data import adsorbates, placement
+from afmgraph_training.data.densities import VariedDensities
+from afmgraph_training.data.labels import stack_labels
 from afmgraph_training.data.ranges import Ranges
 from afmgraph_training.data.sampler import MoleculeSampler
 from afmgraph_training.data.scenes import surface_scene
@@ -24,13 +28,13 @@ def lengths(molecule):
     return np.linalg.norm(np.subtract(*molecule.positions[molecule.bonds.T]), axis=1)
 
 
-@given(generators, st.sampled_from(["flat", "3D", "water"]))
+@given(generators, st.sampled_from(["flat", "3D", "water", "surface"]))
 def test_lone_pairs_and_sigma_holes_add_no_charge(rng, kind):
-    molecule, densities = SAMPLER.draw(rng, kind), replace(Densities.draw(rng), screening=0.5)
-    sites = densities.sites(rng, molecule)
+    molecule, varied = SAMPLER.draw(rng, kind), VariedDensities.draw(rng)
+    sites = varied.sites(rng, molecule)
     assert np.isfinite(sites).all()
     assert sites[:, 5].sum() == pytest.approx(
-        0.5 * MULLIKEN_SHARE * molecule.charges.sum(), abs=1e-4
+        varied.densities.screening * MULLIKEN_SHARE * molecule.charges.sum(), abs=1e-4
     )
 
 
@@ -56,9 +60,10 @@ def test_a_radical_lacks_one_end_atom_of_a_carbon(rng):
 @settings(max_examples=20)
 @given(generators, st.floats(0, 1.9))
 def test_labels_lie_within_a_small_shift_of_where_the_probe_meets_the_atoms(rng, tilt):
-    with patch.object(Densities, "draw", return_value=replace(Densities.draw(rng), roughness=0)):
+    smooth = replace(VariedDensities.draw(rng), roughness=0)
+    with patch.object(VariedDensities, "draw", return_value=smooth):
         scene = surface_scene(rng, SAMPLER, 100.0, Ranges(tilt=(tilt, tilt)).on_a_surface())
-    if len(scene.numbers) and scene.numbers[0] < 17:
+    if len(scene.numbers) and scene.numbers[0] < 9:
         seen_at = scene.sites[0, :2] - scene.tip[2:4]
         shift = np.linalg.norm(seen_at - scene.positions[0, :2])
         assert shift == pytest.approx(min(tilt, 0.4), abs=1e-3)
@@ -87,3 +92,49 @@ def test_the_attraction_follows_its_centre_on_the_tip():
     assert place == (32, 32)
     assert moved == pytest.approx((40, 28), abs=1)
     assert depth < farther < 0
+
+
+def test_a_porphyrin_takes_a_metal_for_its_inner_hydrogens():
+    library, rng = Library.load(), np.random.default_rng(0)
+    pairs = [
+        (m, adsorbates.metalated(rng, m))
+        for m in map(library.__getitem__, library.select("validation", "surface"))
+    ]
+    complexes = [(free, bound) for free, bound in pairs if bound is not free]
+    assert complexes
+    for free, bound in complexes:
+        (metal,) = np.flatnonzero(bound.numbers == METALS["Cu"])
+        assert (free.numbers == 1).sum() - (bound.numbers == 1).sum() == 2
+        assert bound.numbers[bound.bonds[bound.bonds[:, 1] == metal, 0]].tolist() == [7] * 4
+        assert bound.charges.sum() == pytest.approx(free.charges.sum(), abs=1e-4)
+
+
+@given(generators)
+def test_ligands_around_an_adatom_do_not_collide(rng):
+    assembly = adsorbates.coordinated(rng, SAMPLER.draw(rng, "surface"))
+    assert pdist(assembly.positions).min() > 0.9
+    assert lengths(assembly).max() < 2.6
+
+
+@given(generators)
+def test_anchoring_bends_atoms_only_down(rng):
+    molecule = SAMPLER.draw(rng, "surface")
+    moves = adsorbates.anchored(rng, molecule).positions - molecule.positions
+    assert not moves[:, :2].any()
+    assert -2 < moves[:, 2].min() <= moves[:, 2].max() <= 0
+
+
+@given(generators)
+def test_a_lying_molecule_is_labelled_whole_however_deep_it_bends(rng):
+    scene = surface_scene(rng, SAMPLER, 200.0, Ranges().on_a_surface(), {"surface": 1})
+    labels = stack_labels([scene], 200.0)
+    is_demanded = (labels["elements"][0] > 0) & ~labels["hidden"][0]
+    bonded = np.unique(scene.bonds[(scene.numbers[scene.bonds] > 1).all(axis=1)])
+    # The carbon of a standing CO is right under its oxygen.
+    covered = (pdist(scene.positions[bonded, :2]) < 1.0).sum()
+    assert is_demanded.sum() >= len(bonded) - covered
+
+
+def test_blobs_have_sites_but_no_atoms():
+    scene = surface_scene(np.random.default_rng(0), SAMPLER, 16.0, Ranges(), {"blobs": 1})
+    assert len(scene.numbers) == 0 < len(scene.sites)

@@ -4,17 +4,21 @@ import subprocess
 import sys
 import time
 import zlib
+from dataclasses import replace
 
 import pytest
 import torch
-from safetensors.torch import save_file
+from safetensors import safe_open
+from safetensors.torch import load_file, save_file
 from typer.testing import CliRunner
 
 import afmgraph
 from afmgraph.cli import app
 from afmgraph.errors import InputError
+from afmgraph_training.average import Average
 from afmgraph_training.checkpoint import SHIPPED_WEIGHTS, load_checkpoint
 from afmgraph_training.config import read_config
+from afmgraph_training.data.stream import DataConfig, batches
 from afmgraph_training.networks import create_networks
 from afmgraph_training.optimiser import Optimiser
 
@@ -163,7 +167,7 @@ def test_the_example_configs_are_valid(pytestconfig):
 
 
 def test_a_later_checkpoint_format_is_refused(tmp_path):
-    save_file({}, tmp_path / "later.safetensors", {"format_version": "2"})
+    save_file({}, tmp_path / "later.safetensors", {"format_version": "3"})
     with pytest.raises(InputError, match="later release"):
         load_checkpoint(tmp_path / "later.safetensors")
 
@@ -177,10 +181,66 @@ def test_training_imports_neither_rdkit_nor_ase_nor_grpc():
 
 
 @pytest.mark.parametrize(
-    ("architecture", "digest"), [("compact", "b6f33915"), ("paper", "c15f4c02")]
+    ("architecture", "digest"), [("compact", "2d29e519"), ("paper", "c15f4c02")]
 )
-def test_the_weights_of_checkpoint_format_1_keep_their_names_and_shapes(architecture, digest):
+def test_the_weights_of_checkpoint_format_2_keep_their_names_and_shapes(architecture, digest):
     """Users' checkpoints must go on opening: a new layout needs a new format, and a migration."""
     state = create_networks(architecture, ["random"]).state_dict()
     layout = json.dumps({name: tensor.shape for name, tensor in state.items()}, sort_keys=True)
     assert f"{zlib.crc32(layout.encode()):08x}" == digest
+
+
+def test_a_checkpoint_of_format_1_calls_its_elements_as_before(tmp_path):
+    tensors = load_file(SHIPPED_WEIGHTS)
+    for name, tensor in tensors.items():
+        if name.startswith("networks.chemistry.2.") or ".element.2." in name:
+            tensors[name] = torch.cat(
+                [tensor[:11], tensor[len(tensor) - (1 if ".element." in name else 10) :]]
+            )
+    layout = {
+        name.removeprefix("networks."): tensor.shape
+        for name, tensor in tensors.items()
+        if not name.startswith(("networks.steps.y.", "networks.steps.z."))
+    }
+    assert f"{zlib.crc32(json.dumps(layout, sort_keys=True).encode()):08x}" == "b6f33915"
+    with safe_open(SHIPPED_WEIGHTS, framework="pt") as file:
+        save_file(tensors, tmp_path / "old.safetensors", file.metadata() | {"format_version": "1"})
+
+    layer = load_checkpoint(tmp_path / "old.safetensors").networks.steps["y"].element[2]
+    old = [tensors[f"networks.steps.y.element.2.{part}"].float() for part in ("weight", "bias")]
+    x = torch.rand(50, layer.in_features, generator=torch.Generator().manual_seed(0))
+    expected = torch.nn.functional.linear(x, *old).softmax(dim=1)
+    found = layer(x).softmax(dim=1)[:, [*range(11), 13]]
+    torch.testing.assert_close(found, expected, atol=1e-4, rtol=0)
+
+
+def test_the_average_damps_the_weights_noise_and_goes_on_from_its_state():
+    layer, rng = torch.nn.Linear(50, 1), torch.Generator().manual_seed(0)
+    average = Average(layer, {})
+    for step in range(400):
+        average = Average(layer, average.state()) if step == 398 else average
+        layer.weight.data.normal_(3, 1, generator=rng)
+        average.update(step)
+    average.adopt()
+    assert (layer.weight - 3).abs().max() < 0.4
+
+
+@pytest.mark.parametrize(
+    ("architecture", "stages"), [("compact", ["detector", "steps"]), ("paper", ["joint"])]
+)
+def test_an_architecture_can_learn_a_few_scans_from_scratch(architecture, stages):
+    torch.manual_seed(0)
+    data = DataConfig(frames=(64,), paper_share=1, flat_share=1, clean_share=1)
+    batch = next(batches(data, 2, [0], torch.device("cpu")))
+    middle, moved = batch.images[..., 16:48, 16:48], batch.positions - torch.tensor([2, 2, 0])
+    batch = replace(batch, images=middle, positions=moved)
+    networks = create_networks(architecture, ["y"])
+    for stage in stages:
+        networks.eval().requires_grad_(False)
+        optimiser = Optimiser(networks.trained_in(stage).train().requires_grad_(True), "adam")
+        history = []
+        while len(history) < 60 and not (history and history[-1] < 0.5 * history[0]):
+            (loss := sum(networks.losses(batch, stage).values())).backward()
+            optimiser.step(2e-3)
+            history.append(loss.item())
+        assert history[-1] < 0.5 * history[0], stage

@@ -7,7 +7,7 @@ from afmgraph.errors import InputError
 from afmgraph_training.data.labelled import LabelledScan
 from afmgraph_training.evaluation.folder import labelled_files, read_labelled
 
-SET_NAMES = ("paper", "wide", "wide-flat-3", "wide-flat-1", "surface")
+SET_NAMES = ("paper", "wide", "wide-flat-3", "wide-flat-1", "surface", "laboratory")
 SET_SIZE = 2000
 
 
