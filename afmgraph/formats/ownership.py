@@ -15,7 +15,7 @@ _RESULT_START = '{\n  "format_version": '
 _RESULT_KEYS = {"format_version", "model", "atoms", "bonds", "molecules", "warnings"}
 # A spreadsheet drops the quotes when it saves, so a table that the user has worked on is theirs.
 _TABLE = re.compile(
-    '\ufeff"scan","result","formula","smiles","confidence","match","warnings","error"\r\n'
+    '\ufeff"scan","result","formula","smiles","confidence",("match",)?"warnings","error"\r\n'
 )
 _PAGE = re.compile(
     r'<!doctype html>\s*<html lang="en">\s*<head>\s*(<meta [^>]*>\s*)*'

@@ -71,7 +71,7 @@ def to_dict(graph: MoleculeGraph) -> dict[str, Any]:
         "calibration": graph.calibration and asdict(graph.calibration),
         **({"knowledge": _knowledge_form(graph.knowledge)} if graph.knowledge else {}),
         "placement": placement,
-        "match": graph.match and {key: float(x) for key, x in asdict(graph.match).items()},
+        "match": graph.match and _match_form(graph.match),
         **({"served": asdict(graph.served)} if graph.served else {}),
         "warnings": list(graph.warnings),
         **({"evidence": evidence_form(graph.evidence)} if graph.evidence else {}),
@@ -144,6 +144,16 @@ def _rivals(molecule: Molecule) -> dict[str, Any]:
     return {name: rows for name, rows in lists.items() if rows}
 
 
+def _match_form(match: Match) -> dict[str, float]:
+    return {key: float(value) for key, value in asdict(match).items() if value is not None}
+
+
+def _match(form: Mapping[str, Any]) -> Match:
+    """Only results of 0.3.0 and before have a score."""
+    score = _numbers(form["score"]).item() if "score" in form else None
+    return Match(score, _numbers(form["height"]).item(), _numbers(form["stiffness"]).item())
+
+
 def _knowledge_form(knowledge: Knowledge) -> dict[str, Any]:
     pins = {"atoms": knowledge.atoms, "bonds": knowledge.bonds}
     rows = {name: [pin._asdict() for pin in own] for name, own in pins.items() if own}
@@ -193,12 +203,9 @@ def _graph(result: Mapping[str, Any]) -> MoleculeGraph:
         for molecule in result.get("molecules", ())
         for atom in molecule["atoms"]
     }
-    placement, match = result.get("placement"), result.get("match")
-    if placement:
+    if placement := result.get("placement"):
         x, y = _numbers(placement["origin"]).tolist()
         placement = Placement((x, y), _numbers(placement["angle"]).item())
-    if match:
-        match = Match(**{key: _numbers(match[key]).item() for key in Match.__annotations__})
     if served := result.get("served"):
         served = Served(**{key: str(served[key]) for key in Served.__annotations__})
     return MoleculeGraph(
@@ -210,7 +217,7 @@ def _graph(result: Mapping[str, Any]) -> MoleculeGraph:
         model=str(result["model"]),
         warnings=tuple(map(str, result["warnings"])),
         placement=placement or None,
-        match=match or None,
+        match=_match(form) if (form := result.get("match")) else None,
         served=served or None,
         bond_orders=_integers([bond.get("order") or 0 for bond in bonds]),
         inferred=_integers([atom.get("inferred", False) for atom in atoms]),

@@ -7,19 +7,14 @@ from pathlib import Path
 from afmgraph.atomic import atomic_path
 from afmgraph.graph import MoleculeGraph
 
-COLUMNS = ("scan", "result", "formula", "smiles", "confidence", "match", "warnings", "error")
+COLUMNS = ("scan", "result", "formula", "smiles", "confidence", "warnings", "error")
 
 Row = Mapping[str, str | float | None]
 
 
 def rows_of(scan: str, result: str, graph: MoleculeGraph) -> Iterator[Row]:
     """One row for each molecule, or one for a scan without any."""
-    shared = {
-        "scan": scan,
-        "result": result,
-        "match": round(graph.match.score, 3) if graph.match else None,
-        "warnings": " ".join(graph.warnings),
-    }
+    shared = {"scan": scan, "result": result, "warnings": " ".join(graph.warnings)}
     if not graph.molecules:
         yield shared
     for molecule in graph.molecules:

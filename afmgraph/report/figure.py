@@ -70,5 +70,5 @@ def _tiles(graph: MoleculeGraph, scan: Scan) -> tuple[list[tuple[str, Image.Imag
     series = images.height_series(scan, _IMAGES - (graph.match is not None))
     tiles = [(images.image_label(scan, height), series[height]) for height in reversed(series)]
     if graph.match is not None:
-        tiles.append((f"Simulated, match {graph.match.score:.2f}", images.simulation(graph, scan)))
+        tiles.append(("Simulated", images.simulation(graph, scan)))
     return tiles, series[0]

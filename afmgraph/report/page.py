@@ -12,6 +12,7 @@ from afmgraph.report import images, sections
 from afmgraph.report.formula import subscripted
 from afmgraph.report.marks import BACKDROP, DOUBTFUL_BELOW, graph_drawing, lettered
 from afmgraph.report.shapes import Box, bar_length
+from afmgraph.report.summary import fitted_tip
 from afmgraph.report.svg import svg_drawing, svg_element, svg_picture
 from afmgraph.scan import Scan
 
@@ -72,9 +73,7 @@ def _comparison(match: Match, measured: Image.Image, simulated: Image.Image, fra
         f"<figcaption>{name}</figcaption></figure>"
         for name, picture in (("Measured, closest", measured), ("Simulated", simulated))
     )
-    tip = f"Fitted tip: height {match.height:.2f} Å, stiffness {match.stiffness:.2f} N/m."
-    heading = f"Match with a simulation: {match.score:.2f}"
-    return f'<h2>{heading}</h2><p>{tip}</p><div id="match">{figures}</div>'
+    return f'<h2>Simulation</h2><p>{fitted_tip(match)}</p><div id="match">{figures}</div>'
 
 
 def _atoms_and_bonds(graph: MoleculeGraph, molecules: list[Molecule]) -> dict[str, object]:

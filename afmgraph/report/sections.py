@@ -31,7 +31,6 @@ def headline(graph: MoleculeGraph) -> str:
     parts += [f"stray atoms: {strays}"] if strays else []
     parts += [f"hydrogens inferred: {inferred}"] if inferred else []
     parts += [f"model: {graph.model}{', fast' * graph.fast}"] if graph.model else []
-    parts += [f"match: {graph.match.score:.2f}"] if graph.match else []
     lines = [" · ".join(parts)]
     if graph.knowledge:
         lines.append(f"Given: {' · '.join(_given(graph.knowledge))}")

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from afmgraph.calibration import Calibration
-from afmgraph.graph import Molecule, MoleculeGraph
+from afmgraph.graph import Match, Molecule, MoleculeGraph
 from afmgraph.scan import Scan
 
 _MOLECULES_LISTED, _CANDIDATES_LISTED = 10, 5
@@ -31,8 +31,12 @@ def summarise(graph: MoleculeGraph, scan: Scan) -> str:
     if graph.calibration and (found := distortions(graph.calibration)):
         lines.append(f"Calibration: {', '.join(found)}")
     if graph.match:
-        lines.append(f"Match with a simulation: {graph.match.score:.2f}")
+        lines.append(fitted_tip(graph.match))
     return "\n".join(lines)
+
+
+def fitted_tip(match: Match) -> str:
+    return f"Fitted tip: height {match.height:.2f} Å, stiffness {match.stiffness:.2f} N/m"
 
 
 def _rivals(molecule: Molecule) -> list[str]:

@@ -30,9 +30,9 @@ class Potential(StrEnum):
     lennard_jones = "lennard-jones"
 
 
-# The apex's mean height in the closest image, Å from `contact_height`: the middle of what training
-# draws for densities, and of the paper's range for spheres.
-_CLOSEST_GAPS = {Potential.density: -0.3, Potential.lennard_jones: -0.05}
+# The apex's mean height in the closest image, Å from `contact_height`: within what training draws
+# for densities, and the middle of the paper's range for spheres.
+_CLOSEST_GAPS = {Potential.density: -0.2, Potential.lennard_jones: -0.05}
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""Checking a prediction: does a simulation of the graph look like the scan?"""
+"""A simulation of a prediction, under the tip that suits its scan best, to compare by eye."""
 
 from dataclasses import replace
 
@@ -27,21 +27,14 @@ _FINEST_PIXEL = 0.08  # Å; a simulation has no finer detail
 
 
 def verify(graph: MoleculeGraph, scan: Scan) -> MoleculeGraph:
-    """The graph with its `match` to `scan`, or with a warning that says why there is none."""
+    """The graph with the fitted tip as its `match`, or a warning that says why there is none."""
     try:
-        specimen, _, detail, fit = _fitted(graph, scan)
+        _, _, detail, fit = _fitted(graph, scan)
     except InputError as error:
         warnings = dict.fromkeys([*graph.warnings, str(error)])
         return replace(graph, match=None, warnings=tuple(warnings))
-    images = [
-        specimen.images(
-            fit.tip, _amplitude(scan), np.array([height]), detail.images.shape[1:], PIXEL, shift
-        )
-        for height, shift in zip(fit.heights, fit.shifts, strict=True)
-    ]
-    score = detail.explained(np.concatenate(images))
     height = float(fit.heights[0] - detail.heights[0]) - PROBE_LENGTH
-    return replace(graph, match=Match(score, height, fit.tip.stiffness[0]))
+    return replace(graph, match=Match(None, height, fit.tip.stiffness[0]))
 
 
 def simulated_image(graph: MoleculeGraph, scan: Scan) -> np.ndarray:

@@ -40,10 +40,6 @@ class Detail:
         overlap = (images * self.images).sum(axis=(1, 2), keepdims=True)
         return images * (overlap.clip(0) / energy(images))
 
-    def explained(self, simulated: np.ndarray) -> float:
-        """From 0 to 1: the share of the detail's variance that `simulated` accounts for."""
-        return float(energy(self.fitted(simulated)).mean())
-
 
 def detail_of(scan: Scan, frame: TrueFrame) -> Detail | None:
     """Up to three images, closest first, levelled and aligned. None if none has contrast."""

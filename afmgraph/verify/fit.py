@@ -17,7 +17,7 @@ from afmgraph.verify.detail import PIXEL, Detail
 
 USUAL_AMPLITUDE = 1.0  # Å, peak to peak
 _STIFFNESS = (0.08, 1.5)  # N/m
-_GAPS = (-0.7, 1.2)  # Å from the height of a standard scan's closest image
+_GAPS = (-0.8, 1.1)  # Å from the height of a standard scan's closest image
 _MOST_TILT = 1.2  # Å along x and along y
 _MARGIN = 8  # pixels by which an image may be shifted
 

@@ -73,7 +73,7 @@ def test_an_edited_result_is_stored_whole_and_can_be_edited_further(tmp_path):
     loaded = MoleculeGraph.load(tmp_path / "a.json")
     assert loaded.to_dict() == graph.to_dict()
     assert (loaded.knowledge, loaded.calibration) == (graph.knowledge, graph.calibration)
-    assert loaded.without_atom(0).molecules[0].smiles == "Brc1ccccc1"
+    assert loaded.with_element(0, "Br").molecules[0].smiles == "Brc1cccc(Br)c1"
 
 
 def test_molecules_are_connected_parts_as_sure_as_their_weakest_member():
@@ -227,5 +227,5 @@ def test_summary():
         "5 atoms and 3 bonds from 1 height of 10.0 × 7.0 Å (model random)",
         "  CHNO             confidence 0.80  C#[N+][O-]  (1 O guessed; 1 H inferred)",
         "  CBr              confidence 0.50  no SMILES: too deep",
-        "Match with a simulation: 0.90",
+        "Fitted tip: height 8.10 Å, stiffness 0.25 N/m",
     ]

@@ -137,9 +137,9 @@ def test_a_frame_without_molecules_says_why():
 def test_simulation_is_beside_the_closest_image(monkeypatch, graph, scan):
     ramp = np.indices(scan.df.shape[1:])[0].astype(float)
     monkeypatch.setattr("afmgraph.verify.simulated_image", lambda graph, scan: ramp)
-    figure = draw_figure(replace(graph, match=Match(0.87, 3.2, 0.25)), scan)
+    figure = draw_figure(replace(graph, match=Match(None, 3.2, 0.25)), scan)
     titles = [text.get_text() for text in figure.texts]
-    assert titles[titles.index("Δz = 0.00 Å") + 2] == "Simulated, match 0.87"
+    assert titles[titles.index("Δz = 0.00 Å") + 2] == "Simulated"
     assert panels(figure)["image-3"].images[0].get_array()[[0, -1], 0, 0].tolist() == [255, 0]
 
 

@@ -167,8 +167,8 @@ def test_nothing_to_show(show):
 
 def test_simulation_is_beside_the_measurement(show, monkeypatch, graph, scan):
     monkeypatch.setattr("afmgraph.verify.simulated_image", lambda graph, scan: scan.df[1])
-    page = show(html_page(replace(graph, match=Match(0.87, 3.2, 0.25)), scan))
-    assert "Match with a simulation: 0.87" in page.inner_text("main")
+    page = show(html_page(replace(graph, match=Match(None, 3.2, 0.25)), scan))
+    assert "Fitted tip: height 3.20 Å, stiffness 0.25 N/m" in page.inner_text("main")
     left, right = (image.bounding_box() for image in page.locator("#match image").all())
     assert left["y"] == right["y"]
     assert left["x"] + left["width"] < right["x"]

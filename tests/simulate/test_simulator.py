@@ -134,20 +134,25 @@ def test_a_smiles_is_centred_in_a_frame_that_holds_it():
 
 
 @pytest.mark.parametrize("name", ["tribromobenzene", "phthalic_anhydride", "triangulene"])
-def test_densities_are_nearer_to_dft_than_spheres(shared_data, name):
+def test_densities_resemble_images_from_dft(shared_data, name):
     reference = np.load(shared_data / "density" / f"{name}.npz")
-    image, numbers = reference["counts"][0], reference["numbers"]
-    charges = gasteiger_charges(molecule_from_distances(reference["positions"], numbers))
+    image, atoms = reference["counts"][0], (reference["positions"], reference["numbers"])
+    charges = gasteiger_charges(molecule_from_distances(*atoms))
+    heights = standard_heights(*atoms) - 0.4
+    scan = simulate(
+        *atoms, charges, shape=image.shape, pixel_size=reference["pixel_size"], heights=heights
+    )
+    assert max(np.corrcoef(each.ravel(), image.ravel())[0, 1] for each in scan.df) > 0.85
 
-    def correlation(potential):
-        atoms = reference["positions"], numbers
-        heights = standard_heights(*atoms, potential=potential) - 0.4
-        frame = {"shape": image.shape, "pixel_size": reference["pixel_size"], "heights": heights}
-        df = simulate(*atoms, charges, potential=potential, **frame).df
-        return max(np.corrcoef(each.ravel(), image.ravel())[0, 1] for each in df)
 
-    print(name, correlation("density"), correlation("lennard-jones"))
-    assert correlation("density") > correlation("lennard-jones")
+def test_a_halogen_is_oval_across_its_bond():
+    def elongation(potential):
+        atoms = [[4, 4, 0], [2.6, 4, 0]], [35, 1], [0, 0]
+        image = simulate(*atoms, potential=potential, shape=(65, 65)).df[4]
+        bright = image > (image.max() + image.min()) / 2
+        return np.argwhere(bright).std(axis=0) @ (1, -1)  # pixels
+
+    assert elongation("density") > max(elongation("lennard-jones"), 0) + 0.1
 
 
 def test_cuda_kernel_equals_the_cpu_kernel_on_a_simulated_device(tmp_path):

@@ -7,7 +7,7 @@ from ase.data import chemical_symbols
 from scipy.linalg import block_diag
 from scipy.ndimage import affine_transform
 
-from afmgraph import InputError, MoleculeGraph, Scan
+from afmgraph import MoleculeGraph, Scan
 from afmgraph.calibration import Calibration
 from afmgraph.formats.structures import read_structure
 from afmgraph.simulate import Tip, simulate
@@ -57,13 +57,14 @@ def verified(graph, scan):
 def assert_fits(match, height=3.5, stiffness=0.25):
     assert match.height == pytest.approx(height, abs=0.08)
     assert match.stiffness == pytest.approx(stiffness, rel=0.25)
-    assert match.score > 0.93
 
 
 def test_a_tilted_tip_is_recovered(graph, verified):
     assert_fits(verified.match)
     assert verified.warnings == ()
     assert graph.match is None
+    assert set(verified.to_dict()["match"]) == {"height", "stiffness"}
+    assert MoleculeGraph.from_dict(verified.to_dict()).match == verified.match
 
 
 @pytest.mark.parametrize(("height", "stiffness"), [(3.3, 0.6), (3.7, 0.15)])
@@ -92,42 +93,26 @@ def test_noise_and_unmeasured_pixels_at_another_pixel_size(graph, scan):
     assert_fits(verify(graph, Scan(df, 2 * PIXEL, [0, 0.1, 0.2, -0.3])).match)
 
 
-def altered(change):
+def misfit(graph, scan):
+    return np.std(simulated_image(graph, scan) - scan.closest_image) / np.std(scan.closest_image)
+
+
+def test_a_missing_atom_shows_in_the_simulation(graph, scan):
     positions, numbers, _ = structure()
-    if change == "missing oxygen":
-        return graph_of(positions[numbers != 8], numbers[numbers != 8])
-    if change == "missing carbon":
-        return graph_of(np.delete(positions, 7, axis=0), np.delete(numbers, 7))
-    if change == "extra carbon":
-        return graph_of(np.vstack([positions, (7, 9.5, 0)]), [*numbers, 6])
-    if change == "mirrored":
-        return graph_of(positions * (-1, 1, 1) + (14, 0, 0), numbers)
-    return graph_of(positions, np.where(numbers == 8, chemical_symbols.index(change), numbers))
+    lacking = graph_of(np.delete(positions, 7, axis=0), np.delete(numbers, 7))
+    assert misfit(lacking, scan) > 2 * misfit(graph, scan)
 
 
-@pytest.mark.parametrize(
-    "change", ["missing oxygen", "missing carbon", "extra carbon", "mirrored", "Cl", "C"]
-)
-def test_the_true_structure_outscores_an_altered_one(scan, verified, change):
-    assert 0 <= verify(altered(change), scan).match.score < verified.match.score - 0.01
-
-
-def test_a_missed_molecule_counts_however_far_away():
+def test_one_tip_serves_a_wide_frame():
     positions, numbers, charges = structure("c1ccccc1")
     both = np.vstack([positions, np.add(positions, (30, 0, 0))]), np.tile(numbers, 2)
     scan = scan_of(steps=[0], atoms=(*both, np.tile(charges, 2)), shape=(96, 352))
-    assert_fits(verify(graph_of(*both), scan).match)
-    assert verify(graph_of(positions, numbers), scan).match.score < 0.6
-
-
-def test_noise_alone_matches_nothing(graph):
-    noise = np.random.default_rng(0).normal(size=(96, 112))
-    assert verify(graph, Scan(noise, PIXEL, [0])).match.score < 0.3
+    assert misfit(graph_of(*both), scan) < 0.2
 
 
 def test_a_fragment_that_is_no_molecule_is_simulated(scan, caplog):
     fragment = graph_of([(7, 6, 0), (7, 6, 0), (8.5, 6, 0), (40, 6, 0)], [14, 15, 53, 29])
-    assert 0 <= verify(fragment, scan).match.score < 0.5
+    assert np.isfinite(simulated_image(fragment, scan)).all()
     assert not caplog.records
 
 
@@ -148,11 +133,8 @@ def test_the_calibration_is_used(graph, scan, calibration):
     stated = Scan(df, PIXEL / zoom, scan.heights, size_assumed=calibration.size_assumed)
     result = replace(graph, positions=calibration.undone(graph.positions), calibration=calibration)
     assert_fits(verify(result, stated).match)
-    assert np.std(simulated_image(result, stated) - df[0]) < 0.2 * np.std(df[0])
-    assert (
-        verify(replace(result, calibration=None), stated).match.score
-        < verify(result, stated).match.score
-    )
+    assert misfit(result, stated) < 0.2
+    assert misfit(replace(result, calibration=None), stated) > 0.3
 
 
 @pytest.mark.parametrize(
