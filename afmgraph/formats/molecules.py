@@ -133,11 +133,15 @@ def _from_our_records(supplier: Chem.SDMolSupplier) -> MoleculeGraph:
     )
     graph = with_problems(graph)
     starts = np.cumsum([0, *(record.GetNumAtoms() for record in records)]).tolist()
-    record_at = dict(zip(starts, records, strict=False))
+    confidences = {
+        start: record.GetDoubleProp("confidence")
+        for start, record in zip(starts, records, strict=False)
+        if record.HasProp("confidence")
+    }
     assessments = (
-        Assessment(each.atoms[0], each.smiles, record.GetDoubleProp("confidence"))
+        Assessment(each.atoms[0], each.smiles, confidences[each.atoms[0]])
         for each in graph.molecules
-        if (record := record_at.get(each.atoms[0])) is not None and record.HasProp("confidence")
+        if each.atoms[0] in confidences
     )
     return replace(graph, assessments=tuple(assessments))
 

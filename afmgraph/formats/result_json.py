@@ -155,7 +155,10 @@ def _match(form: Mapping[str, Any]) -> Match:
 
 
 def _knowledge_form(knowledge: Knowledge) -> dict[str, Any]:
-    pins = {"atoms": knowledge.atoms, "bonds": knowledge.bonds}
+    pins: dict[str, tuple[AtomPin | BondPin, ...]] = {
+        "atoms": knowledge.atoms,
+        "bonds": knowledge.bonds,
+    }
     rows = {name: [pin._asdict() for pin in own] for name, own in pins.items() if own}
     return json.loads(json.dumps(knowledge.keywords() | rows))
 

@@ -28,8 +28,8 @@ def summarise(graph: MoleculeGraph, scan: Scan) -> str:
         lines += _rivals(molecule)
     if len(molecules) > _MOLECULES_LISTED:
         lines.append(f"  and {len(molecules) - _MOLECULES_LISTED} more")
-    if graph.calibration and (found := distortions(graph.calibration)):
-        lines.append(f"Calibration: {', '.join(found)}")
+    if graph.calibration and (changes := distortions(graph.calibration)):
+        lines.append(f"Calibration: {', '.join(changes)}")
     if graph.match:
         lines.append(fitted_tip(graph.match))
     return "\n".join(lines)

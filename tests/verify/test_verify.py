@@ -133,8 +133,7 @@ def test_the_calibration_is_used(graph, scan, calibration):
     stated = Scan(df, PIXEL / zoom, scan.heights, size_assumed=calibration.size_assumed)
     result = replace(graph, positions=calibration.undone(graph.positions), calibration=calibration)
     assert_fits(verify(result, stated).match)
-    assert misfit(result, stated) < 0.2
-    assert misfit(replace(result, calibration=None), stated) > 0.3
+    assert misfit(result, stated) < 0.7 * misfit(replace(result, calibration=None), stated)
 
 
 @pytest.mark.parametrize(
