@@ -1,4 +1,4 @@
-"""How often the SMILES is right, wrong or withheld. See docs/chemistry.md."""
+"""How often `interpret`'s SMILES is right, wrong or withheld. See docs/chemistry.md."""
 
 import argparse
 import math
@@ -7,24 +7,17 @@ from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
-from rdkit import Chem, rdBase
 
 import afmgraph
 from afmgraph.chemistry import interpret
+from afmgraph.chemistry.naming import identity
 from afmgraph.elements import GROUP_OF_ELEMENT, element_indices
-from afmgraph.reconstruct.grid import DEEPEST
 from afmgraph_training.data import placement
 from afmgraph_training.evaluation.truth import DEPTH
 from afmgraph_training.library.store import Library, Molecule
 
 STAND_INS = np.array(["H", "C", "N", "O", "F"])  # one for each group, so no element is given away
 OUTCOMES = ("right", "wrong guess", "wrong", "none")
-
-
-def identity(smiles: str) -> str:
-    """The same for all resonance forms and stereoisomers, but not for tautomers."""
-    with rdBase.BlockLogs():
-        return Chem.MolToInchi(Chem.MolFromSmiles(smiles), options="/FixedH /SNon")
 
 
 def outcome(graph: afmgraph.MoleculeGraph, true_smiles: str) -> str:
@@ -73,16 +66,6 @@ def from_true_graphs(
     report(name, counts, f"{np.median(times) * 1000:.1f}")
 
 
-def from_scans(split: str, count: int) -> None:
-    from afmgraph_training.data.test_sets import held_out_scans
-
-    model, counts = afmgraph.load_model(thorough=False), Counter[str]()
-    for labelled in held_out_scans("paper", 2 * count, split):
-        if labelled.kind == "flat":
-            counts[outcome(model.predict(labelled.scan), labelled.name)] += 1
-    report("Scans of flat molecules", counts, "")
-
-
 def report(name: str, counts: Counter[str], milliseconds: str) -> None:
     shares = [f"{counts[each] / counts.total():.1%}" for each in OUTCOMES]
     print("|", " | ".join([name, f"{counts.total():,}", *shares, milliseconds]), "|", flush=True)
@@ -92,27 +75,19 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--split", default="test")
     parser.add_argument("--count", type=int, help="molecules of each kind; by default all")
-    parser.add_argument("--scans", type=int, help="instead, predict this many flat `paper` scans")
     options = parser.parse_args()
     print(
         "| Input | Molecules | Right | Wrong, guess marked | Wrong, unmarked | None | Median ms |"
     )
     print("| --- |" + " ---: |" * 6)
-    if options.scans:
-        from_scans(options.split, options.scans)
-        return
     library = Library.load()
     flat, solid = (list(posed(library, options.split, k, options.count)) for k in ("flat", "3D"))
     from_true_graphs("Flat, whole", flat, math.inf)
-    for noise in (0.05, 0.1):
-        from_true_graphs(f"Flat, whole, {noise} Å of noise", flat, math.inf, noise)
+    from_true_graphs("Flat, whole, 0.05 Å of noise", flat, math.inf, 0.05)
     from_true_graphs("Flat, without any hydrogen", flat, math.inf, hydrogens=False)
-    for depth in (DEPTH, -DEEPEST):
-        in_view = heavy_atoms_above(flat, depth)
-        from_true_graphs(f"Flat, cut at {depth} Å", flat, depth)
-        from_true_graphs("... those that lose no heavy atom", in_view, depth)
-        from_true_graphs("... the same, 0.05 Å of noise", in_view, depth, 0.05)
-        from_true_graphs(f"3D, cut at {depth} Å", solid, depth)
+    from_true_graphs(f"Flat, cut at {DEPTH} Å", flat, DEPTH)
+    from_true_graphs("... those that lose no heavy atom", heavy_atoms_above(flat, DEPTH), DEPTH)
+    from_true_graphs(f"3D, cut at {DEPTH} Å", solid, DEPTH)
 
 
 if __name__ == "__main__":

@@ -110,7 +110,7 @@ def type_of(atom: Chem.Atom) -> AtomType:
 
 
 class Counts(BaseModel):
-    """What training/fit_decoder.py counts, for a thousand molecules as they are imaged."""
+    """What training/fit_prior.py counts, for a thousand molecules as they are imaged."""
 
     atoms: dict[str, float]  # by the type's name
     molecules: dict[str, float]  # that hold a type, or an element
