@@ -71,9 +71,9 @@ class Molecule:
 
 @dataclass(frozen=True)
 class Match:
-    """How well a simulation of the graph reproduces its scan, and with which tip."""
+    """The tip with which a simulation of the graph is most like its scan."""
 
-    score: float  # up to 1
+    score: float | None  # only in results of 0.3.0
     height: float  # Å; the tip's fitted height in the closest image
     stiffness: float  # N/m
 
@@ -263,7 +263,7 @@ class MoleculeGraph:
         import ase
 
         symbols = ["X" if symbol == METAL else symbol for symbol in self.elements]
-        atoms = ase.Atoms(symbols, self.to_scale().positions)
+        atoms = ase.Atoms(symbols, self.calibrated().positions)
         atoms.new_array("confidence", self.confidences)
         atoms.new_array("inferred", self.inferred)
         atoms.new_array("guessed", self.guessed)
@@ -271,7 +271,7 @@ class MoleculeGraph:
 
     def to_rdkit(self) -> Chem.Mol:
         """All atoms in order, with one conformer. A bond without an order is unspecified."""
-        return self.conveniences.to_rdkit(self.to_scale())
+        return self.conveniences.to_rdkit(self.calibrated())
 
     def _repr_html_(self) -> str:
         return self.conveniences.graph_html(self)

@@ -19,7 +19,7 @@ _BRIDGE = "~[#6X3]~[#6X3,#7X2]~[#6X3]~"
 _INNER_RING = Chem.MolFromSmarts("[#7r5]1" + f"{_BRIDGE}[#7r5]" * 3 + f"{_BRIDGE}1")
 _BORON_NITROGEN = Chem.MolFromSmarts("[#5X3]-[#7X3]")
 # Å. The force fields take these for plain single and double bonds.
-_LENGTHS = (
+MISSED_LENGTHS = (
     (Chem.MolFromSmarts("[$([#6X2]#*)]-,:[$([#6X2]#*)]"), 1.36),
     (Chem.MolFromSmarts("[$([#6X2](=*)=*)]=[$([#6X2](=*)=*)]"), 1.28),
     (_BORON_NITROGEN, 1.44),
@@ -87,7 +87,7 @@ class Mechanics:
         for ring in molecule.GetSubstructMatches(_INNER_RING):
             for nitrogen in ring[::4]:
                 molecule.GetAtomWithIdx(nitrogen).SetHybridization(_HYBRID.SP2)
-        for pattern, length in _LENGTHS:
+        for pattern, length in MISSED_LENGTHS:
             pairs = molecule.GetSubstructMatches(pattern)
             self._lengths |= {pair: length for pair in pairs if pair not in self._lengths}
         self._lengths |= dict(_radical_lengths(molecule)) | dict(_porphyrin_lengths(molecule))

@@ -25,8 +25,10 @@ def wide():
     """Ten heights of a molecule, closest first, with 3 Å to spare around a frame of 128 pixels."""
     positions, numbers, charges = read_structure("Oc1ccc2ncccc2c1")
     positions = positions - positions.mean(axis=0) + [11, 11, 0]
-    heights = np.sort(standard_heights(positions, numbers)) - 0.2
-    return simulate(positions, numbers, charges, shape=(176, 176), heights=heights).df
+    heights = np.sort(standard_heights(positions, numbers, potential="lennard-jones")) - 0.2
+    return simulate(
+        positions, numbers, charges, shape=(176, 176), potential="lennard-jones", heights=heights
+    ).df
 
 
 def framed(wide, shifts):

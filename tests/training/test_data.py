@@ -77,6 +77,7 @@ def test_a_paper_sample_without_its_flaws_is_what_the_simulator_gives():
     scan = simulate(
         scene.positions, scene.numbers, scene.sites[:, 5], shape=(96, 96),
         heights=closest + recording.heights, tip=Tip(tilt=tuple(scene.tip[2:4])),
+        potential="lennard-jones",
     )  # fmt: skip
     scan.df[9] = np.roll(scan.df[9], (-2, 3), axis=(0, 1))
     for ours, expected in zip(images[0, :, 4:-4, 4:-4], scan.df[:, 4:-4, 4:-4], strict=True):

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.random import Generator
 
 from afmgraph.elements import ELEMENTS, element_indices
+from afmgraph.simulate.densities import outward_directions, with_oval_halogens
 from afmgraph.simulate.model import PROBE_RADIUS, RADII, WELL_DEPTHS, pack_sites
 from afmgraph_training.data.draws import chance, log_uniform
 from afmgraph_training.library.store import Molecule
 
 _CARBON = ELEMENTS.index("C")
-_HEAVY_HALOGENS = [ELEMENTS.index(symbol) for symbol in ("Cl", "Br", "I")]
 _REPULSION = np.sqrt(WELL_DEPTHS) * (RADII + PROBE_RADIUS) ** 12
 
 
@@ -71,7 +71,8 @@ class Appearance:
             self.charge_scale * molecule.charges + charges - charges.mean(),
         )
         if self.halogen_width:
-            sites = self._with_oval_halogens(sites, molecule.ends.T, elements)
+            outward = outward_directions(molecule.positions, molecule.bonds)
+            sites = with_oval_halogens(sites, molecule.numbers, outward, self.halogen_width)
         if self.bond_density:
             sites = np.concatenate([sites, self._bond_sites(molecule)])
         return sites
@@ -81,21 +82,6 @@ class Appearance:
     ) -> np.ndarray:
         deeper = positions - (0, 0, self.softness)
         return pack_sites(deeper, radii + self.softness, depths, charges, self.attraction)
-
-    def _with_oval_halogens(
-        self, sites: np.ndarray, ends: np.ndarray, elements: np.ndarray
-    ) -> np.ndarray:
-        """Split each heavy halogen in two across its bond, where its lone pairs lie."""
-        halogens, carriers = ends[np.isin(elements[ends[:, 0]], _HEAVY_HALOGENS)].T
-        along = sites[halogens, :3] - sites[carriers, :3]
-        along /= np.linalg.norm(along, axis=1, keepdims=True)
-        across = self.halogen_width * along[:, 1::-1] * (1, -1)
-        # A little over half each, since neither half is right under the probe.
-        sites[halogens, 3:] *= (0.5 + 0.2 * self.halogen_width**2, 0.5, 0.5)
-        twins = sites[halogens]
-        sites[halogens, :2] += across
-        twins[:, :2] -= across
-        return np.concatenate([sites, twins])
 
     def _bond_sites(self, molecule: Molecule) -> np.ndarray:
         """Repulsion from the π electrons in the middle of each carbon-carbon multiple bond."""

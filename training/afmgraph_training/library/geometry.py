@@ -14,7 +14,7 @@ from scipy.spatial.distance import pdist, squareform
 from scipy.spatial.transform import Rotation
 
 from afmgraph.elements import COVALENT_RADII, element_indices
-from afmgraph.formats.conformers import force_field
+from afmgraph.formats.mechanics import MISSED_LENGTHS, force_field
 
 FLAT_THICKNESS = 0.5  # Å, from the lowest heavy atom to the highest
 TWISTED_THICKNESS = 2.2  # Å
@@ -197,7 +197,7 @@ def _relax(
         field = force_field(typed)
     except Chem.KekulizeException:
         return False
-    for pattern, length in _BONDS_THAT_MMFF_LACKS:
+    for pattern, length in (*_BONDS_THAT_MMFF_LACKS, *MISSED_LENGTHS):
         for i, j in molecule.GetSubstructMatches(pattern):
             field.AddDistanceConstraint(i, j, length, length, 3000.0)
     for torsion in held:
