@@ -58,13 +58,13 @@ __getattr__ = _Lazy(
     }
 ).__getattr__
 
-MoleculeGraph.conveniences = _Lazy(
+MoleculeGraph.conveniences = Scan.conveniences = _Lazy(
     {
         "chemistry.edits": "with_alternative with_atom with_bond with_element with_knowledge "
         "without_atom",
         "chemistry.molecules": "find_molecules to_rdkit",
         "formats.result_json": "from_dict read_result to_dict",
         "formats.results": "write_results",
-        "report.notebook": "graph_html",
+        "report.notebook": "notebook_html",
     }
 )

@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 
     from afmgraph.scan import Placement, Scan
 
+_REMOVED_WITHIN = 2.2  # Å from an atom that the user removed to the one that it was bonded to
+
 
 @dataclass(frozen=True)
 class Alternative:
@@ -67,6 +69,7 @@ class Molecule:
     problem: str | None = None  # why chemistry gave it no SMILES
     alternatives: tuple[Alternative, ...] = ()  # likeliest first
     candidates: tuple[Candidate, ...] = ()  # likeliest first; what is left to 1 is none of them
+    corrected: bool = False  # by the user
 
 
 @dataclass(frozen=True)
@@ -162,9 +165,24 @@ class MoleculeGraph:
         return GROUP_OF_ELEMENT[symbol_indices(self.elements)]
 
     @cached_property
+    def corrected(self) -> np.ndarray:
+        """(n,) bool: the atoms that the user has set, or has removed a neighbour from."""
+        marked = np.zeros(len(self.elements), bool)
+        heavy = np.flatnonzero(np.array(self.elements, str) != "H")
+        positions = self.calibrated().positions[heavy]
+        for pin in self.knowledge.atoms:
+            distances = np.linalg.norm(positions - pin.position, axis=1)
+            if (distances < _REMOVED_WITHIN).any():
+                marked[heavy[distances.argmin()]] = True
+        return marked
+
+    @cached_property
     def molecules(self) -> list[Molecule]:
         """The connected parts, largest first. Stray atoms are not among them."""
-        return self.conveniences.find_molecules(self)
+        return [
+            replace(each, corrected=bool(self.corrected[list(each.atoms)].any()))
+            for each in self.conveniences.find_molecules(self)
+        ]
 
     def subgraph(self, keep: np.ndarray) -> MoleculeGraph:
         """The atoms marked in `keep` (n,) and the bonds between them."""
@@ -255,11 +273,11 @@ class MoleculeGraph:
         return cls.conveniences.read_result(path)
 
     def save(self, path: str | os.PathLike[str], scan: Scan | None = None) -> None:
-        """Write .json, .xyz, .sdf, .smi, or, showing `scan`, .png, .svg, .pdf or .html."""
+        """Write .json, .xyz, .relaxed.xyz, .sdf or .smi; or, with `scan`, a figure or .html."""
         self.conveniences.write_results([path], self, scan)
 
     def to_ase(self) -> ase.Atoms:
-        """The atoms, with the arrays "confidence", "inferred" and "guessed"."""
+        """The atoms, with the arrays "confidence", "inferred", "guessed" and "corrected"."""
         import ase
 
         symbols = ["X" if symbol == METAL else symbol for symbol in self.elements]
@@ -267,6 +285,7 @@ class MoleculeGraph:
         atoms.new_array("confidence", self.confidences)
         atoms.new_array("inferred", self.inferred)
         atoms.new_array("guessed", self.guessed)
+        atoms.new_array("corrected", self.corrected)
         return atoms
 
     def to_rdkit(self) -> Chem.Mol:
@@ -274,7 +293,7 @@ class MoleculeGraph:
         return self.conveniences.to_rdkit(self.calibrated())
 
     def _repr_html_(self) -> str:
-        return self.conveniences.graph_html(self)
+        return self.conveniences.notebook_html(self, None)
 
 
 def _or_zeros(values: np.ndarray | tuple[str, ...], count: int, dtype: type) -> np.ndarray:

@@ -92,6 +92,14 @@ class Knowledge:
         return {name: value for name, value in given.items() if value}
 
 
+def listed_smiles(text: str) -> list[str]:
+    """Those of a .smi file: each line's first word. A name may follow, and # starts a comment."""
+    firsts = (line.replace(",", " ").replace(";", " ").split()[:1] for line in text.splitlines())
+    words = [word.strip('"') for first in firsts for word in first]
+    # RDKit's own writer starts with a header.
+    return [word for word in words if word and word[0] != "#" and word.lower() != "smiles"]
+
+
 def hill_formula(elements: Iterable[str]) -> str:
     """Carbon, hydrogen, then the rest by alphabet; without carbon, all by alphabet."""
     counts = Counter(elements)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -39,6 +40,8 @@ class Scan:
     Pixel [j, i] is centred on x = i·pixel_size, y = j·pixel_size. A 2D `df` is one height.
     """
 
+    conveniences: ClassVar[Any]  # as for a `MoleculeGraph`
+
     df: np.ndarray  # (heights, y, x) float32, Hz; bright is repulsive, NaN is not measured
     pixel_size: float  # Å
     heights: np.ndarray  # (heights,) Å, any origin and order; larger is farther
@@ -60,6 +63,14 @@ class Scan:
         """(y, x): the lowest image in which anything was measured."""
         images = (self.df[index] for index in np.argsort(self.heights, kind="stable"))
         return next(image for image in images if not np.isnan(image).all())
+
+    def __repr__(self) -> str:
+        count, rows, columns = self.df.shape
+        size = "unknown size" if self.size_assumed else f"{self.pixel_size:.4g} Å"
+        return f"<Scan: {count} height(s), {columns} × {rows} pixels of {size}>"
+
+    def _repr_html_(self) -> str:
+        return self.conveniences.notebook_html(None, self)
 
 
 def has_contrast(images: np.ndarray) -> np.ndarray:

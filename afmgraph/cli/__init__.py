@@ -29,6 +29,7 @@ from afmgraph.cli import (
     simulate,
     train,
     watch,
+    workbench,
 )
 from afmgraph.errors import AfmgraphError, InputError
 
@@ -78,6 +79,7 @@ def _fail(message: str, status: int) -> NoReturn:
 
 for _command, _extra in (
     (demo.demo, None),
+    (workbench.open, None),
     (predict.predict, "client"),
     (watch.watch, "client"),
     (session.session, "client"),

@@ -14,22 +14,33 @@ _V2000_LIMIT = 999  # atoms, and bonds
 
 
 def xyz_text(graph: MoleculeGraph) -> str:
-    """All atoms. The comment line lists the inferred and the guessed ones, counted from 1."""
+    """All atoms. The comment line lists the inferred, guessed and corrected ones, from 1."""
     # Four plain columns: ppafm would take a fifth for charges.
     atoms = [
         f"{symbol.replace(METAL, 'X'):<2} {x:10.4f} {y:10.4f} {z:10.4f}\n"
         for symbol, (x, y, z) in zip(graph.elements, graph.calibrated().positions, strict=True)
     ]
+    return f"{len(atoms)}\n{xyz_comment(graph)}\n{''.join(atoms)}"
+
+
+def xyz_comment(graph: MoleculeGraph) -> str:
+    """Keys and values, as extended XYZ has them."""
     comment = "afmgraph" if graph.model else "afmgraph predicted=0"
-    for name, flags in {"inferred": graph.inferred, "guessed": graph.guessed}.items():
-        if flags.any():
+    if graph.knowledge.atoms:
+        comment += " corrected_by_user=T"
+    for name in ("inferred", "guessed", "corrected"):
+        if (flags := getattr(graph, name)).any():
             comment += f" {name}_atoms={','.join(str(i + 1) for i in flags.nonzero()[0])}"
-    return f"{len(atoms)}\n{comment}\n{''.join(atoms)}"
+    return comment
 
 
 def smiles_text(graph: MoleculeGraph) -> str:
     """A line for each molecule that has a SMILES, with its formula as its name."""
-    return "".join(f"{each.smiles} {each.formula}\n" for each in graph.molecules if each.smiles)
+    return "".join(
+        f"{each.smiles} {each.formula}{' corrected_by_user' * each.corrected}\n"
+        for each in graph.molecules
+        if each.smiles
+    )
 
 
 def sdf_text(graph: MoleculeGraph) -> str:
@@ -54,6 +65,9 @@ def sdf_text(graph: MoleculeGraph) -> str:
             "atom.iprop.inferred": " ".join(f"{flag:d}" for flag in graph.inferred[atoms].tolist()),
             "atom.iprop.guessed": " ".join(f"{flag:d}" for flag in graph.guessed[atoms].tolist()),
         }
+        if molecule.corrected:
+            flags = " ".join(f"{flag:d}" for flag in graph.corrected[atoms].tolist())
+            fields |= {"corrected_by_user": "1", "atom.iprop.corrected": flags}
         data = "".join(f">  <{name}>\n{value}\n\n" for name, value in fields.items() if value)
         records.append(f"{molecule.formula}{block}{data}$$$$\n")
     return "".join(records)

@@ -8,11 +8,12 @@ from afmgraph.errors import InputError
 from afmgraph.formats.charges import bonds_from_distances
 from afmgraph.formats.mechanics import Mechanics, Minimum, force_field, with_metals_in_their_rings
 
-__all__ = ["force_field", "surface_positions"]
+__all__ = ["force_field", "relaxed_positions", "surface_positions"]
 
 MAX_ATOMS = 300  # embedding time grows with the cube of the size
 _GAP = 3.0  # Å between separate molecules
 _SEED = 1
+_LYING_WITHIN = 0.35  # Å, the standard deviation of the heavy atoms' heights
 # kcal/mol for each heavy atom: a surface binds too weakly to flatten what is more strained.
 _FLATTENING_ENERGY = 1.0
 _CIS = (Chem.BondStereo.STEREOZ, Chem.BondStereo.STEREOCIS)
@@ -42,6 +43,21 @@ def surface_positions(molecule: Chem.Mol) -> np.ndarray:
         positions[list(atoms)] = shape + np.array([left - shape[:, 0].min(), 0, 0])
         left += np.ptp(shape[:, 0]) + _GAP
     return positions
+
+
+def relaxed_positions(molecule: Chem.Mol, positions: np.ndarray) -> np.ndarray:
+    """(n, 3) Å: the minimum nearest to the `positions` of one molecule with its hydrogens.
+
+    A conjugated molecule that lies flat is kept flat, as the surface keeps it.
+    """
+    mechanics = Mechanics(with_metals_in_their_rings(molecule))
+    heavy = [atom.GetAtomicNum() > 1 for atom in molecule.GetAtoms()]
+    relaxed = None
+    if _is_conjugated(mechanics.molecule) and positions[heavy, 2].std() < _LYING_WITHIN:
+        relaxed, _ = _pressed_flat(mechanics, positions)
+    if relaxed is None:
+        relaxed = mechanics.relax(positions).positions
+    return relaxed + (positions - relaxed)[heavy].mean(axis=0)
 
 
 def _is_tetrahedral(atom: Chem.Atom) -> bool:

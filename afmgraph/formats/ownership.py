@@ -7,15 +7,20 @@ would not know what earlier releases wrote.
 import json
 import re
 from pathlib import Path
+from zipfile import BadZipFile, ZipFile
 
 from afmgraph.errors import InputError
 
 _LARGEST = 2**26  # bytes; a page with all its images has a few million
 _RESULT_START = '{\n  "format_version": '
-_RESULT_KEYS = {"format_version", "model", "atoms", "bonds", "molecules", "warnings"}
+_JSON_KEYS = (
+    {"format_version", "model", "atoms", "bonds", "molecules", "warnings"},
+    {"format_version", "workbench"},  # what the user told the workbench
+)
 # A spreadsheet drops the quotes when it saves, so a table that the user has worked on is theirs.
 _TABLE = re.compile(
-    '\ufeff"scan","result","formula","smiles","confidence",("match",)?"warnings","error"\r\n'
+    '\ufeff"scan","result","formula","smiles","confidence",("match",)?"warnings","error"'
+    '(,"count")?\r\n'
 )
 _PAGE = re.compile(
     r'<!doctype html>\s*<html lang="en">\s*<head>\s*(<meta [^>]*>\s*)*'
@@ -35,8 +40,11 @@ def check_replaceable(path: Path) -> None:
 
 
 def is_own(path: Path) -> bool:
-    """Whether this is a result, a summary, a page or an SVG figure as afmgraph writes them."""
+    """Whether afmgraph wrote this result, summary, page, SVG figure or labelled scan."""
     try:
+        if path.suffix == ".npz":
+            with ZipFile(path) as archive:
+                return {"format_version.npy", "corrected.npy"} <= set(archive.namelist())
         if not path.is_file() or path.stat().st_size > _LARGEST:
             return False
         text = path.read_bytes().decode()
@@ -51,7 +59,7 @@ def is_own(path: Path) -> bool:
                 return bool(_PAGE.match(text))
             case ".svg":
                 return bool(_FIGURE.match(text))
-    except (OSError, RecursionError, ValueError):
+    except (BadZipFile, OSError, RecursionError, ValueError):
         pass
     return False
 
@@ -61,4 +69,4 @@ def _is_result(text: str) -> bool:
         content = json.loads(text)
     except json.JSONDecodeError:  # a power cut may leave only a result's start
         return _RESULT_START.startswith(text.replace("\r", "")[: len(_RESULT_START)])
-    return isinstance(content, dict) and content.keys() >= _RESULT_KEYS
+    return isinstance(content, dict) and any(content.keys() >= keys for keys in _JSON_KEYS)

@@ -64,6 +64,7 @@ def to_dict(graph: MoleculeGraph) -> dict[str, Any]:
                 "formula": molecule.formula,
                 "confidence": _rounded(molecule.confidence),
                 "problem": molecule.problem,
+                **({"corrected": True} if molecule.corrected else {}),
                 **_rivals(molecule),
             }
             for molecule in graph.molecules

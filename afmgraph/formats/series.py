@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
+from collections.abc import Hashable, Sequence
 from itertools import pairwise
 from pathlib import Path
 
@@ -19,6 +20,7 @@ _ANGSTROMS = {"pm": 0.01, "nm": 10.0}
 # Between z and a length, as in z-100pm or dz-0.5, it is a minus sign.
 _AFTER_Z = rf"(?:(?<=(?<![^\W\d_])z)|(?<=[dδ]z))(?=-\d+[.,p]\d|-\d+(?:{_UNIT}))"
 _NUMBER = re.compile(rf"(?:\+|(?:(?<![^\W_])|{_AFTER_Z})-)?{_DIGITS}")
+_LABEL = re.compile(r"\D*[^\W\d_]\d{1,3}(?=[_ -].*\d)")  # the mol2 of mol2_005
 _NUMBER_WITH_ANY_SIGN = re.compile(rf"[+-]?{_DIGITS}")
 
 
@@ -47,6 +49,32 @@ def series_among(pictures: list[Path]) -> list[Path]:
             "Give those of one series by name."
         )
     return series
+
+
+def picture_series(pictures: list[Path]) -> list[list[Path]]:
+    """The series among one folder's pictures, each in the order given.
+
+    Names may differ only in their numbers, but mol1_3 and mol2_1 are of different series.
+    """
+    series = _grouped(pictures, [(words(path), path.suffix.lower()) for path in pictures])
+    return [part for paths in series for named in _by_label(paths) for part in _counted(named)]
+
+
+def _by_label(paths: list[Path]) -> list[list[Path]]:
+    labels = [found and found[0] for found in (_LABEL.match(_stem(path)) for path in paths)]
+    # A label that never repeats is the counter, as in img1_-200pm.
+    return [paths] if len(set(labels)) == len(paths) else _grouped(paths, labels)
+
+
+def _counted(paths: list[Path]) -> list[list[Path]]:
+    return [paths] if is_numbered(paths) else _grouped(paths, [n[:-1] for n in _numbers(paths)])
+
+
+def _grouped(paths: list[Path], keys: Sequence[Hashable]) -> list[list[Path]]:
+    groups = defaultdict(list)
+    for path, key in zip(paths, keys, strict=True):
+        groups[key].append(path)
+    return list(groups.values())
 
 
 def sort_by_number(pictures: list[Path]) -> list[Path]:

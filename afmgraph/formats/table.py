@@ -1,41 +1,64 @@
-"""A table of many predictions, as CSV for a spreadsheet."""
+"""Tables of many predictions, as CSV for a spreadsheet."""
 
 import csv
-from collections.abc import Iterable, Iterator, Mapping
+import io
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from afmgraph.atomic import atomic_path
+from afmgraph.census import Species, census
 from afmgraph.graph import MoleculeGraph
 
-COLUMNS = ("scan", "result", "formula", "smiles", "confidence", "warnings", "error")
+COLUMNS = ("scan", "result", "formula", "smiles", "confidence", "warnings", "error", "count")
+_CENSUS_COLUMNS = ("formula", "smiles", "count", "confidence", "corrected_by_user", "scans")
 
 Row = Mapping[str, str | float | None]
 
 
 def rows_of(scan: str, result: str, graph: MoleculeGraph) -> Iterator[Row]:
-    """One row for each molecule, or one for a scan without any."""
+    """One row for each species, or one for a scan without any."""
     shared = {"scan": scan, "result": result, "warnings": " ".join(graph.warnings)}
-    if not graph.molecules:
-        yield shared
-    for molecule in graph.molecules:
-        confidence = round(molecule.confidence, 3)
-        yield shared | {
-            "formula": molecule.formula,
-            "smiles": molecule.smiles,
-            "confidence": confidence,
-        }
+    if not (found := census({scan: graph})):
+        yield {**shared, "count": 0}
+    for species in found:
+        yield {**shared, **_cells(species)}
 
 
 def write_table(path: Path, rows: Iterable[Row]) -> None:
+    with atomic_path(path) as temporary:
+        temporary.write_bytes(_csv(COLUMNS, rows))
+
+
+def census_csv(found: Iterable[Species]) -> bytes:
+    """A row for each species, with its count in each scan."""
+    rows = (
+        {
+            **_cells(species),
+            "corrected_by_user": sum(molecule.corrected for molecule in species.molecules),
+            "scans": "; ".join(f"{name} ({count})" for name, count in species.scans.items()),
+        }
+        for species in found
+    )
+    return _csv(_CENSUS_COLUMNS, rows)
+
+
+def _cells(species: Species) -> Row:
+    return {
+        "formula": species.formula,
+        "smiles": species.smiles,
+        "count": species.count,
+        "confidence": round(species.confidence, 3),
+    }
+
+
+def _csv(columns: Sequence[str], rows: Iterable[Row]) -> bytes:
+    text = io.StringIO(newline="")
+    # Quoted, a cell stays whole where the spreadsheet splits at semicolons.
+    writer = csv.DictWriter(text, columns, quoting=csv.QUOTE_NONNUMERIC)
+    writer.writeheader()
+    writer.writerows({name: _as_text(value) for name, value in row.items()} for row in rows)
     # The byte order mark tells Excel that this is UTF-8.
-    with (
-        atomic_path(path) as temporary,
-        temporary.open("w", encoding="utf-8-sig", errors="replace", newline="") as file,
-    ):
-        # Quoted, a cell stays whole where the spreadsheet splits at semicolons.
-        writer = csv.DictWriter(file, COLUMNS, quoting=csv.QUOTE_NONNUMERIC)
-        writer.writeheader()
-        writer.writerows({name: _as_text(value) for name, value in row.items()} for row in rows)
+    return text.getvalue().encode("utf-8-sig", errors="replace")
 
 
 def _as_text(value: str | float | None) -> str | float | None:

@@ -1,5 +1,6 @@
 """A figure for a paper: the images, the graph over the closest, its formula and a side view."""
 
+import io
 import os
 
 from matplotlib.figure import Figure
@@ -10,11 +11,21 @@ from afmgraph.report import images, layout
 from afmgraph.report.marks import BACKDROP, graph_drawing, keys
 from afmgraph.report.panels import LEGEND_ROW, draw_formulas, draw_legend, draw_side_view, write
 from afmgraph.report.plot import Panel
-from afmgraph.report.sections import verdict
 from afmgraph.report.style import DPI, house_style, save
+from afmgraph.report.wording import verdict
 from afmgraph.scan import Scan
 
 _IMAGES = 4
+
+
+class _ShownFigure(Figure):
+    """Matplotlib's own figures show in a notebook only after pyplot has been used."""
+
+    def _repr_png_(self) -> bytes:
+        buffer = io.BytesIO()
+        with house_style():
+            self.savefig(buffer, format="png", dpi=DPI / 2)
+        return buffer.getvalue()
 
 
 def save_figure(path: str | os.PathLike[str], graph: MoleculeGraph, scan: Scan | None) -> None:
@@ -35,7 +46,7 @@ def draw_figure(graph: MoleculeGraph, scan: Scan | None = None) -> Figure:
     bottom = (plan.side if molecules else plan.graph).bottom
     with house_style():
         height = 2 * layout.GAP + LEGEND_ROW * len(legend) - bottom
-        figure = Figure(figsize=(layout.WIDTH, height), dpi=DPI)
+        figure = _ShownFigure(figsize=(layout.WIDTH, height), dpi=DPI)
         titles = []
         for index, (room, (title, picture)) in enumerate(zip(plan.images, tiles, strict=True)):
             panel = Panel(figure, room, frame, f"image-{index}")
@@ -52,7 +63,8 @@ def draw_figure(graph: MoleculeGraph, scan: Scan | None = None) -> Figure:
         panel.draw(graph_drawing(graph, graph.positions[:, :2], frame.width))
         if has_scale:
             panel.add_scale_bar(on_picture=closest is not None)
-        titles.append((plan.graph, verdict(graph) or "Prediction"))
+        title = "Prediction" + ", corrected by the user" * bool(graph.knowledge.atoms)
+        titles.append((plan.graph, verdict(graph) or title))
         if molecules:
             titles.append((plan.formula, draw_formulas(figure, plan.formula, graph, molecules)))
             side = draw_side_view(figure, plan.side, graph, molecules, has_scale)

@@ -1,5 +1,7 @@
 """Structural formulas. A fragment that is no valid molecule is a grey skeleton, as it was seen."""
 
+from collections.abc import Collection
+
 import numpy as np
 from rdkit import Chem
 
@@ -8,9 +10,10 @@ from afmgraph.elements import METAL, METALS
 from afmgraph.graph import Molecule, MoleculeGraph
 from afmgraph.report.depiction import as_measured, depict
 from afmgraph.report.marks import lettered
-from afmgraph.report.shapes import INK, Box, Drawing, Label, Lines
+from afmgraph.report.shapes import INK, Box, Drawing, Label, Lines, Marks
 
 SKELETON = "#7a828c"
+HIGHLIGHT = "#ff5ce066"
 _LINE, _LETTERS = 0.075, 0.85
 _GAP = 0.27  # between the lines of a multiple bond
 _CLEARANCE = 0.55  # between a label's centre and its bonds
@@ -23,7 +26,9 @@ def subscripted(formula: str) -> str:
     return lettered(formula).translate(_SUBSCRIPTS)
 
 
-def formula_drawing(graph: MoleculeGraph, molecule: Molecule) -> tuple[Drawing, Box]:
+def formula_drawing(
+    graph: MoleculeGraph, molecule: Molecule, highlighted: Collection[int] = ()
+) -> tuple[Drawing, Box]:
     """One molecule of the graph, and its bounds. A guessed element has a question mark."""
     graph = graph.calibrated()
     atoms, hydrogens, chosen = _skeleton(graph, molecule)
@@ -61,7 +66,10 @@ def formula_drawing(graph: MoleculeGraph, molecule: Molecule) -> tuple[Drawing, 
         segments += _bond_lines(points[first], points[second], clearances, order, side)
     bounds = Box.around(np.vstack([points, *map(_ends, labels.values())]), 0.7)
     width = max(_LINE, max(bounds.width, bounds.height) / 500)  # a sheet's lines would fade
-    return [Lines(np.array(segments).reshape(-1, 2, 2), colour, width), *labels.values()], bounds
+    drawing: Drawing = [Lines(np.array(segments).reshape(-1, 2, 2), colour, width)]
+    if len(spots := points[np.isin(atoms, list(highlighted))]):
+        drawing.insert(0, Marks(spots, 0.65, HIGHLIGHT, "none", 0))
+    return [*drawing, *labels.values()], bounds
 
 
 def _skeleton(graph: MoleculeGraph, molecule: Molecule) -> tuple[np.ndarray, list[int], np.ndarray]:

@@ -50,7 +50,7 @@ def height_series(scan: Scan, count: int) -> dict[float, Image.Image]:
     kept = np.flatnonzero(measured & np.isin(scan.heights, heights))
     side = MAX_SIDE if len(kept) <= 8 else _SIDE_IN_A_SERIES
     # Shrinking comes first because it bounds the time that tidying takes.
-    df = np.stack([_shrunk(scan.df[index], side) for index in kept])
+    df = np.stack([shrunk(scan.df[index], side) for index in kept])
     pixel_size = scan.pixel_size * max(scan.df.shape[1:]) / max(df.shape[1:])
     small = replace(scan, df=df, pixel_size=pixel_size, heights=scan.heights[kept])
     clean = merge_repeats(tidy(small))
@@ -64,7 +64,7 @@ def simulation(graph: MoleculeGraph, scan: Scan) -> Image.Image:
     """The fitted simulation of the closest image, for a graph that has a match."""
     from afmgraph.verify import simulated_image
 
-    return picture(_shrunk(simulated_image(graph, scan), MAX_SIDE))
+    return picture(shrunk(simulated_image(graph, scan), MAX_SIDE))
 
 
 def picture(image: np.ndarray) -> Image.Image:
@@ -100,7 +100,7 @@ def image_label(scan: Scan, height: float) -> str:
     return f"Image {rank + 1} of {len(heights)}" if rank else "Closest image"
 
 
-def _shrunk(image: np.ndarray, side: int) -> np.ndarray:
+def shrunk(image: np.ndarray, side: int) -> np.ndarray:
     """The same frame in at most `side` pixels each way, each the mean of what was measured."""
     longest = max(image.shape)
     if longest <= side:

@@ -28,6 +28,7 @@ COLOURS = {
 }
 DOUBTFUL = "#ff5ce0"
 INFERRED = "#a8e0ff"
+CORRECTED = "#3dffa0"
 NOT_MEASURED = "#9ebede"  # a blue, which no measured pixel has
 _BOND = "#ffd98a"
 _DARK = {"C", "N", "O", "Br", "I"}  # these carry white letters
@@ -68,6 +69,7 @@ def graph_drawing(graph: MoleculeGraph, points: np.ndarray, view_width: float) -
         drawing += _balls(points[chosen & ~graph.guessed], symbol, guessed=False)
         drawing += _balls(points[chosen & graph.guessed], symbol, guessed=True)
         drawing += _rings(points[chosen & (graph.confidences < DOUBTFUL_BELOW)], _RADII[symbol])
+        drawing += _frames(points[chosen & graph.corrected], _RADII[symbol])
         if symbol not in ("H", "C") and view_width <= _LETTERS_UP_TO:
             colour = "#ffffff" if symbol in _DARK else INK
             letters += [Label(point, lettered(symbol), colour, 0.5) for point in points[chosen]]
@@ -94,6 +96,8 @@ def keys(graph: MoleculeGraph, gaps: bool) -> tuple[dict[str, Drawing], dict[str
         marks["element guessed"] = [Marks(centre, 0.3, "#aab0b8", INK, 0.04, "square")]
     if graph.inferred.any():
         marks["H inferred, not seen"] = _triangles(centre)
+    if graph.corrected.any():
+        marks["set by the user"] = _frames(centre, 0.2)
     if gaps:
         marks["not measured"] = [Marks(centre, 0.4, NOT_MEASURED, NOT_MEASURED, 0, "square")]
     return elements, marks
@@ -125,6 +129,11 @@ def _sticks(segments: np.ndarray, doubtful: bool) -> Drawing:
 
 def _thin_sticks(segments: np.ndarray) -> Drawing:
     return [Lines(segments, INK, 0.09), Lines(segments, INFERRED, 0.04)] if len(segments) else []
+
+
+def _frames(centres: np.ndarray, around: float) -> Drawing:
+    strokes = ((INK, 0.12), (CORRECTED, 0.07)) if len(centres) else ()
+    return [Marks(centres, around + 0.15, "none", *stroke, "square") for stroke in strokes]
 
 
 def _rings(centres: np.ndarray, around: float) -> Drawing:

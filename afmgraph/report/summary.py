@@ -3,14 +3,15 @@
 from collections import Counter
 
 from afmgraph.calibration import Calibration
+from afmgraph.census import Species, census
 from afmgraph.graph import Match, Molecule, MoleculeGraph
 from afmgraph.scan import Scan
 
-_MOLECULES_LISTED, _CANDIDATES_LISTED = 10, 5
+_SPECIES_LISTED, _CANDIDATES_LISTED = 10, 5
 
 
 def summarise(graph: MoleculeGraph, scan: Scan) -> str:
-    """The frame, the size of the graph, and its largest molecules."""
+    """The frame, the size of the graph, and its species."""
     heights, rows, columns = scan.df.shape
     size = scan.pixel_size
     if is_found := bool(scan.size_assumed and graph.calibration and graph.molecules):
@@ -19,15 +20,10 @@ def summarise(graph: MoleculeGraph, scan: Scan) -> str:
     if scan.size_assumed and not is_found:
         frame = "unknown size"
     seen = graph.seen()
-    found = f"{_count(len(seen.elements), 'atom')} and {_count(len(seen.bonds), 'bond')}"
+    found = f"{counted(len(seen.elements), 'atom')} and {counted(len(seen.bonds), 'bond')}"
     model = f"model {graph.model}{', fast' * graph.fast}"
-    lines = [f"{found} from {_count(heights, 'height')} of {frame} ({model})"]
-    molecules = graph.molecules
-    for molecule in molecules[:_MOLECULES_LISTED]:
-        lines.append(_line(molecule, graph))
-        lines += _rivals(molecule)
-    if len(molecules) > _MOLECULES_LISTED:
-        lines.append(f"  and {len(molecules) - _MOLECULES_LISTED} more")
+    lines = [f"{found} from {counted(heights, 'height')} of {frame} ({model})"]
+    lines += _molecules(graph)
     if graph.calibration and (changes := distortions(graph.calibration)):
         lines.append(f"Calibration: {', '.join(changes)}")
     if graph.match:
@@ -37,6 +33,36 @@ def summarise(graph: MoleculeGraph, scan: Scan) -> str:
 
 def fitted_tip(match: Match) -> str:
     return f"Fitted tip: height {match.height:.2f} Å, stiffness {match.stiffness:.2f} N/m"
+
+
+def census_lines(found: list[Species]) -> list[str]:
+    """A line for each of the commonest species."""
+    lines = [f"{_species(each)}  {each.smiles}" for each in found[:_SPECIES_LISTED]]
+    return lines + _more(found)
+
+
+def _molecules(graph: MoleculeGraph) -> list[str]:
+    """A fragment is debris, and is not listed, unless it is the largest thing in the frame."""
+    found, lines = census({"": graph}), []
+    debris = sum(not molecule.smiles for molecule in graph.molecules)
+    if debris and not (largest := graph.molecules[0]).smiles:
+        cause = ": ".join(filter(None, ["no SMILES", largest.problem]))
+        lines.append(f"  {largest.formula:<16} {cause}{_notes(largest, graph)}")
+        debris -= 1
+    for species in found[:_SPECIES_LISTED]:
+        first, *others = species.molecules
+        lines.append(f"{_species(species)}  {species.smiles}{'' if others else _notes(first, graph)}")
+        lines += [] if others else _rivals(first)
+    return lines + _more(found) + [f"  Not counted: {counted(debris, 'fragment')}"] * bool(debris)
+
+
+def _species(species: Species) -> str:
+    name = f"{species.count} × " * (species.count > 1) + species.formula
+    return f"  {name:<16} confidence {species.confidence:.2f}"
+
+
+def _more(found: list[Species]) -> list[str]:
+    return [f"  and {len(found) - _SPECIES_LISTED} more species"] * (len(found) > _SPECIES_LISTED)
 
 
 def _rivals(molecule: Molecule) -> list[str]:
@@ -62,8 +88,7 @@ def distortions(calibration: Calibration) -> list[str]:
     return [f"{name} {change:+.0%}" for name, change in changes.items() if abs(change) >= 0.01]
 
 
-def _line(molecule: Molecule, graph: MoleculeGraph) -> str:
-    name = molecule.smiles or ": ".join(filter(None, ["no SMILES", molecule.problem]))
+def _notes(molecule: Molecule, graph: MoleculeGraph) -> str:
     guesses = Counter(graph.elements[atom] for atom in molecule.atoms if graph.guessed[atom])
     notes = []
     if guesses:
@@ -71,9 +96,8 @@ def _line(molecule: Molecule, graph: MoleculeGraph) -> str:
         notes.append(f"{listed} guessed")
     if inferred := graph.inferred[list(molecule.atoms)].sum():
         notes.append(f"{inferred} H inferred")
-    line = f"  {molecule.formula:<16} confidence {molecule.confidence:.2f}  {name}"
-    return f"{line}  ({'; '.join(notes)})" if notes else line
+    return f"  ({'; '.join(notes)})" if notes else ""
 
 
-def _count(number: int, noun: str) -> str:
+def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"

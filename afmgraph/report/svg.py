@@ -1,9 +1,9 @@
 """Drawings and pictures as inline SVG, in their own units with y turned over."""
 
 import base64
-import html
 import io
 
+from markupsafe import Markup, escape
 from PIL import Image
 
 from afmgraph.report.shapes import DASHES, Box, Drawing, Label, Lines, Marks
@@ -12,31 +12,28 @@ _ANCHORS = {"left": "start", "center": "middle", "right": "end"}
 _TEXT_ZOOM = 20  # browsers round tiny font sizes, or raise them to the user's minimum
 
 
-def escape(text: str) -> str:
-    """Text that stays text in markup. A file name's undecodable bytes become question marks."""
-    return html.escape(text.encode(errors="replace").decode())
+def view_box(view: Box) -> str:
+    return f"{view.left:.3f} {-view.top:.3f} {view.width:.3f} {view.height:.3f}"
 
 
-def svg_element(content: str, view: Box, label: str, attributes: str) -> str:
-    """`label` is what a screen reader says."""
-    box = f"{view.left:.3f} {-view.top:.3f} {view.width:.3f} {view.height:.3f}"
-    return (
-        f'<svg viewBox="{box}" role="img" aria-label="{escape(label)}" {attributes}>{content}</svg>'
-    )
-
-
-def svg_picture(picture: Image.Image, frame: Box) -> str:
+def png_bytes(picture: Image.Image) -> bytes:
     buffer = io.BytesIO()
     picture.save(buffer, "png")
-    return (
+    return buffer.getvalue()
+
+
+def svg_picture(picture: Image.Image | str, frame: Box) -> Markup:
+    """A picture, or the one at an address, that fills `frame`."""
+    if not isinstance(picture, str):
+        picture = f"data:image/png;base64,{base64.b64encode(png_bytes(picture)).decode()}"
+    return Markup(
         f'<image x="{frame.left:.3f}" y="{-frame.top:.3f}" width="{frame.width:.3f}" '
-        f'height="{frame.height:.3f}" preserveAspectRatio="none" '
-        f'href="data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"/>'
+        f'height="{frame.height:.3f}" preserveAspectRatio="none" href="{escape(picture)}"/>'
     )
 
 
-def svg_drawing(drawing: Drawing) -> str:
-    return "".join(map(_shape, drawing))
+def svg_drawing(drawing: Drawing) -> Markup:
+    return Markup("".join(map(_shape, drawing)))
 
 
 def _shape(shape: Lines | Marks | Label) -> str:

@@ -14,6 +14,14 @@ _BACKWARD = {"backward", "bwd", "retrace"}
 _FORWARD = {"forward", "fwd", "trace"}
 _UNITS = {"hz", "a", "m", "v", "deg"}
 _FREQUENCY_SHIFT = re.compile(r"freq(uency)? ?shift|\b(df|δf|delta ?f|dfreq)\b")
+_TOPOGRAPHY = ("z", "topography", "height")
+
+
+class Preview(str):
+    """A channel that is wanted only to look at. No file is refused for what it shows.
+
+    The topography is read if the feedback was on, and a missing channel gives way to another.
+    """
 
 
 def find_channels(names: Sequence[str], wanted: str | None) -> list[int]:
@@ -38,6 +46,9 @@ def usable_channels(
     names: Sequence[str], wanted: str | None, size: tuple[float, float], feedback: bool
 ) -> list[int]:
     """As `find_channels`, but refuses a file that is no AFM image of atoms, with every cause."""
+    if isinstance(wanted, Preview):
+        signals = (*_TOPOGRAPHY * feedback, wanted, "current")
+        return next(filter(None, (find_channels(names, each) for each in signals)), [0])[:1]
     found = find_channels(names, wanted)
     causes = []
     if feedback:

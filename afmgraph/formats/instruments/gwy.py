@@ -11,6 +11,7 @@ from afmgraph.errors import InputError
 from afmgraph.formats.files import check_size, listed
 from afmgraph.formats.instruments.channels import (
     FEEDBACK_ON,
+    Preview,
     find_channels,
     is_backward,
     usable_channels,
@@ -44,7 +45,8 @@ def read_gwy(path: Path, channel: str | None) -> list[Frame]:
     if not numbers:
         raise InputError("The file holds no images. Give one that does.")
     titles = [root.get(f"/{number}/data/title", f"Image {number}") for number in numbers]
-    found = find_channels(titles, channel) or [0]
+    is_preview = isinstance(channel, Preview)
+    found = (find_channels(titles, channel) or [0])[: 1 if is_preview else None]
     metas = [root.get(f"/{number}/meta", {}) for number in numbers]
 
     def image(index: int) -> np.ndarray:
@@ -81,7 +83,7 @@ def read_gwy(path: Path, channel: str | None) -> list[Frame]:
         z = z_of(index, number) if number or from_nanonis else None
         if z is not None and not number and abs(np.nanmedian(z)) < _ZEROED:
             z = None
-        if feedback and z is None:
+        if feedback and z is None and not is_preview:
             raise InputError(FEEDBACK_ON)
         x, y = scale * field.get("xoff", 0), scale * field.get("yoff", 0)
         shown = Frame(
@@ -95,7 +97,7 @@ def read_gwy(path: Path, channel: str | None) -> list[Frame]:
             amplitude=peak_to_peak(header),
             bias=volts(header.get("bias>bias (v)") or header.get("bias", "")),
         )
-        return at_height(shown, z, feedback)
+        return shown if is_preview else at_height(shown, z, feedback)
 
     multipass = any(pass_of(titles[index]) for index in found)
     frames = usable_passes(frame, found, titles) if multipass else list(map(frame, found))

@@ -8,7 +8,7 @@ import numpy as np
 
 from afmgraph.errors import InputError
 from afmgraph.formats.files import check_size, naming
-from afmgraph.formats.instruments.channels import find_channels, usable_channels
+from afmgraph.formats.instruments.channels import Preview, find_channels, usable_channels
 from afmgraph.formats.instruments.frame import METRE, Frame
 from afmgraph.formats.instruments.height import at_height
 from afmgraph.scan import MAX_PIXELS, stack_shape
@@ -29,8 +29,9 @@ _SECONDS = slice(20, 28)  # where a data file has its Unix time
 def read_omicron(path: Path, channel: str | None) -> list[Frame]:
     """The file's upward frame, unless `channel` names the downward one."""
     signal = path.suffix[1 : -len("_mtrx")]
+    is_preview, offered = isinstance(channel, Preview), [signal + end for end in _TRACES.values()]
     # A session has many channels, and its settings take long to read.
-    if not find_channels([signal + suffix for suffix in _TRACES.values()], channel):
+    if not (is_preview or find_channels(offered, channel)):
         wanted = repr(channel) if channel else "the frequency shift"
         raise InputError(
             f"The file holds the channel {signal}, not {wanted}. "
@@ -55,7 +56,7 @@ def read_omicron(path: Path, channel: str | None) -> list[Frame]:
         bias=data.param.get("EEPA::GapVoltageControl.Voltage", [None])[0],
         time=datetime.fromtimestamp(int.from_bytes(data.raw_data[_SECONDS], "little")),
     )
-    if not (z_path := path.with_suffix(".Z_mtrx")).exists():
+    if not (z_path := path.with_suffix(".Z_mtrx")).exists() or is_preview:
         return [frame]
     with naming(z_path.name):
         z = METRE * _image(_opened(z_path), trace)

@@ -11,7 +11,7 @@ import numpy as np
 
 from afmgraph.errors import InputError
 from afmgraph.formats.files import check_size
-from afmgraph.formats.instruments.channels import usable_channel
+from afmgraph.formats.instruments.channels import Preview, usable_channel
 from afmgraph.formats.instruments.frame import METRE, Frame
 from afmgraph.formats.instruments.height import at_height
 from afmgraph.formats.instruments.units import hertz
@@ -63,6 +63,8 @@ def read_sm4(path: Path, channel: str | None) -> list[Frame]:
         bias=float(page.attrs["RHK_Bias"]),
         time=datetime.fromisoformat(page.attrs["RHK_DateTime"]),
     )
+    if isinstance(channel, Preview):
+        return [frame]
     z_pages = (
         other
         for other in sorted(pages, key=lambda other: _is_backward(other) != _is_backward(page))

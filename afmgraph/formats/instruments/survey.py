@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import reduce
@@ -11,7 +12,7 @@ import numpy as np
 
 from afmgraph.errors import InputError
 from afmgraph.formats.files import decoding, listed
-from afmgraph.formats.instruments.channels import is_backward
+from afmgraph.formats.instruments.channels import Preview, is_backward
 from afmgraph.formats.instruments.frame import Frame
 from afmgraph.formats.instruments.readers import format_of, is_export
 from afmgraph.scan import MAX_VALUES
@@ -77,6 +78,14 @@ def read_frames(path: Path, channel: str | None) -> list[Frame]:
             f"{difference(first[0], others[0][0])}. Name one with --channel."
         )
     return frames
+
+
+def preview(path: Path, channel: str | None) -> Frame | None:
+    """Something to look at from a file that `read_frames` refuses, such as an STM image."""
+    for signal in (channel or "", "current"):
+        with suppress(InputError):
+            return read_frames(path, Preview(signal))[0]
+    return None
 
 
 def remove_unused(frames: list[Frame]) -> dict[Path, str]:

@@ -11,6 +11,7 @@ from afmgraph.errors import InputError
 from afmgraph.formats.files import listed
 from afmgraph.formats.instruments.channels import (
     FEEDBACK_ON,
+    Preview,
     direction_of,
     find_channels,
     is_backward,
@@ -53,6 +54,7 @@ def read_sxm(path: Path, channel: str | None) -> list[Frame]:
         raise ValueError(f"it holds {present:,} bytes of images, not {expected:,}")
     passes, feedback = _passes(header), _feedback(header)
     multipass = bool(passes) or any(map(pass_of, names))
+    is_preview = isinstance(channel, Preview)
     found = usable_channels(names, channel, (width, depth), feedback and not multipass)
     if len({untagged(names[index]) for index in found}) > 1:
         raise InputError(
@@ -90,7 +92,7 @@ def read_sxm(path: Path, channel: str | None) -> list[Frame]:
             height = None  # the header's is that of the first pass
         # A replay has the feedback off, but follows the surface if the recording had it on.
         replays = settings.offset is not None or (row > 1 and row not in passes)
-        if feedback and not (replays and z is not None):
+        if feedback and not (replays and z is not None) and not is_preview:
             raise InputError(FEEDBACK_ON)
         recorded = Frame(
             path,
@@ -104,7 +106,7 @@ def read_sxm(path: Path, channel: str | None) -> list[Frame]:
             bias=header.optional("bias") if settings.bias is None else settings.bias,
             time=_time(header),
         )
-        return at_height(recorded, z, feedback)
+        return recorded if is_preview else at_height(recorded, z, feedback)
 
     return usable_passes(frame, found, names) if multipass else [frame(found[0])]
 

@@ -2,7 +2,7 @@
 
 import warnings
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO, BinaryIO
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -27,7 +27,7 @@ def decode(path: Path, files: int) -> Pages:
             from afmgraph.formats.pictures.tiff import read_tiff
 
             return read_tiff(file, files)
-        picture = _open(file)
+        picture = open_picture(file)
         check_size((1, picture.height, picture.width), files)
         return Pages([pixels_of(ImageOps.exif_transpose(picture))])
 
@@ -40,7 +40,8 @@ def _read_array(file: BinaryIO, files: int) -> Pages:
         return Pages(list(np.load(file).astype(np.float32, copy=False).reshape(shape)[:, ::-1]))
 
 
-def _open(file: BinaryIO) -> Image.Image:
+def open_picture(file: IO[bytes]) -> Image.Image:
+    """A PNG or a JPEG, of which only the header has been read."""
     # Pillow has two limits of its own, both far above ours.
     with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
         try:

@@ -1,0 +1,40 @@
+"""How many molecules of each species there are, in one frame or in many."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from statistics import fmean
+
+from afmgraph.graph import Molecule, MoleculeGraph
+
+
+@dataclass(frozen=True)
+class Species:
+    """The molecules that have one SMILES."""
+
+    smiles: str
+    formula: str
+    molecules: list[Molecule] = field(default_factory=list)
+    scans: Counter[str] = field(default_factory=Counter)  # how many there are in each
+
+    @property
+    def count(self) -> int:
+        return len(self.molecules)
+
+    @property
+    def confidence(self) -> float:
+        """The mean, which is the share of them that is expected to be right."""
+        return fmean(molecule.confidence for molecule in self.molecules)
+
+
+def census(graphs: Mapping[str, MoleculeGraph]) -> list[Species]:
+    """Of graphs by the names of their scans, commonest first. Fragments are not counted."""
+    found: dict[str, Species] = {}
+    for name, graph in graphs.items():
+        for molecule in graph.molecules:
+            if molecule.smiles:
+                new = Species(molecule.smiles, molecule.formula)
+                species = found.setdefault(molecule.smiles, new)
+                species.molecules.append(molecule)
+                species.scans[name] += 1
+    return sorted(found.values(), key=lambda species: -species.count)

@@ -1,0 +1,108 @@
+"""A molecule's alternatives and candidates, each posed like it, and where it differs from it."""
+
+from typing import NamedTuple
+
+import numpy as np
+from rdkit import Chem, Geometry
+from rdkit.Chem import rdDepictor, rdFMCS
+
+from afmgraph.graph import Molecule, MoleculeGraph
+
+_MOST_MATCHES = 200  # symmetric ways to lay one skeleton on the other
+_LONGEST_SEARCH = 1  # s; it then gives the largest common part so far
+
+
+class Rival(NamedTuple):
+    graph: MoleculeGraph  # of the rival alone
+    differences: set[int]  # its atoms at which it is not the molecule
+    disputed: set[int]  # the same places, as atoms of the molecule's graph
+
+
+def rival(graph: MoleculeGraph, molecule: Molecule, smiles: str) -> Rival | None:
+    """None if RDKit cannot read the SMILES."""
+    if (other := Chem.MolFromSmiles(smiles)) is None:
+        return None
+    Chem.Kekulize(other, clearAromaticFlags=True)
+    heavy = [atom for atom in molecule.atoms if graph.elements[atom] != "H"]
+    ours, theirs = _Skeleton.of_graph(graph, heavy), _Skeleton.of_molecule(other)
+    pairs = min(_overlays(ours, theirs), key=lambda pairs: len(_differing(ours, theirs, pairs)))
+    differing = _differing(ours, theirs, pairs)
+
+    places = graph.calibrated().positions[heavy, :2]
+    rdDepictor.Compute2DCoords(
+        other, coordMap={b: Geometry.Point2D(*places[a]) for a, b in pairs.items()}
+    )
+    return Rival(
+        _graph_of(other),
+        {pairs[a] for a in differing} | set(range(len(theirs.labels))) - set(pairs.values()),
+        {heavy[a] for a in differing | set(range(len(heavy))) - set(pairs)},
+    )
+
+
+class _Skeleton(NamedTuple):
+    """Heavy atoms and their bonds. Orders are left out, so that resonance forms are alike."""
+
+    labels: list[tuple[str, int]]  # each atom's element and hydrogens
+    neighbours: list[set[int]]
+
+    @staticmethod
+    def of_graph(graph: MoleculeGraph, heavy: list[int]) -> "_Skeleton":
+        places = {atom: place for place, atom in enumerate(heavy)}
+        around = [graph.bonds[(graph.bonds == a).any(axis=1)].sum(axis=1) - a for a in heavy]
+        neighbours = [{places[b] for b in each.tolist() if b in places} for each in around]
+        hydrogens = (len(each) - len(own) for each, own in zip(around, neighbours, strict=True))
+        return _Skeleton([(graph.elements[atom], next(hydrogens)) for atom in heavy], neighbours)
+
+    @staticmethod
+    def of_molecule(molecule: Chem.Mol) -> "_Skeleton":
+        atoms = list(molecule.GetAtoms())
+        return _Skeleton(
+            [(atom.GetSymbol(), atom.GetTotalNumHs()) for atom in atoms],
+            [{other.GetIdx() for other in atom.GetNeighbors()} for atom in atoms],
+        )
+
+    def bare(self) -> Chem.Mol:
+        """All carbon, with single bonds."""
+        molecule = Chem.RWMol()
+        for atom, around in enumerate(self.neighbours):
+            molecule.AddAtom(Chem.Atom(6))
+            for other in (other for other in around if other < atom):
+                molecule.AddBond(other, atom, Chem.BondType.SINGLE)
+        Chem.FastFindRings(molecule)
+        return molecule.GetMol()
+
+
+def _overlays(ours: _Skeleton, theirs: _Skeleton) -> list[dict[int, int]]:
+    """The ways to lay the largest common skeleton on both, from our atoms to theirs."""
+    one, other = ours.bare(), theirs.bare()
+    common = min(one, other, key=Chem.Mol.GetNumBonds)
+    if not (one.HasSubstructMatch(common) and other.HasSubstructMatch(common)):
+        common = rdFMCS.FindMCS([one, other], timeout=_LONGEST_SEARCH).queryMol
+    if common is None:
+        return [{}]
+    here = one.GetSubstructMatches(common, maxMatches=_MOST_MATCHES // 10)
+    there = other.GetSubstructMatches(common, uniquify=False, maxMatches=_MOST_MATCHES)
+    return [dict(zip(a, b, strict=True)) for a in here for b in there]
+
+
+def _differing(ours: _Skeleton, theirs: _Skeleton, pairs: dict[int, int]) -> set[int]:
+    return {
+        a
+        for a, b in pairs.items()
+        if ours.labels[a] != theirs.labels[b]
+        or {pairs.get(other, -1) for other in ours.neighbours[a]} != theirs.neighbours[b]
+    }
+
+
+def _graph_of(molecule: Chem.Mol) -> MoleculeGraph:
+    molecule = Chem.AddHs(molecule, addCoords=True)
+    atoms, bonds = list(molecule.GetAtoms()), list(molecule.GetBonds())
+    return MoleculeGraph(
+        molecule.GetConformer().GetPositions(),
+        tuple(atom.GetSymbol() for atom in atoms),
+        np.ones(len(atoms)),
+        np.array([(bond.GetBeginAtomIdx(), bond.GetEndAtomIdx()) for bond in bonds]),
+        np.ones(len(bonds)),
+        bond_orders=np.array([int(bond.GetBondTypeAsDouble()) for bond in bonds]),
+        charges=np.array([atom.GetFormalCharge() for atom in atoms]),
+    )

@@ -1,0 +1,88 @@
+"""Pictures that are dropped or pasted into the page. They are kept among the results."""
+
+import re
+import shutil
+import tempfile
+from datetime import datetime
+from pathlib import Path
+from typing import IO, Annotated
+
+from PIL import ImageOps
+from pydantic import BaseModel, Field
+
+from afmgraph.errors import InputError
+from afmgraph.formats import read_scan
+from afmgraph.formats.files import decoding, naming
+from afmgraph.formats.pictures.decode import open_picture
+from afmgraph.formats.series import PICTURE_SUFFIXES, picture_series
+from afmgraph.scan import checked_pixel_size
+from afmgraph.workbench.files import file_id
+from afmgraph.workbench.night import Night
+from afmgraph.workbench.records import Notes, Reading, write_record
+
+MAX_PICTURES = 64
+_MOST_PIXELS = 2**26  # before cropping; a page at 600 dpi has half as many
+
+_Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Cut(BaseModel, extra="forbid", allow_inf_nan=False):
+    """What the user has drawn on the first picture. It holds for all."""
+
+    crop: tuple[_Share, _Share, _Share, _Share] | None = None  # left, top, right, bottom
+    pixel_size: Annotated[float, Field(gt=0)] | None = None  # Å, from a scale bar
+
+
+def add_pictures(night: Night, uploads: list[tuple[str, IO[bytes]]], cut: Cut) -> str:
+    """Keep the pictures, with their names, if they can be read. Returns the first one's id."""
+    if not 0 < len(uploads) <= MAX_PICTURES:
+        raise InputError(f"There are {len(uploads)} pictures. Give 1 to {MAX_PICTURES}.")
+    # A hidden folder is not listed, so the pictures appear together or not at all.
+    with tempfile.TemporaryDirectory(prefix=".", dir=night.added.root) as hidden:
+        staged = Path(hidden, "pictures")
+        staged.mkdir()
+        try:
+            paths = sorted(_saved(staged, name, stream, cut) for name, stream in uploads)
+            for series in picture_series(paths):
+                reading = _reading(series, cut)
+                write_record(staged / f"{series[0].name}.json", None, Notes(reading=reading))
+        except InputError as error:
+            raise InputError(re.sub(f"{re.escape(str(staged))}.", "", str(error))) from error
+        target = staged.rename(night.added.root / f"{datetime.now():%Y%m%d-%H%M%S-%f}"[:-3])
+    night.take_in()
+    return file_id(target / paths[0].name)
+
+
+def _saved(folder: Path, name: str, stream: IO[bytes], cut: Cut) -> Path:
+    """Numbers, signs and units stay in the name, since they give the order and the heights."""
+    path = folder / re.sub(r"[^\w .,+−–-]", "_", name[-120:]).lstrip(". ")
+    with naming(name[-120:]):
+        if path.suffix.lower() not in PICTURE_SUFFIXES or path.parent != folder:
+            raise InputError("Give PNG, JPEG or TIFF pictures. Put other scans in the folder.")
+        if (path := path.with_suffix(".png") if cut.crop else path).exists():
+            raise InputError("Two pictures have this name. Rename one.")
+        if cut.crop is None:
+            with path.open("wb") as file:
+                shutil.copyfileobj(stream, file)
+            return path
+        with decoding("a PNG or JPEG picture"):
+            picture = open_picture(stream)
+            if picture.width * picture.height > _MOST_PIXELS:
+                raise InputError(f"It has more than {_MOST_PIXELS:,} pixels. Give a part of it.")
+            picture = ImageOps.exif_transpose(picture)
+            left, top, right, bottom = (
+                round(share * side) for share, side in zip(cut.crop, 2 * picture.size, strict=True)
+            )
+            if left >= right or top >= bottom:
+                raise InputError("The crop is empty. Drag over the image of the molecule.")
+            picture = picture.crop((left, top, right, bottom))
+            (picture.convert("RGB") if picture.mode == "CMYK" else picture).save(path)
+    return path
+
+
+def _reading(paths: list[Path], cut: Cut) -> Reading:
+    """The reader takes off margins that the crop left, so only it knows the frame's width."""
+    shape = read_scan(paths, first="closest").df.shape
+    if cut.pixel_size is None:
+        return Reading()
+    return Reading(width=round(shape[2] * checked_pixel_size(cut.pixel_size, shape), 3))

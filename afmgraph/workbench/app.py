@@ -1,0 +1,291 @@
+"""The workbench's addresses. `server` puts them all behind a secret."""
+
+import io
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Annotated, Any, Literal
+from urllib.parse import quote
+
+from flask import Blueprint, Flask, Response, abort, current_app, render_template, request
+from flask import send_file as send
+from markupsafe import Markup
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+from werkzeug.exceptions import HTTPException
+
+from afmgraph.elements import ELEMENTS, METAL, METALS
+from afmgraph.errors import AfmgraphError, InputError
+from afmgraph.formats import options_for
+from afmgraph.formats.series import is_picture
+from afmgraph.formats.table import census_csv
+from afmgraph.graph import MoleculeGraph
+from afmgraph.knowledge import Knowledge, listed_smiles
+from afmgraph.report import wording
+from afmgraph.report.formula import subscripted
+from afmgraph.report.viewer import asset, viewer_html
+from afmgraph.workbench import exports, gallery
+from afmgraph.workbench.added import Cut, add_pictures
+from afmgraph.workbench.entry import Entry, pictures_of
+from afmgraph.workbench.files import File, digest, thumbnail
+from afmgraph.workbench.folder import Series
+from afmgraph.workbench.night import Night, StaleError
+from afmgraph.workbench.records import Reading
+
+MAX_UPLOAD = 2**26  # bytes
+_THUMBNAIL, _PREVIEW = 192, 1024  # pixels
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data: blob:; "
+    "style-src 'self' 'unsafe-inline'; frame-ancestors 'none'; form-action 'none'; base-uri 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+
+routes = Blueprint("workbench", __name__)
+
+
+class Told(BaseModel, extra="forbid", str_strip_whitespace=True):
+    """As the user typed it."""
+
+    elements: str = ""
+    formula: str = ""
+    candidates: Annotated[str, Field(max_length=10**6)] = ""
+
+    def knowledge(self) -> Knowledge:
+        candidates = listed_smiles(self.candidates)
+        return Knowledge.of(self.elements or None, self.formula or None, candidates or None)
+
+
+class Correction(BaseModel, extra="forbid"):
+    """`first` and `second` are atoms; or a molecule, from 1, and one of its alternatives."""
+
+    kind: Literal["element", "add", "remove", "bond", "unbond", "alternative"]
+    first: int
+    second: int = 0
+    element: Annotated[str, Field(max_length=2)] = "C"
+
+    def made_to(self, graph: MoleculeGraph) -> MoleculeGraph:
+        match self.kind:
+            case "element":
+                return graph.with_element(self.first, self.element)
+            case "add":
+                return graph.with_atom(self.element, self.first)
+            case "remove":
+                return graph.without_atom(self.first)
+            case "bond":
+                return graph.with_bond(self.first, self.second)
+            case "unbond":
+                return graph.without_bond(self.first, self.second)
+        molecule = dict(enumerate(graph.molecules, 1)).get(self.first)
+        if molecule is None or not 0 <= self.second < len(molecule.alternatives):
+            raise InputError("There is no such alternative.")
+        return graph.with_alternative(molecule.alternatives[self.second])
+
+
+def create_app(night: Night) -> Flask:
+    app = Flask(__name__)
+    # Another name for this address is a page of another site, which has rebound its own.
+    app.config |= {"TRUSTED_HOSTS": ["127.0.0.1", "localhost"], "MAX_CONTENT_LENGTH": MAX_UPLOAD}
+    app.extensions["night"] = night
+    app.register_blueprint(routes)
+    return app
+
+
+def _night() -> Night:
+    return current_app.extensions["night"]
+
+
+def _file(file_id: str) -> tuple[Series, File]:
+    return _night().find(file_id) or abort(404, "This is no scan in the folder.")
+
+
+def _entry(file_id: str) -> Entry:
+    """A request that names a revision is only for that one."""
+    entry = _night().entry(_file(file_id)[0])
+    if request.args.get("revision", entry.revision, int) != entry.revision:
+        raise StaleError("The result changed meanwhile. Look at it, and try again.")
+    return entry
+
+
+@routes.before_app_request
+def _refuse_other_sites() -> None:
+    """A link from elsewhere may open the page, and nothing more."""
+    is_foreign = request.headers.get("Sec-Fetch-Site", "none") not in ("none", "same-origin")
+    is_foreign |= request.origin not in (None, request.host_url.rstrip("/"))
+    if is_foreign and request.endpoint != "workbench.page":
+        abort(403, "Only the workbench's own page may ask this.")
+
+
+@routes.after_app_request
+def _with_headers(response: Response) -> Response:
+    response.headers.update(_HEADERS)
+    response.headers.setdefault("Cache-Control", "no-store")
+    return response
+
+
+@routes.app_errorhandler(AfmgraphError)
+@routes.app_errorhandler(OSError)
+@routes.app_errorhandler(ValidationError)
+@routes.app_errorhandler(HTTPException)
+def _explain(error: Exception) -> tuple[dict[str, str | None], int]:
+    if isinstance(error, HTTPException):
+        return {"error": error.description}, error.code or 500
+    if isinstance(error, ValidationError):
+        causes = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}." for each in error.errors())
+        return {"error": " ".join(causes)}, 400
+    status = 409 if isinstance(error, StaleError) else 400 if isinstance(error, InputError) else 500
+    return {"error": str(error)}, status
+
+
+@routes.get("/")
+def page() -> bytes:
+    night = _night()
+    text = render_template("index.html", night=night, elements=(*ELEMENTS[:-1], *METALS, METAL))
+    return text.encode(errors="replace")
+
+
+@routes.get("/viewer.<any(css, js):kind>")
+def viewer_asset(kind: str) -> Response:
+    return Response(asset(f"viewer.{kind}"), mimetype=f"text/{'css' if kind == 'css' else 'javascript'}")
+
+
+@routes.get("/night")
+def whole_night() -> dict[str, Any] | tuple[str, int]:
+    """Nothing, if the page's `version` is still the latest."""
+    night = _night()
+    every = night.series
+    states = [
+        (each.signature, each.files[0].is_read, getattr(night.loaded(each), "revision", 0))
+        for each in every
+    ]
+    version = digest(states, night.told, night.trouble)
+    if request.args.get("version") == version:
+        return "", 204
+    return {
+        "version": version,
+        "trouble": night.trouble,
+        "told": night.told.keywords(),
+        "cards": [gallery.card(night, series) for series in every],
+        "census": [
+            {
+                "smiles": species.smiles,
+                "formula": subscripted(species.formula),
+                "count": species.count,
+                "scans": len(species.scans),
+                "confidence": wording.percent(species.confidence),
+            }
+            for species in gallery.night_census(night)
+        ],
+    }
+
+
+@routes.get("/census.csv")
+def census_table() -> Response:
+    table = census_csv(gallery.night_census(_night()))
+    return send(io.BytesIO(table), "text/csv", True, "census.csv")
+
+
+@routes.post("/tell")
+def tell_folder() -> dict[str, Any]:
+    _night().tell(Told.model_validate(request.json).knowledge())
+    return {}
+
+
+@routes.post("/pictures")
+def add() -> dict[str, str]:
+    uploads = [(each.filename or "", each.stream) for each in request.files.getlist("pictures")]
+    return {"id": add_pictures(_night(), uploads, Cut.model_validate_json(request.form["cut"]))}
+
+
+@routes.get("/files/<file_id>/<_version>.png")
+def picture(file_id: str, _version: str) -> Response:
+    side = _PREVIEW if "large" in request.args else _THUMBNAIL
+    content = thumbnail(_file(file_id)[1], _night().channel, side)
+    return Response(content, mimetype="image/png", headers={"Cache-Control": "private, max-age=86400"})
+
+
+@routes.get("/files/<file_id>/original")
+def original(file_id: str) -> Response:
+    """A picture as it is, to crop."""
+    file = _file(file_id)[1]
+    if not (is_picture(file.path) and file.images):
+        abort(404)
+    file.check_inside()
+    name = {"X-Name": quote(file.path.name, errors="replace")}
+    return Response(file.path.read_bytes(), mimetype="application/octet-stream", headers=name)
+
+
+@routes.get("/scans/<file_id>")
+def scan(file_id: str) -> dict[str, Any]:
+    _night().watched = file_id
+    return _shown(_entry(file_id))
+
+
+@routes.post("/scans/<file_id>/<any(correct, tell, undo, uncorrect, read):action>")
+def change(file_id: str, action: str) -> dict[str, Any]:
+    night, entry, given = _night(), _entry(file_id), request.json
+    if not entry.series.is_usable:
+        raise InputError(entry.series.problem or "The file has not been read yet.")
+    changes: dict[str, Callable[[], Entry]] = {
+        "correct": lambda: entry.corrected(Correction.model_validate(given).made_to),
+        "tell": lambda: entry.told(Told.model_validate(given).knowledge(), night.told),
+        "undo": partial(entry.undone, night.told),
+        "uncorrect": partial(entry.uncorrected, night.told),
+        "read": lambda: entry.read_as(TypeAdapter(Reading).validate_python(given), night.channel),
+    }
+    return _shown(night.replace(entry, changes[action]()))
+
+
+@routes.post("/scans/<file_id>/label")
+def label(file_id: str) -> dict[str, str]:
+    return {"path": str(exports.save_labelled(_night(), _entry(file_id)))}
+
+
+@routes.get("/scans/<file_id>/simulation.png")
+def simulation(file_id: str) -> Response:
+    return Response(exports.simulation(_night(), _entry(file_id)), mimetype="image/png")
+
+
+@routes.get("/scans/<file_id>/export<suffix>")
+def export(file_id: str, suffix: str) -> Response:
+    if suffix not in exports.FIGURES | exports.STRUCTURES:
+        abort(404)
+    molecule = request.args.get("molecule", None, int)
+    name, content = exports.exported(_night(), _entry(file_id), suffix, molecule)
+    return send(io.BytesIO(content), "application/octet-stream", True, name)
+
+
+def _shown(entry: Entry) -> dict[str, Any]:
+    """The scan's card, and the HTML of its viewer with the tools that apply."""
+    night, series, graph = _night(), entry.series, entry.graph
+    card, viewer, options = gallery.card(night, series), None, []
+    reason = series.problem or entry.error
+    if series.is_usable:
+        with suppress(InputError):
+            paths = [file.path for file in series.files]
+            options = list(options_for(paths, channel=night.channel, **vars(Reading())))
+        measured = None
+        try:
+            measured = entry.scan(night.channel)
+        except InputError as error:
+            reason = reason or str(error)
+        if measured or graph:
+            is_simulated = bool(measured and graph and graph.molecules)
+            viewer = viewer_html(
+                graph,
+                measured,
+                card["name"],
+                series=pictures_of(measured) if measured else {},
+                simulation="data:," if is_simulated else None,  # the page fetches it
+            )
+    html = render_template(
+        "scan.html",
+        entry=entry,
+        card=card,
+        reason=reason,
+        viewer=viewer and Markup(viewer),
+        options=options,
+        exports=exports,
+    )
+    told = entry.notes.told.keywords()
+    return {"card": card, "revision": entry.revision, "html": html, "told": told}

@@ -1,0 +1,146 @@
+"""One series with its result, and every change that can be made to it. Each gives a new entry."""
+
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from PIL import Image
+
+from afmgraph.errors import InputError
+from afmgraph.formats import options_for, read_scan
+from afmgraph.formats.series import is_picture
+from afmgraph.graph import MoleculeGraph
+from afmgraph.knowledge import Knowledge
+from afmgraph.report import images
+from afmgraph.scan import Scan
+from afmgraph.workbench.files import File
+from afmgraph.workbench.folder import Series
+from afmgraph.workbench.records import Notes, Reading
+
+if TYPE_CHECKING:
+    from afmgraph.reconstruct.model import Model
+
+_UNDO_STEPS = 100
+_revisions = itertools.count(1)
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    series: Series
+    record: Path
+    graph: MoleculeGraph | None = None
+    notes: Notes = field(default_factory=Notes)
+    error: str | None = None  # why it could not be predicted; it is tried again after a change
+    # A page sends it with each change, since atoms are numbered anew in every graph.
+    revision: int = field(default_factory=_revisions.__next__, init=False)
+
+    @property
+    def is_corrected(self) -> bool:
+        return bool(self.graph and self.graph.knowledge.atoms)
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether the files have changed since the prediction."""
+        return self.graph is not None and self.notes.signature != self.series.signature
+
+    @cached_property
+    def files(self) -> tuple[File, ...]:
+        """Those that the graph is from or, without one, will be."""
+        every = self.series.files + self.series.gaps
+        return tuple(file for file in every if not self.graph or file.path.name in self.notes.files)
+
+    def scan(self, channel: str | None) -> Scan:
+        return _read(self.files, self.notes.reading, self.notes.channel if self.graph else channel)
+
+    def needs_prediction(self, channel: str | None, model: str) -> bool:
+        """Corrections belong to places on one image, so a corrected result is never replaced."""
+        if self.error or not self.series.is_usable or self.is_corrected:
+            return False
+        is_same = (self.notes.channel, self.notes.model) == (channel, model)
+        return not self.graph or self.is_outdated or not is_same
+
+    def needs_decoding(self, folders: Knowledge) -> bool:
+        """Whether it was told something else than now holds. `folders` is the folder's."""
+        if self.error or self.graph is None:
+            return False
+        return self.graph.knowledge.keywords() != (self.notes.told or folders).keywords()
+
+    def predicted(self, model: "Model", name: str, channel: str | None, folders: Knowledge) -> Self:
+        fresh = replace(self, graph=None)
+        scan, names = fresh.scan(channel), tuple(file.path.name for file in fresh.files)
+        graph = model.predict(scan, **(self.notes.told or folders).keywords())
+        is_pictured = is_picture(fresh.files[0].path) and len(names) == len(scan.heights)
+        notes = replace(
+            self.notes,
+            history=(),
+            files=names,
+            closest=names[scan.heights.argmin()] if is_pictured else "",
+            signature=self.series.signature,
+            channel=channel,
+            model=name,
+        )
+        return replace(self, graph=graph, notes=notes)
+
+    def decoded(self, folders: Knowledge) -> Self:
+        """With what it is told now."""
+        told = (self.notes.told or folders).keywords()
+        return replace(self, graph=self.graph and self.graph.with_knowledge(**told), error=None)
+
+    def told(self, told: Knowledge, folders: Knowledge) -> Self:
+        state = replace(told, atoms=self._state.atoms, bonds=self._state.bonds)
+        return self._restored(state, folders, self._steps)
+
+    def corrected(self, edit: Callable[[MoleculeGraph], MoleculeGraph]) -> Self:
+        if self.graph is None:
+            raise InputError("There is no structure to correct yet.")
+        return replace(self, graph=edit(self.graph), notes=replace(self.notes, history=self._steps))
+
+    def uncorrected(self, folders: Knowledge) -> Self:
+        return self._restored(self.notes.told, folders, self._steps)
+
+    def undone(self, folders: Knowledge) -> Self:
+        if not self.notes.history:
+            raise InputError("There is nothing to undo.")
+        return self._restored(self.notes.history[-1], folders, self.notes.history[:-1])
+
+    def read_as(self, reading: Reading, channel: str | None) -> Self:
+        """To be predicted anew. Options that the files cannot be read with are refused."""
+        if self.is_corrected:
+            raise InputError("The corrections belong to the scan as it is read now. Remove them.")
+        entry = replace(self, graph=None, error=None, notes=Notes(self.notes.told, (), reading))
+        entry.scan(channel)
+        return entry
+
+    @property
+    def _state(self) -> Knowledge:
+        """All that the user has said about this scan."""
+        pins = self.graph.knowledge if self.graph else Knowledge()
+        return replace(self.notes.told, atoms=pins.atoms, bonds=pins.bonds)
+
+    @property
+    def _steps(self) -> tuple[Knowledge, ...]:
+        return (*self.notes.history, self._state)[-_UNDO_STEPS:]
+
+    def _restored(
+        self, state: Knowledge, folders: Knowledge, history: tuple[Knowledge, ...]
+    ) -> Self:
+        notes = replace(self.notes, told=replace(state, atoms=(), bonds=()), history=history)
+        graph = self.graph and replace(self.graph, knowledge=state)
+        return replace(self, graph=graph, notes=notes).decoded(folders)
+
+
+@lru_cache(maxsize=3)
+def _read(files: tuple[File, ...], reading: Reading, channel: str | None) -> Scan:
+    for file in files:
+        file.check_inside()
+    paths = [file.path for file in files]
+    return read_scan(paths, **options_for(paths, channel=channel, **vars(reading)))
+
+
+@lru_cache(maxsize=3)
+def pictures_of(scan: Scan) -> dict[float, Image.Image]:
+    """Kept, so that a correction need not level and align the images again."""
+    return images.height_series(scan, images.MAX_HEIGHTS)

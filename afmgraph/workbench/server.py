@@ -1,0 +1,63 @@
+"""Serving the workbench to one user of this computer.
+
+Every address starts with a secret. A cookie would not do: browsers send it to all of a host's
+ports, where another user may listen.
+"""
+
+import logging
+import secrets
+import socket
+import tempfile
+import threading
+import webbrowser
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import waitress
+from werkzeug.exceptions import Forbidden
+from werkzeug.middleware.dispatcher import DispatcherMiddleware
+
+from afmgraph.errors import InputError
+from afmgraph.workbench.app import MAX_UPLOAD, create_app
+from afmgraph.workbench.night import Night
+
+_THREADS = 8  # more than the six connections that a browser opens
+
+
+class Server:
+    """It listens from its creation. Port 0 is any free one."""
+
+    def __init__(self, night: Night, port: int) -> None:
+        try:
+            listener = socket.create_server(("127.0.0.1", port))
+        except OSError as error:
+            raise InputError(
+                f"Port {port} cannot be used ({error.strerror}). Leave out --port, or give another."
+            ) from error
+        secret = secrets.token_urlsafe(24)
+        self.link = f"http://127.0.0.1:{listener.getsockname()[1]}/{secret}/"
+        refusal = Forbidden("Open the whole link that `afmgraph open` printed.")
+        # A gallery asks for many thumbnails at once, which is no cause for a warning.
+        logging.getLogger("waitress.queue").setLevel(logging.ERROR)
+        self._server = waitress.create_server(
+            DispatcherMiddleware(refusal, {f"/{secret}": create_app(night)}),
+            sockets=[listener],
+            threads=_THREADS,
+            max_request_body_size=MAX_UPLOAD,
+        )
+
+    def run(self) -> None:
+        """Until Ctrl-C."""
+        self._server.run()
+
+
+@contextmanager
+def in_browser(link: str) -> Iterator[None]:
+    """Open the link through a private file, since other users can read a command line."""
+    with tempfile.TemporaryDirectory(prefix="afmgraph-") as folder:
+        page = Path(folder, "open.html")
+        page.write_text(f'<meta http-equiv="refresh" content="0;url={link}">', encoding="utf-8")
+        # Some browsers return only when they are closed.
+        threading.Thread(target=webbrowser.open, args=[page.as_uri()], daemon=True).start()
+        yield

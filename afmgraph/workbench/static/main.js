@@ -1,0 +1,57 @@
+// The address after # names a file, whose scan is shown. Without one, the night is.
+import { cardOf, focusCard, neighbour, nightKey, showNight } from "./night.js";
+import { keepCurrent, openScan, scanKey } from "./scan.js";
+import { ask, get, say } from "./server.js";
+
+const POLL = 1000; // ms
+let id = "";
+let scrolled = 0; // the gallery
+
+function route() {
+  const before = id;
+  id = location.hash.match(/^#([0-9a-f]+)$/)?.[1] ?? "";
+  if (!before) scrolled = scrollY;
+  get("night").hidden = Boolean(id);
+  get("scan").hidden = get("steps").hidden = !id;
+  say("");
+  openScan(id);
+  scrollTo(0, id ? 0 : scrolled);
+  if (!id) focusCard(before);
+}
+
+function go(step) {
+  const card = neighbour(id, step);
+  if (card) location.hash = card.id;
+}
+
+async function poll(version = "", trouble = null) {
+  let lapse = null;
+  try {
+    const response = await ask(`night?version=${version}`);
+    if (response.status !== 204) {
+      const night = await response.json();
+      ({ version, trouble } = night);
+      showNight(night);
+    }
+    await keepCurrent(cardOf(id));
+  } catch {
+    lapse = "The workbench has ended, so this page is no longer kept up to date. Start it again, and open its new link.";
+  }
+  Object.assign(get("trouble"), { textContent: lapse ?? trouble, hidden: !(lapse ?? trouble) });
+  setTimeout(poll, POLL, version, trouble);
+}
+
+addEventListener("hashchange", route);
+addEventListener("keydown", (event) => {
+  if (event.altKey || get("cropper").open) return;
+  if (event.key === "Escape" && id) location.hash = "";
+  if (event.target.matches("input:not([type=checkbox]), select, textarea")) return;
+  const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+  if (!id) nightKey(event);
+  else if (step) go(step);
+  else scanKey(event);
+});
+get("newer").addEventListener("click", () => go(-1));
+get("older").addEventListener("click", () => go(1));
+route();
+poll();

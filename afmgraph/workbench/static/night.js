@@ -1,0 +1,122 @@
+// The gallery and the census.
+import { ask, attempt, download, get, say, showKnowledge, valuesOf } from "./server.js";
+
+const known = new Map(); // each card's element, by its id
+let cards = [];
+let species = null; // the SMILES that the gallery is narrowed to
+
+export function showNight(night) {
+  cards = night.cards;
+  const ids = new Set(cards.map((card) => card.id));
+  for (const [id, element] of known) if (!ids.has(id)) known.delete(id), element.remove();
+  let next = get("cards").firstElementChild;
+  for (const element of cards.map(cardElement)) { // moving an element would take its focus away
+    if (element === next) next = next.nextElementSibling;
+    else get("cards").insertBefore(element, next);
+  }
+  const files = cards.reduce((sum, card) => sum + card.frames.length, 0);
+  const pending = cards.filter((card) => card.pending).length;
+  get("progress").textContent =
+    `${files} file${files === 1 ? "" : "s"} in ${cards.length} series${pending ? `, ${pending} to go` : ""}`;
+  get("empty").hidden = cards.length > 0;
+  showCensus(night.census);
+  showKnowledge(get("folder-knowledge"), night.told);
+  filter();
+}
+
+export const cardOf = (id) => cards.find((card) => card.frames.some((frame) => frame.id === id));
+export const focusCard = (id) => known.get(cardOf(id)?.id)?.focus();
+
+// The card that is `step` places on, among those that the filter leaves.
+export function neighbour(id, step) {
+  const own = cardOf(id);
+  const shown = cards.filter((card) => card === own || !known.get(card.id).hidden);
+  return own && shown[shown.indexOf(own) + step];
+}
+
+function cardElement(card) {
+  if (!known.has(card.id)) known.set(card.id, get("card").content.firstElementChild.cloneNode(true));
+  const element = known.get(card.id);
+  const signature = JSON.stringify(card);
+  if (element.signature === signature) return element;
+  Object.assign(element, { signature, href: `#${card.id}` });
+  const part = (selector) => element.querySelector(selector);
+  const closest = card.frames.find((frame) => frame.id === card.closest);
+  const pictures = JSON.stringify([card.frames, card.closest]);
+  if (element.pictures !== pictures) {
+    element.pictures = pictures;
+    part(".picture").replaceChildren(...thumbnails([closest]));
+    part(".strip").replaceChildren(...thumbnails(card.frames.length > 1 ? card.frames : []));
+  }
+  const [words, grade] = card.pending ? [card.title && "Updating…", ""] : card.grade ?? ["", ""];
+  part("b").textContent = card.title ?? (card.pending ? "Waiting…" : "Not predicted");
+  Object.assign(part(".grade"), { textContent: words ?? "", className: `grade ${grade}`, hidden: !words });
+  part(".corrected").hidden = !card.corrected;
+  const text = card.reason ?? Object.keys(card.species ?? {}).join(" · ");
+  Object.assign(part(".reason"), { textContent: text, title: text });
+  part(".reason").classList.toggle("smiles", !card.reason);
+  Object.assign(part(".name"), { textContent: card.name, title: card.name });
+  part(".facts").textContent = card.facts;
+  element.classList.toggle("named", Boolean(card.species));
+  return element;
+}
+
+function thumbnails(frames) {
+  return frames.filter((frame) => frame.picture).map((frame) =>
+    Object.assign(new Image(), { loading: "lazy", alt: "", title: frame.text, src: frame.picture }));
+}
+
+function showCensus(census) {
+  const body = get("census").querySelector("tbody");
+  if (!census.some((each) => each.smiles === species)) species = null;
+  if (body.signature === (body.signature = JSON.stringify(census))) return;
+  body.replaceChildren();
+  for (const { smiles, formula, count, scans, confidence } of census) {
+    const row = body.insertRow();
+    const button = Object.assign(document.createElement("button"), { value: smiles, title: smiles });
+    const code = Object.assign(document.createElement("code"), { textContent: smiles });
+    button.append(formula, code);
+    row.insertCell().append(button);
+    for (const text of [count, scans, confidence]) row.insertCell().textContent = text;
+  }
+  get("save-census").disabled = !census.length;
+}
+
+function filter() {
+  const words = get("filter").value.normalize("NFKC").toLowerCase().split(/\s+/);
+  for (const card of cards) {
+    const texts = [card.name, card.title, card.reason, card.facts, card.corrected && "corrected"];
+    const text = [...texts, ...Object.keys(card.species ?? {}), ...card.frames.map((frame) => frame.text)]
+      .filter(Boolean).join(" ").normalize("NFKC").toLowerCase();
+    const fits = words.every((word) => text.includes(word)) && (!species || card.species?.[species]);
+    known.get(card.id).hidden = !fits;
+  }
+  for (const button of get("census").querySelectorAll("td button")) {
+    button.ariaPressed = button.value === species;
+  }
+}
+
+export function nightKey(event) {
+  const columns = getComputedStyle(get("cards")).gridTemplateColumns.split(" ").length;
+  const step = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -columns, ArrowDown: columns }[event.key];
+  if (!step) return;
+  event.preventDefault();
+  const id = document.activeElement.closest(".card")?.hash.slice(1);
+  if (id) focusCard(neighbour(id, step)?.id);
+  else get("cards").querySelector(".card:not([hidden])")?.focus();
+}
+
+get("filter").addEventListener("input", filter);
+get("census").querySelector("tbody").addEventListener("click", ({ target }) => {
+  const { value } = target.closest("tr").querySelector("button");
+  species = species === value ? null : value;
+  filter();
+});
+get("save-census").addEventListener("click", () => attempt(() => download("census.csv")));
+get("folder-knowledge").addEventListener("submit", (event) => {
+  event.preventDefault();
+  attempt(async () => {
+    await ask("tell", valuesOf(event.target));
+    say("Each scan that has no knowledge of its own is decoded again.");
+  });
+});
