@@ -7,10 +7,11 @@ from dataclasses import replace
 import numpy as np
 from rdkit import Chem, rdBase
 
-from afmgraph.chemistry.parts import MAX_ATOMS, connected_parts, neighbours_of
+from afmgraph.chemistry.parts import MAX_ATOMS
 from afmgraph.elements import METAL
 from afmgraph.graph import Molecule, MoleculeGraph
 from afmgraph.knowledge import hill_formula
+from afmgraph.reconstruct.components import connected_parts
 
 BOND_TYPES = (
     Chem.BondType.UNSPECIFIED,
@@ -25,7 +26,7 @@ Part = tuple[list[int], list[int]]  # indices of atoms, and of bonds
 def split(graph: MoleculeGraph) -> list[Part]:
     """The connected parts, largest first."""
     bonds = graph.bonds.tolist()
-    members = connected_parts(neighbours_of(range(len(graph.elements)), bonds))
+    members = connected_parts(range(len(graph.elements)), bonds)
     parts: list[Part] = [(atoms, []) for atoms in sorted(members, key=len, reverse=True)]
     bonds_with = {atom: own for atoms, own in parts for atom in atoms}
     for bond, (first, _) in enumerate(bonds):

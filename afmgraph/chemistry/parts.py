@@ -1,4 +1,4 @@
-"""The connected parts of a graph."""
+"""Which atoms of a molecule are neighbours, and how many it may have."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -15,18 +15,3 @@ def neighbours_of(atoms: Iterable[int], bonds: Iterable[Sequence[int]]) -> Neigh
         neighbours[first] += (second,)
         neighbours[second] += (first,)
     return neighbours
-
-
-def connected_parts(neighbours: Neighbours) -> list[list[int]]:
-    """The sorted atoms of each part."""
-    parts, reached = [], set()
-    for start in neighbours:
-        if start not in reached:
-            reached.add(start)
-            part = [start]
-            for atom in part:
-                new = [other for other in neighbours[atom] if other not in reached]
-                reached.update(new)
-                part += new
-            parts.append(sorted(part))
-    return parts

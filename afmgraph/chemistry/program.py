@@ -4,10 +4,12 @@ The variables are each site's atom type, each hydrogen's carrier, and each pair'
 cost is a weighted sum of TERMS, which are negative log-probabilities or counts.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any, NamedTuple
+from functools import cache, cached_property
+from itertools import combinations, groupby
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,11 +24,11 @@ from afmgraph.chemistry.atom_types import (
     prior,
 )
 from afmgraph.chemistry.geometry import Shape
-from afmgraph.chemistry.parts import connected_parts, neighbours_of
-from afmgraph.chemistry.search import Choice, Search, Sum
+from afmgraph.chemistry.search import Choice, Row, Search, Sum
 from afmgraph.chemistry.sites import Sites
 from afmgraph.elements import ELEMENTS
 from afmgraph.evidence import NO_ATOM
+from afmgraph.reconstruct.components import connected_parts
 
 IMAGE_TERMS = (
     "presence",  # of a heavy atom, or of none, by the network
@@ -65,7 +67,15 @@ _LISTED = np.log(9)  # an element that the user lists is in the molecule nine ti
 _WORST_STATE = 9.0  # a type that costs this much more than its element's best is not offered
 _EXPANDED = 3  # structures whose neighbours are searched
 _CARBON = ELEMENTS.index("C")
-_MAY_BE_CUT = np.isin(ELEMENT_OF_TYPE, [_CARBON, ELEMENTS.index("N")])
+
+# Coefficients by type. Lists, since a row has too few entries to repay a call of NumPy.
+_ONE = [1] * len(DEGREES)
+_ELEMENT, _PI_BONDS, _CHARGE = ELEMENT_OF_TYPE.tolist(), PI_BONDS.tolist(), CHARGES.tolist()
+_DEGREE, _HYDROGENS, _NOT_STRAY = DEGREES.tolist(), HYDROGENS.tolist(), (~IS_STRAY).tolist()
+_BONDED, _PROTONATED = (DEGREES > 0).tolist(), (HYDROGENS > 0).tolist()
+_TWO_PI = (PI_BONDS == 2).tolist()
+_MAY_BE_CUT = np.isin(ELEMENT_OF_TYPE, [_CARBON, ELEMENTS.index("N")]).tolist()
+_OF_ELEMENT = (np.arange(NO_ATOM)[:, None] == ELEMENT_OF_TYPE).tolist()
 
 Pair = tuple[int, int]  # of sites, the lower first
 
@@ -96,7 +106,16 @@ class Structure(NamedTuple):
     def parts(self) -> list[list[int]]:
         """The sites of each connected part but stray atoms, largest first."""
         atoms = [site for site, each in self.types.items() if not IS_STRAY[each]]
-        return sorted(connected_parts(neighbours_of(atoms, self.orders)), key=len, reverse=True)
+        return sorted(connected_parts(atoms, self.orders), key=len, reverse=True)
+
+
+class _Variable(NamedTuple):
+    """One that stands for no atom."""
+
+    terms: dict[str, float]  # its values of TERMS
+    upper: float
+    whole: bool
+    tie: float  # a cost outside TERMS
 
 
 class Program:
@@ -105,8 +124,8 @@ class Program:
     def __init__(self, sites: Sites, constraints: Constraints, weights: np.ndarray) -> None:
         self._sites, self._constraints, self._weights = sites, constraints, weights
         self._constant = np.zeros(len(TERMS))
-        self._rows: list[tuple[Sum, float, float]] = []
-        self._others: list[tuple[np.ndarray, float, bool, float]] = []  # as `_variable` takes them
+        self._rows: list[Row] = []
+        self._others: list[_Variable] = []
         self._bonds: dict[Pair, dict[int, int]] = {}  # by order; that of order 1 is for any bond
         self._carriers: dict[Pair, int] = {}  # by hydrogen and carrier
         self._cuts: list[int] = []
@@ -120,9 +139,9 @@ class Program:
         terms = self._atom_terms()
         self._site_of, self._type_of = np.nonzero(self._offered(terms @ weights))
         self._terms = terms[self._site_of, self._type_of]
-        self._variables_at = np.split(
-            np.arange(len(self._site_of)), np.searchsorted(self._site_of, np.arange(1, len(sites)))
-        )
+        self._types_at: list[dict[int, int]] = [{} for _ in range(len(sites))]  # by variable
+        for variable, (site, each) in enumerate(np.c_[self._site_of, self._type_of].tolist()):
+            self._types_at[site][variable] = each
         self._add_bonds()
         self._add_hydrogens()
         self._add_valences()
@@ -138,8 +157,12 @@ class Program:
         """
         if not self._choices:
             return
-        others, upper, whole, ties = map(np.array, zip(*self._others, strict=True))
-        terms, count = np.concatenate([self._terms, others]), len(self._terms)
+        _, upper, whole, ties = zip(*self._others, strict=True)
+        count = len(self._terms)
+        terms = np.concatenate([self._terms, np.zeros((len(self._others), len(TERMS)))])
+        for variable, other in enumerate(self._others, count):
+            for name, value in other.terms.items():
+                terms[variable, TERMS.index(name)] = value
         search = Search(
             terms @ self._weights + np.r_[np.zeros(count), ties],
             np.r_[np.ones(count), upper],
@@ -254,64 +277,59 @@ class Program:
 
     def _add_bonds(self) -> None:
         sites, constraints = self._sites, self._constraints
-        is_offered = np.isin(np.arange(len(sites)), self._site_of)
+        is_offered = np.array(list(map(bool, self._types_at)))
         both = np.triu(is_offered & is_offered[:, None], 1)
-        for pair in np.argwhere(both & (sites.distances < _CLASH)):
-            self._row([self._atoms(pair)], upper=1)
+        for pair in np.argwhere(both & (sites.distances < _CLASH)).tolist():
+            self._row(self._atoms(pair), upper=1)
         near = both & (sites.p_bonds > _LEAST_P_BOND) & (sites.distances >= _CLASH)
         pairs = {
             *map(tuple, np.argwhere(near).tolist()),
             *(p for p in constraints.bonds if both[p]),
         }
+        most_pi = [max((_PI_BONDS[t] for t in own.values()), default=0) for own in self._types_at]
+        if_bonded, if_apart = _cost(sites.p_bonds), _cost(1 - sites.p_bonds)
         for pair in sorted(pairs):
-            p, length = sites.p_bonds[pair], sites.distances[pair]
-            self._bonds[pair] = own = {1: self._variable(bond=_cost(p))}
-            for order in (2, 3):
-                if all(
-                    PI_BONDS[self._type_of[self._variables_at[end]]].max() >= order - 1
-                    for end in pair
-                ):
-                    # Of Kekulé forms, the one wins whose short bonds are the multiple ones.
-                    own[order] = self._variable(tie=0.05 * (length - (1.4, 2.4)[order - 2]))
+            bond = self._variable(bond=if_bonded[pair])
+            self._bonds[pair] = own = {1: bond}
+            for order in range(2, 2 + min(most_pi[end] for end in pair)):
+                # Of Kekulé forms, the one wins whose short bonds are the multiple ones.
+                excess = sites.distances[pair] - (1.4, 2.4)[order - 2]
+                own[order] = self._variable(tie=0.05 * excess)
             if len(own) > 1:
-                self._row([_sum(own.values(), [-1, 1, 1])], upper=0)
+                self._row(_sum(own.values()) | {bond: -1}, upper=0)
             for end in pair:
-                self._row([_sum([own[1]]), self._atoms([end], -1 * (DEGREES > 0))], upper=0)
+                self._row({bond: 1} | self._atoms([end], _BONDED, -1), upper=0)
                 if 3 in own:
-                    self._row([_sum([own[3]]), self._atoms([end], -1 * (PI_BONDS == 2))], upper=0)
-            if (wanted := constraints.bonds.get(pair, True if p == 1 else None)) is not None:
-                self._row([_sum([own[1]])], wanted, wanted)
+                    self._row({own[3]: 1} | self._atoms([end], _TWO_PI, -1), upper=0)
+            wanted = constraints.bonds.get(pair, True if sites.p_bonds[pair] == 1 else None)
+            if wanted is not None:
+                self._row({bond: 1}, wanted, wanted)
             if order := constraints.orders.get(pair, 0):
-                self._row([_sum(own.values(), [1, 1, 2])], order, order)
-            apart = self._variable(bond=_cost(1 - p), whole=False)
-            self._row([self._atoms(pair), _sum([own[1], apart], [-1, -1])], upper=1)
-            self._add_neighbours(*pair, own[1])
+                self._row(dict(zip(own.values(), (1, 1, 2), strict=False)), order, order)
+            apart = self._variable(bond=if_apart[pair], whole=False)
+            self._row(self._atoms(pair) | {bond: -1, apart: -1}, upper=1)
+            self._add_neighbours(*pair, bond)
 
     def _add_neighbours(self, first: int, second: int, bond: int) -> None:
         """The cost of a bond between two heteroatoms."""
-        own = np.unique(ELEMENT_OF_TYPE[self._type_of[self._variables_at[first]]])
-        others = self._type_of[self._variables_at[second]]
         paid = None
-        for element in own.tolist():
-            costs = prior().neighbours[element, ELEMENT_OF_TYPE]
-            if most := costs[others].max():
+        for element in sorted({_ELEMENT[each] for each in self._types_at[first].values()}):
+            if costs := self._atoms([second], _neighbour_costs(element)):
                 paid = paid or self._variable(neighbours=1, upper=10, whole=False)
-                atoms = (
-                    self._atoms([first], most * (element == ELEMENT_OF_TYPE)),
-                    self._atoms([second], costs),
-                )
-                self._row([*atoms, _sum([bond, paid], [most, -1])], upper=2 * most)
+                most = max(costs.values())
+                own = self._atoms([first], _OF_ELEMENT[element], most)
+                self._row(own | costs | {bond: most, paid: -1}, upper=2 * most)
 
     def _add_hydrogens(self) -> None:
         sites = self._sites
         p, p_heavy = sites.evidence.p_elements, sites.evidence.p_heavy
         near = (sites.distances < _LONGEST_TO_HYDROGEN) & (sites.p_bonds > 0.1)
         for site, carrier in np.argwhere(near & (p[:, 0] > 0.02)[:, None]).tolist():
-            if len(self._variables_at[carrier]):
+            if self._types_at[carrier]:
                 self._carriers[site, carrier] = self._variable(
                     hydrogen=_cost(p[site, 0] / (1 - p_heavy[site])) - self._nothing[site],
-                    bond=_cost(sites.p_bonds[site, carrier]),
-                    unseen=-1.0 * self._is_in_view[carrier],
+                    bond=float(_cost(sites.p_bonds[site, carrier])),
+                    unseen=-float(self._is_in_view[carrier]),
                 )
 
     def _add_valences(self) -> None:
@@ -327,72 +345,66 @@ class Program:
 
         for site, bonds in enumerate(bonds_at):
             if self._constraints.atoms.get(site) is not None:
-                self._row([self._atoms([site])], 1, 1)
+                self._row(self._atoms([site]), 1, 1)
             is_fact = sites.evidence.p_elements[site, NO_ATOM] == 0
-            self._row([self._atoms([site]), _sum(as_hydrogen[site])], is_fact, 1)
-            if not len(self._variables_at[site]):
+            self._row(self._atoms([site]) | _sum(as_hydrogen[site]), is_fact, 1)
+            if not self._types_at[site]:
                 continue
             self._add_choice(site)
-            sigma = [own[1] for own in bonds.values()]
-            pi = {v: order - 1 for own in bonds.values() for order, v in own.items() if order > 1}
+            sigma = _sum(own[1] for own in bonds.values())
+            pi: Sum = {v: n - 1 for own in bonds.values() for n, v in own.items() if n > 1}
             if (margin := sites.evidence.margins[site]) < NEAR_EDGE and not (
                 self._constraints.formula or self._constraints.orders
             ):
                 cut = self._variable(upper=2, tie=max(_CUT_SLOPE * (margin - _CUT), -1))
                 cut_pi = self._variable(upper=2)
-                self._row([_sum([cut_pi, cut], [1, -1])], upper=0)
-                self._row([_sum([cut]), self._atoms([site], -2 * _MAY_BE_CUT)], upper=0)
-                sigma, pi = [*sigma, cut], pi | {cut_pi: 1}
+                self._row({cut_pi: 1, cut: -1}, upper=0)
+                self._row({cut: 1} | self._atoms([site], _MAY_BE_CUT, -2), upper=0)
+                sigma[cut] = pi[cut_pi] = 1
                 self._cuts.append(cut)
-            self._row([_sum(sigma), self._atoms([site], -DEGREES)], 0, 0)
-            self._row([_sum(pi, [*pi.values()]), self._atoms([site], -PI_BONDS)], 0, 0)
+            self._row(sigma | self._atoms([site], _DEGREE, -1), 0, 0)
+            self._row(pi | self._atoms([site], _PI_BONDS, -1), 0, 0)
             for variable in carried[site]:
-                self._row([_sum([variable]), self._atoms([site], -1 * (HYDROGENS > 0))], upper=0)
+                self._row({variable: 1} | self._atoms([site], _PROTONATED, -1), upper=0)
             if len(carried[site]) > 1:
-                self._row([_sum(carried[site]), self._atoms([site], -HYDROGENS)], upper=0)
+                self._row(_sum(carried[site]) | self._atoms([site], _HYDROGENS, -1), upper=0)
             # A formal charge needs its opposite on a neighbour.
-            for sign in {*CHARGES[self._type_of[self._variables_at[site]]].tolist()} - {0}:
-                own, opposite = (
-                    self._atoms([site], sign == CHARGES),
-                    self._atoms(bonds, -1 * (-sign == CHARGES)),
-                )
-                self._row([own, opposite], upper=0)
+            for sign in {*self._atoms([site], _CHARGE).values()}:
+                own = self._atoms([site], (sign == CHARGES).tolist())
+                self._row(own | self._atoms(bonds, (-sign == CHARGES).tolist(), -1), upper=0)
             self._limit_angles(site, bonds)
-        self._row([self._atoms(range(len(sites)), CHARGES)], 0, 0)
+        self._row(self._atoms(range(len(sites)), _CHARGE), 0, 0)
 
     def _add_choice(self, site: int) -> None:
         """Another Kekulé form, or other stray atoms, do not make another structure."""
-        variables, vacant = self._variables_at[site], self._variable(whole=False)
-        self._row([self._atoms([site], ~IS_STRAY), _sum([vacant])], 1, 1)
-        types = self._type_of[variables]
-        labels = np.where(IS_STRAY[types], -1, 5 * ELEMENT_OF_TYPE[types] + HYDROGENS[types])
-        self._choices.append(
-            [
-                np.array([vacant]),
-                *(variables[labels == k] for k in sorted({*labels.tolist()} - {-1})),
-            ]
-        )
+        atoms, vacant = self._atoms([site], _NOT_STRAY), self._variable(whole=False)
+        self._row(atoms | {vacant: 1}, 1, 1)
+        alike = defaultdict(list)
+        for variable in atoms:
+            each = self._types_at[site][variable]
+            alike[_ELEMENT[each], _HYDROGENS[each]].append(variable)
+        self._choices.append([[vacant], *(alike[key] for key in sorted(alike))])
 
     def _limit_angles(self, site: int, bonds: Mapping[int, Mapping[int, int]]) -> None:
         """A three-ring is nearly always a point too many, unless its bonds are given."""
         sites, others = self._sites, list(bonds)
         along = sites.evidence.points[others] - sites.evidence.points[site]
         along /= sites.distances[site, others, None]
-        cosines = along @ along.T
+        cosines = (along @ along.T).tolist()
         # No angle to a lost atom is in `angle_costs`, so it must suit the type outright.
-        if (
+        if (lost := [k for k, other in enumerate(others) if other >= len(sites) - sites.lost]) and (
             seen := sites.likely_bonds[site, others] & (sites.evidence.p_heavy[others] > 0.5)
         ).sum() == 1:
-            for lost in np.flatnonzero(sites.is_lost[others]):
-                is_straight = cosines[lost, seen.argmax()] < _STRAIGHT
-                unsuited = self._atoms([site], (SHAPES == Shape.LINEAR) != is_straight)
-                self._row([unsuited, _sum([bonds[others[lost]][1]])], upper=1)
-        for a, b in np.argwhere(cosines > _NARROWEST):
+            for k in lost:
+                is_straight = cosines[k][seen.argmax()] < _STRAIGHT
+                unsuited = self._atoms([site], ((SHAPES == Shape.LINEAR) != is_straight).tolist())
+                self._row(unsuited | {bonds[others[k]][1]: 1}, upper=1)
+        for a, b in combinations(range(len(others)), 2):
+            if cosines[a][b] <= _NARROWEST:
+                continue
             pairs = [(min(site, others[k]), max(site, others[k])) for k in (a, b)]
-            if a < b and not any(
-                self._constraints.bonds.get(p, sites.p_bonds[p] == 1) for p in pairs
-            ):
-                self._row([_sum([bonds[others[a]][1], bonds[others[b]][1]])], upper=1)
+            if not any(self._constraints.bonds.get(p, sites.p_bonds[p] == 1) for p in pairs):
+                self._row(_sum(bonds[others[k]][1] for k in (a, b)), upper=1)
 
     def _add_composition(self) -> None:
         """The formula; and that a molecule which holds one atom of a kind often holds more."""
@@ -408,70 +420,52 @@ class Program:
             {0: 0, **constraints.formula} if constraints.formula else {}
         ).items():
             own = (element == ELEMENT_OF_TYPE) & ~IS_STRAY if element else HYDROGENS
-            self._row([self._atoms(range(len(self._sites)), own)], count, count)
+            self._row(self._atoms(range(len(self._sites)), own.tolist()), count, count)
 
     def _add_first(self, of_kind: np.ndarray, term: str, cost: float) -> None:
-        variables = np.flatnonzero(of_kind)
-        if not cost or not len(variables):
+        if not cost or not (variables := np.flatnonzero(of_kind).tolist()):
             return
-        is_held = self._variable(whole=False, **{term: cost})
+        is_held = self._variable(upper=1, whole=False, **{term: cost})
         if cost < 0:
-            self._row([_sum([is_held], [-1]), _sum(variables)], lower=0)
+            self._row({is_held: -1} | _sum(variables), lower=0)
             return
-        for own in np.split(variables, np.flatnonzero(np.diff(self._site_of[variables])) + 1):
-            self._row([_sum([*own.tolist(), is_held], [1] * len(own) + [-1])], upper=0)
+        for _, own in groupby(variables, self._site_of.item):
+            self._row(_sum(own) | {is_held: -1}, upper=0)
 
-    def _joining(self, part: list[int]) -> tuple[Sum, float, float]:
+    def _joining(self, part: list[int]) -> Row:
         """If all these sites hold atoms, a bond must lead from them to the rest."""
-        leaving = [v[1] for (a, b), v in self._bonds.items() if (a in part) != (b in part)]
-        return (
-            _joined([self._atoms(part, ~IS_STRAY), _sum(leaving, [-1] * len(leaving))]),
-            -np.inf,
-            len(part) - 1,
-        )
+        leaving = {v[1]: -1 for (a, b), v in self._bonds.items() if (a in part) != (b in part)}
+        return self._atoms(part, _NOT_STRAY) | leaving, -np.inf, len(part) - 1
 
     def _variable(
-        self, *, upper: float = 1, whole: Any = True, tie: float = 0, **terms: Any
+        self, *, upper: float = 1, whole: bool = True, tie: float = 0, **terms: float
     ) -> int:
-        """A new one, with these values of TERMS. A `tie` is a cost outside them."""
-        values = np.zeros(len(TERMS))
-        for name, value in terms.items():
-            values[TERMS.index(name)] = value
-        self._others.append((values, upper, whole, tie))
+        self._others.append(_Variable(terms, upper, whole, tie))
         return len(self._terms) + len(self._others) - 1
 
-    def _row(self, sums: list[Sum], lower: float = -np.inf, upper: float = np.inf) -> None:
-        self._rows.append((_joined(sums), lower, upper))
+    def _row(self, total: Sum, lower: float = -np.inf, upper: float = np.inf) -> None:
+        self._rows.append((total, lower, upper))
 
-    def _atoms(self, sites: Iterable[int], by_type: np.ndarray | None = None) -> Sum:
-        """The sum over these sites' heavy atoms of `by_type` (types,), which by default is 1."""
-        variables = np.concatenate([_NONE, *(self._variables_at[site] for site in sites)])
-        if by_type is None:
-            return variables, np.ones(len(variables))
-        values = by_type[self._type_of[variables]]
-        return variables[values != 0], values[values != 0]
-
-
-_NONE = np.empty(0, int)
-
-
-def _sum(variables: Iterable[int], coefficients: list[Any] | None = None) -> Sum:
-    """Coefficients beyond the last variable are dropped; by default all are 1."""
-    listed = np.fromiter(variables, int)
-    return listed, np.ones(len(listed)) if coefficients is None else np.array(
-        coefficients[: len(listed)], float
-    )
+    def _atoms(
+        self, sites: Iterable[int], by_type: Sequence[float] = _ONE, factor: float = 1
+    ) -> Sum:
+        """The sum over these sites' heavy atoms of `by_type` times `factor`."""
+        return {
+            variable: factor * by_type[each]
+            for site in sites
+            for variable, each in self._types_at[site].items()
+            if by_type[each]
+        }
 
 
-def _joined(sums: list[Sum]) -> Sum:
-    return (
-        sums[0]
-        if len(sums) == 1
-        else (
-            np.concatenate([each[0] for each in sums]),
-            np.concatenate([each[1] for each in sums]),
-        )
-    )
+def _sum(variables: Iterable[int]) -> Sum:
+    return dict.fromkeys(variables, 1)
+
+
+@cache
+def _neighbour_costs(element: int) -> list[float]:
+    """By type, of a bond from an atom of `element`."""
+    return prior().neighbours[element, ELEMENT_OF_TYPE].tolist()
 
 
 def _cost(p: np.ndarray | float) -> np.ndarray:

@@ -12,8 +12,9 @@ from typing import NamedTuple
 import highspy
 import numpy as np
 
-Sum = tuple[np.ndarray, np.ndarray]  # variables, and their coefficients
-Choice = list[np.ndarray]  # sets of binary variables; in a solution, exactly one set holds a 1
+Sum = dict[int, float]  # coefficients by variable
+Row = tuple[Sum, float, float]  # with its lower and upper limit
+Choice = list[list[int]]  # sets of binary variables; in a solution, exactly one set holds a 1
 
 # Limits on relaxations, not on time, so that every machine gives the same answer.
 _PATIENCE, _MOST_NODES = 250, 700
@@ -40,7 +41,7 @@ class Search:
     ) -> None:
         self._whole, self._choices = np.flatnonzero(whole), choices
         self._sets = [each for choice in choices for each in choice]
-        self._members = np.concatenate(self._sets)
+        self._members = np.fromiter(itertools.chain(*self._sets), int)
         self._starts = np.cumsum([0, *map(len, self._sets[:-1])])
         self._choice_of = np.repeat(np.arange(len(choices)), list(map(len, choices)))
         self._columns = np.arange(len(costs), dtype=np.int32)
@@ -54,19 +55,18 @@ class Search:
         self._push(_Node(-np.inf, 0, np.zeros(len(costs)), upper.astype(float)))
         self.ceiling = np.inf  # costlier solutions are not looked for
 
-    def require(self, rows: Sequence[tuple[Sum, float, float]]) -> None:
-        """Add sums with their lower and upper limits. They hold for all that is still to come."""
+    def require(self, rows: Sequence[Row]) -> None:
+        """Add rows. They hold for all that is still to come."""
         sums, lower, upper = zip(*rows, strict=True)
-        columns, values = map(np.concatenate, zip(*sums, strict=True))
-        starts = np.cumsum([0, *(len(variables) for variables, _ in sums[:-1])])
+        starts = np.cumsum([0, *map(len, sums)], dtype=np.int32)
         self._highs.addRows(
             len(rows),
             np.array(lower, float),
             np.array(upper, float),
-            len(columns),
-            starts.astype(np.int32),
-            columns.astype(np.int32),
-            values.astype(float),
+            starts[-1],
+            starts[:-1],
+            np.fromiter(itertools.chain(*sums), np.int32),
+            np.fromiter(itertools.chain(*map(dict.values, sums)), float),
         )
         self._queue = [(key, turn, node._replace(x=None)) for key, turn, node in self._queue]
 
@@ -130,14 +130,12 @@ class Search:
     def _shares(self, x: np.ndarray) -> np.ndarray:
         return np.add.reduceat(x[self._members], self._starts)
 
-    def _rivals(self, index: int) -> np.ndarray:
+    def _rivals(self, index: int) -> list[int]:
         """The variables of the other sets in this set's choice."""
-        others = (
-            each for each in self._choices[self._choice_of[index]] if each is not self._sets[index]
-        )
-        return np.concatenate([np.empty(0, int), *others])
+        own, choice = self._sets[index], self._choices[self._choice_of[index]]
+        return [variable for each in choice if each is not own for variable in each]
 
-    def _without(self, node: _Node, variables: np.ndarray) -> _Node:
+    def _without(self, node: _Node, variables: list[int]) -> _Node:
         upper = node.upper.copy()
         upper[variables] = 0
         return _Node(node.bound, node.depth + 1, node.lower, upper)

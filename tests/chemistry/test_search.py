@@ -13,8 +13,9 @@ def test_solutions_come_in_the_order_that_trying_all_gives(seed):
     rng = np.random.default_rng(seed)
     costs, sizes, variables = rng.normal(size=12), rng.integers(0, 5, 12), np.arange(12)
     choices = variables.reshape(4, 3)
-    search = Search(costs, np.ones(12), np.ones(12), [list(each[:, None]) for each in choices])
-    search.require([*(((each, np.ones(3)), 1, 1) for each in choices), ((variables, sizes), 7, 9)])
+    search = Search(costs, np.ones(12), np.ones(12), choices[..., None].tolist())
+    one_of_each = [(dict.fromkeys(each, 1), 1, 1) for each in choices]
+    search.require([*one_of_each, (dict(enumerate(sizes)), 7, 9)])
     found = []
     for _, cost in search.solutions():
         found.append(cost)
