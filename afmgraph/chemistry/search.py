@@ -1,7 +1,7 @@
 """The best few solutions of an integer program, by branch and bound on HiGHS's dual simplex.
 
 HiGHS's own integer solver gives one solution, and starts afresh for each further one. Its simplex
-keeps its basis, so here a runner-up costs a few pivots.
+starts from any basis, so here a runner-up costs a few pivots.
 """
 
 import heapq
@@ -20,6 +20,7 @@ Choice = list[list[int]]  # sets of binary variables; in a solution, exactly one
 _PATIENCE, _MOST_NODES = 250, 700
 _DIVE = 0.5  # the cost that a level of depth makes up for, once patience has run out
 _WHOLE = 1e-4
+_DEVEX = 1
 
 
 class _Node(NamedTuple):
@@ -28,6 +29,13 @@ class _Node(NamedTuple):
     lower: np.ndarray
     upper: np.ndarray
     x: np.ndarray | None = None  # its relaxation, once that is solved
+    basis: highspy.HighsBasis | None = None  # of that, or until then of its parent's
+
+    def within(self, lower: np.ndarray, upper: np.ndarray) -> "_Node":
+        return _Node(self.bound, self.depth + 1, lower, upper, basis=self.basis)
+
+    def unsolved(self) -> "_Node":
+        return self._replace(x=None, basis=None)
 
 
 class Search:
@@ -48,6 +56,8 @@ class Search:
         self._highs = highspy.Highs()
         self._highs.silent()
         self._highs.setOptionValue("presolve", "off")
+        # Steepest-edge weights would be computed anew for each basis that is set.
+        self._highs.setOptionValue("simplex_dual_edge_weight_strategy", _DEVEX)
         self._highs.addVars(len(costs), np.zeros(len(costs)), upper)
         self._highs.changeColsCost(len(costs), self._columns, costs)
         self._queue: list[tuple[float, int, _Node]] = []
@@ -68,7 +78,7 @@ class Search:
             np.fromiter(itertools.chain(*sums), np.int32),
             np.fromiter(itertools.chain(*map(dict.values, sums)), float),
         )
-        self._queue = [(key, turn, node._replace(x=None)) for key, turn, node in self._queue]
+        self._queue = [(key, turn, node.unsolved()) for key, turn, node in self._queue]
 
     def solutions(self) -> Iterator[tuple[np.ndarray, float]]:
         """Each x with its cost, cheapest first. Call `exclude` or `retry` after each."""
@@ -94,16 +104,19 @@ class Search:
 
     def retry(self) -> None:
         """Go on with the last solution's part, after `require` has ruled that solution out."""
-        self._push(self._last._replace(x=None))
+        self._push(self._last.unsolved())
 
     def _relax(self, node: _Node) -> None:
         self._highs.changeColsBounds(len(self._columns), self._columns, node.lower, node.upper)
         self._highs.setOptionValue("objective_bound", float(self.ceiling))
+        if node.basis is not None:
+            self._highs.setBasis(node.basis)
         self._highs.run()
         self._solved += 1
         if self._highs.getModelStatus() == highspy.HighsModelStatus.kOptimal:
             x = np.array(self._highs.getSolution().col_value)
-            self._push(node._replace(bound=self._highs.getObjectiveValue(), x=x))
+            bound, basis = self._highs.getObjectiveValue(), self._highs.getBasis()
+            self._push(node._replace(bound=bound, x=x, basis=basis))
         if self._solved == _PATIENCE and self.ceiling == np.inf:
             self._dive, waiting, self._queue = _DIVE, self._queue, []
             for _, _, each in waiting:
@@ -123,8 +136,8 @@ class Search:
         variable = self._whole[doubts.argmax()]
         lower, upper = node.lower.copy(), node.upper.copy()
         lower[variable], upper[variable] = np.ceil(x[variable]), np.floor(x[variable])
-        self._push(_Node(node.bound, node.depth + 1, node.lower, upper))
-        self._push(_Node(node.bound, node.depth + 1, lower, node.upper))
+        self._push(node.within(node.lower, upper))
+        self._push(node.within(lower, node.upper))
         return True
 
     def _shares(self, x: np.ndarray) -> np.ndarray:
@@ -138,7 +151,7 @@ class Search:
     def _without(self, node: _Node, variables: list[int]) -> _Node:
         upper = node.upper.copy()
         upper[variables] = 0
-        return _Node(node.bound, node.depth + 1, node.lower, upper)
+        return node.within(node.lower, upper)
 
     def _push(self, node: _Node) -> None:
         # Among equal bounds the newest goes first, which follows one branch to its end.
