@@ -3,7 +3,7 @@
 from collections import Counter
 
 from afmgraph.calibration import Calibration
-from afmgraph.graph import Molecule, MoleculeGraph
+from afmgraph.graph import Match, Molecule, MoleculeGraph
 from afmgraph.scan import Scan
 
 _MOLECULES_LISTED, _CANDIDATES_LISTED = 10, 5
@@ -20,20 +20,23 @@ def summarise(graph: MoleculeGraph, scan: Scan) -> str:
         frame = "unknown size"
     seen = graph.seen()
     found = f"{_count(len(seen.elements), 'atom')} and {_count(len(seen.bonds), 'bond')}"
-    lines = [
-        f"{found} from {_count(heights, 'height')} of {frame} (model {graph.model}{', fast' * graph.fast})"
-    ]
+    model = f"model {graph.model}{', fast' * graph.fast}"
+    lines = [f"{found} from {_count(heights, 'height')} of {frame} ({model})"]
     molecules = graph.molecules
     for molecule in molecules[:_MOLECULES_LISTED]:
         lines.append(_line(molecule, graph))
         lines += _rivals(molecule)
     if len(molecules) > _MOLECULES_LISTED:
         lines.append(f"  and {len(molecules) - _MOLECULES_LISTED} more")
-    if graph.calibration and (found := _distortions(graph.calibration)):
-        lines.append(f"Calibration: {', '.join(found)}")
+    if graph.calibration and (changes := distortions(graph.calibration)):
+        lines.append(f"Calibration: {', '.join(changes)}")
     if graph.match:
-        lines.append(f"Match with a simulation: {graph.match.score:.2f}")
+        lines.append(fitted_tip(graph.match))
     return "\n".join(lines)
+
+
+def fitted_tip(match: Match) -> str:
+    return f"Fitted tip: height {match.height:.2f} Å, stiffness {match.stiffness:.2f} N/m"
 
 
 def _rivals(molecule: Molecule) -> list[str]:
@@ -49,7 +52,7 @@ def _rivals(molecule: Molecule) -> list[str]:
     return [f"    {probability:.2f}  {name}" for probability, name in rows]
 
 
-def _distortions(calibration: Calibration) -> list[str]:
+def distortions(calibration: Calibration) -> list[str]:
     """Those that were found and corrected."""
     changes = {
         "scale": 0 if calibration.size_assumed else calibration.scale - 1,
