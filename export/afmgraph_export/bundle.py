@@ -2,6 +2,7 @@
 
 import copy
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -9,6 +10,7 @@ import torch
 from afmgraph.errors import InputError
 from afmgraph.reconstruct.bundle import (
     DETECT_FILE,
+    INT8_FILE,
     ORDERS,
     Bundle,
     Manifest,
@@ -23,6 +25,7 @@ from afmgraph_export.folder import check_replaceable, write_bundle
 from afmgraph_export.graphs import detector_to_onnx, round_large_weights, step_to_onnx
 from afmgraph_export.parity import check_parity
 from afmgraph_export.properties import checked_property_bundle
+from afmgraph_export.quantise import quantised_detector
 from afmgraph_training.checkpoint import Checkpoint
 from afmgraph_training.networks import Networks
 
@@ -66,4 +69,8 @@ def checked_bundle(checkpoint: Checkpoint, folder: Path) -> tuple[Bundle, float]
         checksums={name: checksum(content) for name, content in files.items()},
     )
     bundle = Bundle(folder, manifest, files)
-    return bundle, check_parity(networks, bundle)
+    difference = check_parity(networks, bundle)
+    if checkpoint.architecture == "compact" and (int8 := quantised_detector(files[DETECT_FILE])):
+        manifest = manifest.model_copy(update={"int8_checksum": checksum(int8)})
+        bundle = replace(bundle, manifest=manifest, files=files | {INT8_FILE: int8})
+    return bundle, difference
