@@ -1,5 +1,7 @@
 """From a frame's evidence and the user's knowledge to its molecules."""
 
+import contextlib
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -17,6 +19,7 @@ from afmgraph.elements import ELEMENTS
 from afmgraph.evidence import Evidence
 from afmgraph.graph import MoleculeGraph
 from afmgraph.knowledge import Knowledge
+from afmgraph.progress import Progress, reported
 
 NO_ATOMS = (
     "No atoms were found: the frame resolves no bonds. It may be empty, too noisy or too far from "
@@ -34,10 +37,47 @@ _CUT_ATOMS = 3
 _HYDROGEN_BOND = 3.3  # Å, from oxygen to oxygen
 _PIN_REACH = 3.0  # Å
 
+_Regions = tuple[list[tuple[np.ndarray, Region]], list[tuple[np.ndarray, str]]]
 
-def decode(evidence: Evidence, knowledge: Knowledge, fit: Fit | None = None) -> MoleculeGraph:
+
+class _Frame:
+    """A frame's regions and their readings. Each is worked out once, when it is first needed."""
+
+    def __init__(self, evidence: Evidence, fit: Fit) -> None:
+        self.evidence, self.fit = evidence, fit
+        oxygens = np.flatnonzero(evidence.p_elements[:, ELEMENTS.index("O")] > 0.5)
+        pairs = KDTree(evidence.points[oxygens]).query_pairs(_HYDROGEN_BOND, output_type="ndarray")
+        self._beside_water = np.isin(np.arange(len(evidence.points)), oxygens[pairs])
+        self._regions: dict[bytes, Region] = {}
+        self._readings: dict[tuple[Region, Knowledge], Reading] = {}
+
+    def region(self, indices: np.ndarray) -> Region:
+        if (key := indices.tobytes()) not in self._regions:
+            beside_water = self._beside_water[indices].any()
+            self._regions[key] = Region(self.evidence.of(indices), self.fit, beside_water)
+        return self._regions[key]
+
+    def reading(self, region: Region, knowledge: Knowledge) -> Reading:
+        if (region, knowledge) not in self._readings:
+            self._readings[region, knowledge] = region.read(knowledge)
+        return self._readings[region, knowledge]
+
+
+# Kept so that new knowledge or a correction decodes only what it changes. A thread takes the frame
+# out while it works on it, since a region's search cannot be shared.
+_last_frame = deque[_Frame](maxlen=1)
+
+
+def decode(
+    evidence: Evidence,
+    knowledge: Knowledge,
+    fit: Fit | None = None,
+    progress: Progress | None = None,
+) -> MoleculeGraph:
     """The graph, in the evidence's own frame. Its warnings are those of `is_own_warning`."""
-    readings = list(read_frame(evidence, knowledge, fit or shipped_fit()))
+    frame = _resumed(evidence, fit or shipped_fit())
+    readings = list(_read_frame(frame, knowledge, progress))
+    _last_frame.append(frame)
     graph = assemble(evidence, readings, knowledge.metal)
     warnings = [
         CONFLICT + (f"by itself it shows {shown}." if shown else "it shows no such molecule.")
@@ -57,24 +97,38 @@ def is_own_warning(warning: str) -> bool:
     return warning in (NO_ATOMS, NO_BONDS) or warning.startswith(CONFLICT)
 
 
-def read_frame(
-    evidence: Evidence, knowledge: Knowledge, fit: Fit
+def find_regions(evidence: Evidence, fit: Fit, knowledge: Knowledge) -> _Regions:
+    """A region for each molecule; and the clusters that can be none, each with the reason."""
+    return _find_regions(_Frame(evidence, fit), knowledge, None)
+
+
+def _resumed(evidence: Evidence, fit: Fit) -> _Frame:
+    with contextlib.suppress(IndexError):
+        if (last := _last_frame.pop()).evidence is evidence and last.fit is fit:
+            return last
+    return _Frame(evidence, fit)
+
+
+def _read_frame(
+    frame: _Frame, knowledge: Knowledge, progress: Progress | None
 ) -> Iterator[tuple[np.ndarray, Reading]]:
     """The indices of each region's points, and its reading."""
-    found, hopeless = find_regions(evidence, fit, knowledge)
+    evidence, p_heavy = frame.evidence, frame.evidence.p_heavy
+    found, hopeless = _find_regions(frame, knowledge, progress)
     yield from ((indices, Reading(None, problem)) for indices, problem in hopeless)
-    sizes = [evidence.p_heavy[indices].sum() for indices, _ in found]
+    sizes = [p_heavy[indices].sum() for indices, _ in found]
     wanted = _fewest_atoms(knowledge)
     # If all are too small for the knowledge, the largest whole molecule must answer for it.
     named = [size for size, (_, region) in zip(sizes, found, strict=True) if not region.problem]
     least = min(_LEAST_SHARE * wanted, max(named, default=np.inf))
-    for size, (indices, region) in zip(sizes, found, strict=True):
+    sized = zip(sizes, found, strict=True)
+    for size, (indices, region) in reported(sized, "Molecules", len(found), progress):
         own = _pins_near(knowledge, evidence.points[indices], evidence.points)
         is_cut = region.problem == AT_EDGE and not abs(size - wanted) < 0.1 * wanted
         is_debris = size < least or (not wanted and region.problem and size < 4)
         if is_cut or is_debris:
             own = Knowledge(atoms=own.atoms, bonds=own.bonds)
-        reading = region.read(own)
+        reading = frame.reading(region, own)
         # A molecule at the edge need not fit the knowledge, if the rest of it is out of the frame.
         if (
             region.problem == AT_EDGE
@@ -85,30 +139,17 @@ def read_frame(
         yield indices, reading
 
 
-def find_regions(
-    evidence: Evidence, fit: Fit, knowledge: Knowledge
-) -> tuple[list[tuple[np.ndarray, Region]], list[tuple[np.ndarray, str]]]:
-    """A region for each molecule; and the clusters that can be none, each with the reason."""
-    p_carbon, p_oxygen = evidence.p_elements[:, [ELEMENTS.index("C"), ELEMENTS.index("O")]].T
-    oxygens = np.flatnonzero(p_oxygen > 0.5)
-    pairs = KDTree(evidence.points[oxygens]).query_pairs(_HYDROGEN_BOND, output_type="ndarray")
-    beside_water = np.isin(np.arange(len(p_oxygen)), oxygens[pairs])
-    regions: dict[bytes, Region] = {}
-
-    def region_of(indices: np.ndarray) -> Region:
-        if (key := indices.tobytes()) not in regions:
-            regions[key] = Region(evidence.of(indices), fit, beside_water[indices].any())
-        return regions[key]
-
-    divided, hopeless = [], []
-    for indices in clusters(evidence):
+def _find_regions(frame: _Frame, knowledge: Knowledge, progress: Progress | None) -> _Regions:
+    evidence, p_carbon = frame.evidence, frame.evidence.p_elements[:, ELEMENTS.index("C")]
+    divided, hopeless, found = [], [], clusters(evidence)
+    for indices in reported(found, "Clusters", len(found), progress):
         on_the_edge = (evidence.margins[indices] < _ON_THE_EDGE) & (p_carbon[indices] > 0.5)
         if len(indices) > MAX_ATOMS:
             hopeless.append((indices, TOO_LARGE))
         elif on_the_edge.sum() >= _CUT_ATOMS:
             hopeless.append((indices, AT_EDGE))
         else:
-            free = region_of(indices).free
+            free = frame.region(indices).free
             divided += by_part(indices, free) if free else [indices]
     if size := _fewest_atoms(knowledge):
         divided = joined_towards(divided, evidence, size)
@@ -117,7 +158,7 @@ def find_regions(
         if both := [indices for indices in divided if np.isin(ends, indices).any()]:
             divided = [indices for indices in divided if not np.isin(ends, indices).any()]
             divided.append(np.sort(np.concatenate(both)))
-    return [(indices, region_of(indices)) for indices in divided], hopeless
+    return [(indices, frame.region(indices)) for indices in divided], hopeless
 
 
 def _fewest_atoms(knowledge: Knowledge) -> int:

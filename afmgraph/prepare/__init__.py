@@ -27,9 +27,11 @@ def prepare(scan: Scan, ranges: Ranges) -> Prepared:
 
 def padded(channels: np.ndarray, warnings: tuple[str, ...]) -> Prepared:
     """`channels` (10, y, x), with sides that the CNN takes."""
-    _, rows, columns = channels.shape
-    padding = [(0, 0), (0, -rows % FRAME_MULTIPLE), (0, -columns % FRAME_MULTIPLE)]
-    return Prepared(np.pad(channels, padding), (rows, columns), warnings)
+    count, rows, columns = channels.shape
+    sides = (side + -side % FRAME_MULTIPLE for side in (rows, columns))
+    images = np.zeros((count, *sides), channels.dtype)
+    images[:, :rows, :columns] = channels
+    return Prepared(images, (rows, columns), warnings)
 
 
 def network_channels(scan: Scan) -> np.ndarray:

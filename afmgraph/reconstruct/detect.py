@@ -1,11 +1,10 @@
 """The first half of the model: images → CNN → points, each with its image features."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import binary_closing, distance_transform_edt
 from scipy.spatial import KDTree
 
 from afmgraph.evidence import FAR
@@ -64,10 +63,11 @@ def detect_with(
         alike = [scans[index] for index in batch]
         _, rows, columns = alike[0].images.shape
         whole = Span(slice(0, rows), slice(0, rows)), Span(slice(0, columns), slice(0, columns))
-        by_tile = [
-            _in_tiles(alike, y, x, find_points)
-            for y, x in (tiles(rows, columns) if manifest.tileable else [whole])
+        spans = list(tiles(rows, columns)) if manifest.tileable else [whole]
+        measured = [
+            (y, x) for y, x in spans if any(s.images[:, y.core, x.core].any() for s in alike)
         ]
+        by_tile = [_in_tiles(alike, y, x, find_points) for y, x in measured or spans[:1]]
         for index, *found in zip(batch, *by_tile, strict=True):
             detections[index] = _merged(scans[index], found)
     return [detections[index] for index in range(len(scans))]
@@ -84,19 +84,35 @@ def _batches(shapes: list[tuple[int, ...]]) -> Iterator[list[int]]:
 def _merged(prepared: Prepared, found: list[tuple[np.ndarray, np.ndarray]]) -> Detection:
     """From the points and features of each tile."""
     points, features = map(np.concatenate, zip(*found, strict=True))
-    border = _LOST_LINES
-    measured = np.pad(prepared.images.any(axis=0), border)
-    for square in ((border + 1, 1), (1, border + 1)):
-        measured = binary_closing(measured, np.ones(square))
-    x, y = np.rint(points[:, :2] / PIXEL_SIZE).astype(np.intp).T + border
-    pixels = y.clip(0, measured.shape[0] - 1), x.clip(0, measured.shape[1] - 1)
-    margins = np.minimum(PIXEL_SIZE * distance_transform_edt(measured)[pixels], FAR)
+    margins = _margins(prepared.images.any(axis=0), points)
     # Where nothing was measured, the grid is only a guess.
     kept = margins > 0
-    tile_of = np.repeat(np.arange(len(found)), [len(own) for own, _ in found])
-    first, second = KDTree(points).query_pairs(_SEAM, output_type="ndarray").T
-    kept[second[tile_of[first] != tile_of[second]]] = False
+    if len(found) > 1:
+        tile_of = np.repeat(np.arange(len(found)), [len(own) for own, _ in found])
+        first, second = KDTree(points).query_pairs(_SEAM, output_type="ndarray").T
+        kept[second[tile_of[first] != tile_of[second]]] = False
     return Detection(points[kept], features[kept], margins[kept].astype(np.float32))
+
+
+def _margins(measured: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """(n,) Å, at most FAR, from each point's pixel to the nearest that is not `measured` (y, x)."""
+    # A closing along each axis fills lost lines, and leaves one pixel of this border.
+    measured = np.pad(measured, _LOST_LINES + 1)
+    for _ in "yx":
+        for combine in np.logical_or, np.logical_and:
+            rows = len(measured) - _LOST_LINES
+            measured = reduce(combine, (measured[k : k + rows] for k in range(_LOST_LINES + 1)))
+        measured = measured.T
+    pixels = np.rint(points[:, 1::-1] / PIXEL_SIZE).astype(np.intp) + 1
+    pixels = pixels.clip(0, np.array(measured.shape) - 1)
+    # The nearest such pixel borders on a measured one.
+    beside = np.zeros_like(measured)
+    beside[1:] |= measured[:-1]
+    beside[:-1] |= measured[1:]
+    beside[:, 1:] |= measured[:, :-1]
+    beside[:, :-1] |= measured[:, 1:]
+    distances, _ = KDTree(np.argwhere(beside & ~measured), balanced_tree=False).query(pixels)
+    return np.minimum(PIXEL_SIZE * distances, FAR) * measured[tuple(pixels.T)]
 
 
 def _in_tiles(

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from contextlib import closing
 from dataclasses import replace
 
 from afmgraph.errors import InputError
@@ -9,14 +10,17 @@ from afmgraph.evidence import Evidence
 from afmgraph.graph import MoleculeGraph
 from afmgraph.knowledge import Knowledge
 from afmgraph.prepare import Prepared
+from afmgraph.progress import Progress
 from afmgraph.reconstruct.build import build
 from afmgraph.reconstruct.bundle import ORDERS, SHIPPED_BUNDLE, Bundle, read_bundle
 from afmgraph.reconstruct.detect import Detection, detect_many
-from afmgraph.reconstruct.pipeline import conclude, perceive
+from afmgraph.reconstruct.overlap import overlapped
+from afmgraph.reconstruct.pipeline import Perception, conclude, perceive
 from afmgraph.reconstruct.sessions import Detector, StepNetwork
 from afmgraph.scan import Scan
 
 MAX_AVERAGE = 100
+_WORKERS = 2  # one in Python while the other is in the CNN; more would only wait for the GIL
 
 
 class Model:
@@ -48,6 +52,7 @@ class Model:
         self._detector = Detector(bundle, threads, device)
         self.device = self._detector.device  # "cpu" or "cuda"
         self._step_network = StepNetwork(bundle, order)
+        self._workers = min(_WORKERS, threads or os.cpu_count() or 1)
 
     def predict(
         self,
@@ -56,6 +61,7 @@ class Model:
         elements: str | Iterable[str] | None = None,
         formula: str | None = None,
         candidates: str | Iterable[str] | None = None,
+        progress: Progress | None = None,
     ) -> MoleculeGraph:
         """The graph of the atoms in `scan`. If there are none, it has a warning that says so.
 
@@ -63,11 +69,10 @@ class Model:
             elements: The symbols of those that its molecules hold. Hydrogen is always allowed.
             formula: That of its molecules, such as "C24H8O6".
             candidates: The SMILES of the molecules that it may show.
+            progress: Called with a stage's name, its steps that are done, and their total.
         """
-        (graph,) = self.predict_many(
-            [scan], elements=elements, formula=formula, candidates=candidates
-        )
-        return graph
+        knowledge = Knowledge.of(elements, formula, candidates)
+        return self._conclude(*self._perceive(scan, self._workers, progress), knowledge, progress)
 
     def predict_many(
         self,
@@ -77,16 +82,33 @@ class Model:
         formula: str | None = None,
         candidates: str | Iterable[str] | None = None,
     ) -> list[MoleculeGraph]:
-        """What `predict` gives for each scan. They are taken one at a time and not kept."""
-        knowledge, fast = Knowledge.of(elements, formula, candidates), not self.thorough
-        graphs = []
-        for scan in scans:
-            (perception,) = perceive([scan], self.observe, self.manifest, fast)
-            graph = conclude(perception, knowledge, self.name, fast)
-            graphs.append(
-                replace(graph, warnings=graph.warnings + scan.warnings, placement=scan.placement)
-            )
-        return graphs
+        """What `predict` gives for each scan. They overlap, and only a few are held at a time."""
+        knowledge = Knowledge.of(elements, formula, candidates)
+        with closing(overlapped(self._perceive, scans, self._workers)) as perceived:
+            return [self._conclude(*each, knowledge) for each in perceived]
+
+    def _perceive(
+        self, scan: Scan, workers: int = 1, progress: Progress | None = None
+    ) -> tuple[Scan, Perception]:
+        (perception,) = perceive(
+            [scan],
+            self.observe,
+            self.manifest,
+            not self.thorough,
+            workers=workers,
+            progress=progress,
+        )
+        return scan, perception
+
+    def _conclude(
+        self,
+        scan: Scan,
+        perception: Perception,
+        knowledge: Knowledge,
+        progress: Progress | None = None,
+    ) -> MoleculeGraph:
+        graph = conclude(perception, knowledge, self.name, not self.thorough, progress)
+        return replace(graph, warnings=graph.warnings + scan.warnings, placement=scan.placement)
 
     def observe(self, frames: Sequence[Prepared]) -> list[Evidence]:
         """One pass of both networks over each frame."""
@@ -117,7 +139,7 @@ def load_model(
             or a folder that `afmgraph export` wrote.
         order: One of the bundle's construction orders; by default its first.
         average: How many random orders to average the probabilities over.
-        threads: For the CNN; by default one for each core.
+        threads: For the CNN; by default one for each core. With 1, no stages overlap.
         device: For the CNN: "cpu", "cuda", or "auto" for CUDA wherever onnxruntime-gpu can use it.
         thorough: False looks at a scan once, at its stated size, instead of calibrating it and
             looking in eight views.

@@ -61,8 +61,10 @@ def open_network(bundle: Stored, name: str, threads: int | None) -> onnxruntime.
     # Workers that spin while they wait would take the cores from the stages that follow.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     if name in (DETECT_FILE, INT8_FILE):
-        # Free each map after its last use. A pool would keep a large frame's gigabytes for good.
-        options.enable_cpu_mem_arena = options.enable_mem_pattern = options.enable_mem_reuse = False
+        # Free each map after its last use. A pool spares the page faults, but would keep a large
+        # frame's gigabytes for good; only the quantised CNN is sure to be tiled.
+        options.enable_mem_pattern = options.enable_mem_reuse = False
+        options.enable_cpu_mem_arena = name == INT8_FILE
     try:
         return onnxruntime.InferenceSession(bundle.files[name], options, ["CPUExecutionProvider"])
     except Exception as error:  # ONNX Runtime's errors share no narrower base

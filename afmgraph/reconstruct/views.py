@@ -72,21 +72,21 @@ def mean_evidence(views: Sequence[Evidence]) -> Evidence:
     pairs, p_pairs = [], []
     for view in views:
         places = _matched(view.points, sums[:, :3] / sums[:, -1:])
-        sums = np.pad(sums, [(0, max(places.max(initial=-1) + 1 - len(sums), 0)), (0, 0)])
+        sums = np.vstack([sums, np.zeros(((places >= len(sums)).sum(), sums.shape[1]))])
         weights = 1 - view.p_elements[:, NO_ATOM:] + 1e-6
         where = weights * np.column_stack([view.points, view.margins])
         sums[places] += np.hstack([where, view.p_elements[:, :NO_ATOM], weights])
         pairs.append(np.sort(places[view.pairs], axis=1))
         p_pairs.append(view.p_pairs)
 
-    distinct, pair = np.unique(np.concatenate(pairs), axis=0, return_inverse=True)
-    p_bonds = np.bincount(pair.ravel(), np.concatenate(p_pairs)) / np.bincount(pair.ravel())
+    keys, pair = np.unique(np.concatenate(pairs) @ [len(sums), 1], return_inverse=True)
+    p_bonds = np.bincount(pair, np.concatenate(p_pairs)) / np.bincount(pair)
     p_atoms = sums[:, 4:-1] / len(views)
     p_elements = np.column_stack([p_atoms, (1 - p_atoms.sum(axis=1)).clip(0)])
     mean = views[0]._replace(
         points=sums[:, :3] / sums[:, -1:],
         p_elements=(1 - _SURPRISE) * p_elements + _SURPRISE / (NO_ATOM + 1),
-        pairs=distinct,
+        pairs=np.column_stack(np.divmod(keys, len(sums))),
         p_pairs=p_bonds.clip(_SURPRISE, 1 - _SURPRISE),
         margins=sums[:, 3] / sums[:, -1],
         views=len(views),

@@ -89,7 +89,7 @@ def _quantise(model: onnx.ModelProto, scans: Sequence[np.ndarray]) -> None:
 def _body(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
     """What lies between the first convolution and the heads.
 
-    Those stay in float, as does the local contrast: heights differ by less than 8 bits resolve.
+    Those stay in float, as does the local contrast: they are a small part of the work.
     """
     first, *others = (
         node
@@ -120,7 +120,9 @@ def _calibrated(
         lows, highs, means = zip(*own, strict=True)
         low = min(*lows, 0)
         scale = np.float32((max(*highs, 1e-6) - low) / 255)
-        activations[name] = _Activation(np.mean(means, axis=0), scale, np.uint8(round(-low / scale)))
+        activations[name] = _Activation(
+            np.mean(means, axis=0), scale, np.uint8(round(-low / scale))
+        )
     return activations
 
 
