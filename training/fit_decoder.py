@@ -2,8 +2,8 @@
 
 python training/fit_decoder.py [--model random] [--count 600] [--rounds 2]
 
-All is fitted on simulated scans of the validation split. Their evidence is kept in --cache, so
-delete that folder after the networks have changed.
+All is fitted on simulated scans of the validation split. The scans and their evidence are kept in
+--cache.
 """
 
 import argparse
@@ -28,6 +28,7 @@ from afmgraph.chemistry.program import TERMS
 from afmgraph.chemistry.reading import Region
 from afmgraph.evidence import Evidence
 from afmgraph.knowledge import Knowledge
+from afmgraph.reconstruct.bundle import checksum
 from afmgraph.reconstruct.model import load_model
 from afmgraph.reconstruct.pipeline import perceive
 from afmgraph_training.evaluation.naming import (
@@ -200,12 +201,15 @@ def main() -> None:
         def gathered(work: Callable[..., list[Any]], *inputs: Any) -> Iterator[Any]:
             return (item for found in pool.map(work, *inputs, chunksize=4) for item in found)
 
-        if not (stored := options.cache / f"cases-{options.count}.pickle").exists():
-            examples = islice(simulated_examples("validation"), options.count)
-            stored.write_bytes(
-                pickle.dumps(list(gathered(partial(cases_of, options.model), examples)))
-            )
-        cases: list[Case] = pickle.loads(stored.read_bytes())
+        def cached(name: str, make: Callable[[], Iterator[Any]]) -> list[Any]:
+            if not (stored := options.cache / f"{name}-{options.count}.pickle").exists():
+                with atomic_path(stored) as path:
+                    path.write_bytes(pickle.dumps(list(make())))
+            return pickle.loads(stored.read_bytes())
+
+        examples = cached("scans", lambda: islice(simulated_examples("validation"), options.count))
+        networks = checksum(load_model(options.model).manifest.model_dump_json().encode())[:12]
+        cases = cached(networks, lambda: gathered(partial(cases_of, options.model), examples))
         thorough = [case for case in cases if case.evidence.views > 1]
 
         fit, groups = shipped_fit(), []

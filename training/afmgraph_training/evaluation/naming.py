@@ -61,7 +61,8 @@ class Example(NamedTuple):
 def simulated_examples(split: str) -> Iterator[Example]:
     """Endless seeded scenes as laboratories have them, each cropped to one molecule of `split`.
 
-    One in eight is of Lennard-Jones spheres, which stand for images that training had few of.
+    A measured scan is never quite like those of training. So one in eight is of Lennard-Jones
+    spheres, and in every other one the atoms scatter more than they ever do there.
     """
     sampler = MoleculeSampler(Library.load(), split, as_imaged=True)
     width, ranges = _SIZE * PIXEL_SIZE, Ranges().on_a_surface()
@@ -81,6 +82,8 @@ def simulated_examples(split: str) -> Iterator[Example]:
         is_as_listed = (parts == parts[0]).sum() == len(atoms_of(smiles))
         if not is_as_listed or heavy.min() < 1.5 or heavy.max() > width - 3.5:
             continue
+        if index % 2 == 0:
+            scene = replace(scene, sites=_scattered(rng, scene.sites))
         noise = torch.Generator().manual_seed(index)
         labelled = imaged(scene, wide_recording(rng, _SIZE, ranges), noise, _SIZE)
         heavy += (labelled.positions - scene.positions)[0, :2]
@@ -93,6 +96,15 @@ def simulated_examples(split: str) -> Iterator[Example]:
             yield Example(
                 f"{split}-{index}", replace(labelled.scan, df=df), smiles, heavy - low * PIXEL_SIZE
             )
+
+
+def _scattered(rng: np.random.Generator, sites: np.ndarray) -> np.ndarray:
+    """With each site's height, repulsion and charge changed at random."""
+    sites, changes = sites.copy(), rng.normal(size=(3, len(sites)))
+    sites[:, 2] += 0.04 * changes[0]
+    sites[:, 3] *= np.exp(0.2 * changes[1])
+    sites[:, 5] += 0.02 * (changes[2] - changes[2].mean())
+    return sites
 
 
 def atoms_of(smiles: str) -> list[str]:
