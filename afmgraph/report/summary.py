@@ -51,7 +51,9 @@ def _molecules(graph: MoleculeGraph) -> list[str]:
         debris -= 1
     for species in found[:_SPECIES_LISTED]:
         first, *others = species.molecules
-        lines.append(f"{_species(species)}  {species.smiles}{'' if others else _notes(first, graph)}")
+        lines.append(
+            f"{_species(species)}  {species.smiles}{'' if others else _notes(first, graph)}"
+        )
         lines += [] if others else _rivals(first)
     return lines + _more(found) + [f"  Not counted: {counted(debris, 'fragment')}"] * bool(debris)
 

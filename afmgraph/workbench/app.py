@@ -146,7 +146,9 @@ def page() -> bytes:
 
 @routes.get("/viewer.<any(css, js):kind>")
 def viewer_asset(kind: str) -> Response:
-    return Response(asset(f"viewer.{kind}"), mimetype=f"text/{'css' if kind == 'css' else 'javascript'}")
+    return Response(
+        asset(f"viewer.{kind}"), mimetype=f"text/{'css' if kind == 'css' else 'javascript'}"
+    )
 
 
 @routes.get("/night")
@@ -201,7 +203,9 @@ def add() -> dict[str, str]:
 def picture(file_id: str, _version: str) -> Response:
     side = _PREVIEW if "large" in request.args else _THUMBNAIL
     content = thumbnail(_file(file_id)[1], _night().channel, side)
-    return Response(content, mimetype="image/png", headers={"Cache-Control": "private, max-age=86400"})
+    return Response(
+        content, mimetype="image/png", headers={"Cache-Control": "private, max-age=86400"}
+    )
 
 
 @routes.get("/files/<file_id>/original")

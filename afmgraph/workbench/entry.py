@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from PIL import Image
 
@@ -20,8 +20,7 @@ from afmgraph.workbench.files import File
 from afmgraph.workbench.folder import Series
 from afmgraph.workbench.records import Notes, Reading
 
-if TYPE_CHECKING:
-    from afmgraph.reconstruct.model import Model
+Predict = Callable[..., MoleculeGraph]
 
 _UNDO_STEPS = 100
 _revisions = itertools.count(1)
@@ -68,10 +67,11 @@ class Entry:
             return False
         return self.graph.knowledge.keywords() != (self.notes.told or folders).keywords()
 
-    def predicted(self, model: "Model", name: str, channel: str | None, folders: Knowledge) -> Self:
+    def predicted(self, predict: Predict, model: str, channel: str | None, folders: Knowledge) -> Self:
+        """`model` is the digest of the one that `predict` is from."""
         fresh = replace(self, graph=None)
         scan, names = fresh.scan(channel), tuple(file.path.name for file in fresh.files)
-        graph = model.predict(scan, **(self.notes.told or folders).keywords())
+        graph = predict(scan, **(self.notes.told or folders).keywords())
         is_pictured = is_picture(fresh.files[0].path) and len(names) == len(scan.heights)
         notes = replace(
             self.notes,
@@ -80,7 +80,7 @@ class Entry:
             closest=names[scan.heights.argmin()] if is_pictured else "",
             signature=self.series.signature,
             channel=channel,
-            model=name,
+            model=model,
         )
         return replace(self, graph=graph, notes=notes)
 

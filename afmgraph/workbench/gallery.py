@@ -37,7 +37,7 @@ def _frames(series: Series) -> dict[str, Any]:
     return {
         "id": series.id,
         "closest": closest.id,
-        "facts": " · ".join([*_facts(closest), *[f"{count} images"] * (count > 1)]),
+        "facts": [*_facts(closest), *[f"{count} images"] * (count > 1)],
         "frames": [
             {
                 "id": file.id,

@@ -6,6 +6,7 @@ import sqlite3
 import threading
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -38,14 +39,16 @@ def default_out_dir(folder: Path) -> Path:
 
 
 class Night:
-    """Only reads `folder`, and writes only to `out_dir`. `load` gives the model, when it is needed."""
+    """Only reads `folder`, and writes only to `out_dir`. `load` gives the model."""
 
     def __init__(
         self, folder: Path, out_dir: Path, load: Callable[[], "Model"], channel: str | None = None
     ) -> None:
         folder, out_dir = (Path(os.path.realpath(path)) for path in (folder, out_dir))
         if folder == out_dir or any(folder.is_relative_to(out_dir / n) for n in _OWN_FOLDERS):
-            raise InputError(f"{out_dir}: This would write among the scans. Give another --out-dir.")
+            raise InputError(
+                f"{out_dir}: This would write among the scans. Give another --out-dir."
+            )
         self.out_dir, self.channel, self._load = out_dir, channel, load
         self.folder = Folder(folder, channel, skipped=out_dir)
         self.added = Folder(out_dir / "added", channel)
@@ -69,7 +72,7 @@ class Night:
             thread.start()
 
     def close(self) -> None:
-        """Waits for the prediction that is under way."""
+        """The prediction that is under way is given up."""
         self._stopped.set()
         self._changed.set()
         for thread in filter(threading.Thread.is_alive, self._threads):
@@ -202,8 +205,13 @@ class Night:
             self._model = model, digest(model.name, model.manifest, version("afmgraph"))
         model, name = self._model
         if entry.needs_prediction(self.channel, name):
-            return entry.predicted(model, name, self.channel, self.told)
+            predict = partial(model.predict, progress=self._go_on)
+            return entry.predicted(predict, name, self.channel, self.told)
         return entry.decoded(self.told) if entry.needs_decoding(self.told) else entry
+
+    def _go_on(self, *_progress: object) -> None:
+        if self._stopped.is_set():
+            raise StaleError("The workbench has ended.")
 
 
 def _claim(out_dir: Path) -> sqlite3.Connection:

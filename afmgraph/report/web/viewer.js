@@ -154,7 +154,7 @@ customElements.get("afm-viewer") ?? customElements.define("afm-viewer", class ex
     const card = this.querySelector(`[data-molecule="${this.data.molecules[atoms[0]]}"]`);
     if (card) {
       for (const other of this.querySelectorAll(".molecule")) other.open = other === card;
-      card.parentElement.prepend(card);
+      this.querySelector(".molecules").prepend(card);
     }
     this.dispatchEvent(new CustomEvent("afm-select", { bubbles: true }));
   }

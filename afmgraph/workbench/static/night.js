@@ -56,7 +56,7 @@ function cardElement(card) {
   Object.assign(part(".reason"), { textContent: text, title: text });
   part(".reason").classList.toggle("smiles", !card.reason);
   Object.assign(part(".name"), { textContent: card.name, title: card.name });
-  part(".facts").textContent = card.facts;
+  part(".facts").textContent = card.facts.map((fact) => fact.replaceAll(" ", "\u00a0")).join(" · ");
   element.classList.toggle("named", Boolean(card.species));
   return element;
 }
@@ -85,7 +85,7 @@ function showCensus(census) {
 function filter() {
   const words = get("filter").value.normalize("NFKC").toLowerCase().split(/\s+/);
   for (const card of cards) {
-    const texts = [card.name, card.title, card.reason, card.facts, card.corrected && "corrected"];
+    const texts = [card.name, card.title, card.reason, ...card.facts, card.corrected && "corrected"];
     const text = [...texts, ...Object.keys(card.species ?? {}), ...card.frames.map((frame) => frame.text)]
       .filter(Boolean).join(" ").normalize("NFKC").toLowerCase();
     const fits = words.every((word) => text.includes(word)) && (!species || card.species?.[species]);

@@ -15,7 +15,7 @@ export async function openScan(wanted) {
   if (wanted !== id) [id, shown] = [wanted, null];
   if (!shown) {
     get("shown").replaceChildren();
-    get("panels").hidden = true;
+    get("scan-knowledge").hidden = true;
   }
   if (!wanted) return;
   try {
@@ -36,9 +36,6 @@ function show(wanted, answer) {
   if (wanted !== id || answer.revision < shown?.revision) return;
   shown = answer;
   get("shown").innerHTML = answer.html; // from templates that escape all of the user's text
-  for (const panel of get("panels").querySelectorAll(".panel")) panel.remove();
-  get("panels").append(...get("shown").querySelectorAll(".panel"));
-  get("panels").hidden = false;
   get("scan-knowledge").hidden = !viewer();
   showKnowledge(get("scan-knowledge"), answer.told, id);
   const history = get("shown").querySelector(".history");
