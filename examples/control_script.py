@@ -42,7 +42,7 @@ def main(predictor: Predictor, result: str) -> None:
 if __name__ == "__main__":
     match sys.argv[1:]:
         case [result]:
-            main(afmgraph.load_model(thorough=False), result)
+            main(afmgraph.load_model(), result)
         case [result, address]:
             from afmgraph_client import Client
 

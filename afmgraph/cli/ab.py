@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 _HEADINGS = (
     *("Variant", "Version", "Requests", "Errors", "Bad input", "Refused", "p50 ms", "p99 ms"),
-    *("Confidence", "Disagrees", "Accuracy (95% interval)"),
+    *("Confidence", "Disagrees", "Named (95% interval)"),
 )
 
 
@@ -33,7 +33,7 @@ def report(
     ] = False,
     as_json: Annotated[bool, Option("--json", help="Print JSON instead of a table.")] = False,
 ) -> None:
-    """Requests, errors, latency, confidence, disagreement and accuracy of each variant."""
+    """Requests, errors, latency, confidence, disagreement and molecules named, by variant."""
     from afmgraph.serving.comparison import summarise
     from afmgraph.serving.request_log import default_state_folder, read_log
 

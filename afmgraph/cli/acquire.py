@@ -7,7 +7,8 @@ from typing import Annotated
 
 import typer
 
-from afmgraph.cli.options import option
+from afmgraph.cli.knowledge import Candidates, Elements, Formula, knowledge_from
+from afmgraph.cli.options import Thorough, option
 from afmgraph.cli.session import open_predictor
 from afmgraph.errors import InputError
 
@@ -46,6 +47,10 @@ def acquire(
     all_heights: Annotated[
         bool, option("Prediction", None, "Go on whatever the advice is.", "--all-heights")
     ] = False,
+    elements: Elements = None,
+    formula: Formula = None,
+    candidates: Candidates = None,
+    thorough: Thorough = True,
     model: Annotated[
         str | None, option("Prediction", "NAME|DIR", "random (the default), y, z or a bundle.")
     ] = None,
@@ -74,9 +79,10 @@ def acquire(
         max_drift=max_drift,
     )
     host, ports = _host_and_ports(address, spare_port)
+    told = knowledge_from(elements, formula, candidates).keywords()
     check_folder(out_dir)
     with ExitStack() as stack:
-        session = Session(stack.enter_context(open_predictor(model, server, tls)))
+        session = Session(stack.enter_context(open_predictor(model, server, tls, thorough)), **told)
         # A spare port that does not work must show now, and not when it is needed.
         for spare in ports[1:]:
             with Connection(host, spare) as connection:

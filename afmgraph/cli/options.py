@@ -19,3 +19,7 @@ Server = Annotated[
 Tls = Annotated[
     Path | None, option("Server", "DIR", "This client's folder from `afmgraph certificates`.")
 ]
+Thorough = Annotated[
+    bool,
+    option("Model", None, "Calibrate and take eight views, or look once.", "--thorough/--fast"),
+]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,7 +11,8 @@ import typer
 
 import afmgraph
 from afmgraph.cli.each import Predictor, plan, predict_each
-from afmgraph.cli.options import AsJson, Server, Tls, option
+from afmgraph.cli.knowledge import Candidates, Elements, Formula, knowledge_from
+from afmgraph.cli.options import AsJson, Server, Thorough, Tls, option
 from afmgraph.errors import InputError
 from afmgraph.formats import read_scan, scan_files
 from afmgraph.formats.files import check_output
@@ -18,7 +20,6 @@ from afmgraph.formats.results import RESULT_SUFFIXES, json_text, write_results
 from afmgraph.report.summary import summarise
 
 _OUTPUT_HELP = f"Write one of {' '.join(RESULT_SUFFIXES)}. Repeatable."
-_THOROUGH_HELP = "Average eight views, and list other structures: the default for a single scan."
 
 
 class First(StrEnum):
@@ -53,10 +54,15 @@ def predict(
         bool,
         option("Output", None, "Simulate the result and score it against the scan.", "--verify"),
     ] = False,
+    elements: Elements = None,
+    formula: Formula = None,
+    candidates: Candidates = None,
     channel: Annotated[
         str | None, option("Instrument files", "NAME", "By default the forward frequency shift.")
     ] = None,
-    width: Annotated[float | None, option("Pictures", "Å", "The frame's width.")] = None,
+    width: Annotated[
+        float | None, option("Pictures", "Å", "The frame's width; found if left out.")
+    ] = None,
     step: Annotated[
         float | None, option("Pictures", "Å", "The height between pictures; 0.1 by default.")
     ] = None,
@@ -70,9 +76,7 @@ def predict(
         str | None, option("Model", "NAME", "The construction order, if a bundle has several.")
     ] = None,
     average: Annotated[int, option("Model", "N", "Average over this many random orders.")] = 1,
-    thorough: Annotated[
-        bool | None, option("Model", None, _THOROUGH_HELP, "--thorough/--fast")
-    ] = None,
+    thorough: Thorough = True,
     device: Annotated[
         Device | None, option("Model", None, "auto, the default, is cuda if onnxruntime-gpu can.")
     ] = None,
@@ -93,8 +97,6 @@ def predict(
         raise InputError("--order and --average need a local model. With --server, use --model.")
     if server is not None and device is not None:
         raise InputError("--device needs a local model. A server chooses its own.")
-    if server is not None and thorough:
-        raise InputError("--thorough needs a local model. A server always predicts as --fast.")
     if server is None and (tls, timeout, key, truth) != (None,) * 4:
         raise InputError("--tls, --timeout, --key and --truth need --server.")
     if each and truth is not None:
@@ -104,12 +106,12 @@ def predict(
     if each and (outputs or as_json):
         raise InputError("--each writes its results to --out-dir. Leave out -o and --json.")
     options: dict[str, Any] = {"width": width, "step": step, "first": first, "channel": channel}
+    told = knowledge_from(elements, formula, candidates).keywords()
     if server is None:
-        opened_predictor = _local(
-            model, order, average, device, not each if thorough is None else thorough
-        )
+        opened_predictor = _local(model, order, average, device, thorough, told)
     else:
-        opened_predictor = _remote(server, model, tls, timeout, key, truth)
+        told |= {"key": key, "truth": truth}
+        opened_predictor = _remote(server, model, tls, timeout, thorough, told)
 
     if out_dir is not None:
         jobs = plan(paths, out_dir, channel)
@@ -117,7 +119,7 @@ def predict(
             predict_each(_verifying(predictor) if verify else predictor, jobs, out_dir, options)
         return
 
-    inputs = [*paths, *scan_files(paths, channel)] if outputs else []
+    inputs = [*paths, *scan_files(paths, channel), *filter(None, [candidates])] if outputs else []
     for output in outputs or ():
         check_output(output, RESULT_SUFFIXES, inputs)
     scan = read_scan(paths, **options)
@@ -131,7 +133,12 @@ def predict(
 
 @contextmanager
 def _local(
-    model: str | None, order: str | None, average: int, device: Device | None, thorough: bool
+    model: str | None,
+    order: str | None,
+    average: int,
+    device: Device | None,
+    thorough: bool,
+    told: dict[str, Any],
 ) -> Iterator[Predictor]:
     from afmgraph.reconstruct.sessions import has_cuda
 
@@ -140,7 +147,7 @@ def _local(
     )
     if device or has_cuda():
         typer.echo(f"Device: {loaded.device}", err=True)
-    yield loaded.predict
+    yield partial(loaded.predict, **told)
 
 
 @contextmanager
@@ -149,13 +156,14 @@ def _remote(
     model: str | None,
     tls: Path | None,
     timeout: float | None,
-    key: str | None,
-    truth: str | None,
+    thorough: bool,
+    told: dict[str, Any],
 ) -> Iterator[Predictor]:
     from afmgraph_client import Client
 
-    with Client(server, model, 120 if timeout is None else timeout, tls=tls) as client:
-        yield lambda scan: client.predict(scan, key=key, truth=truth)
+    seconds = 120 if timeout is None else timeout
+    with Client(server, model, seconds, fast=not thorough, tls=tls) as client:
+        yield partial(client.predict, **told)
 
 
 def _verifying(predictor: Predictor) -> Predictor:

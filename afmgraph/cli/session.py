@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import afmgraph
+from afmgraph.cli.knowledge import Candidates, Elements, Formula, knowledge_from
+from afmgraph.cli.options import Thorough
 from afmgraph.errors import InputError
 
 if TYPE_CHECKING:
@@ -30,7 +32,11 @@ def session(
     frame: Annotated[
         Path, typer.Argument(metavar="FRAME", help="A JSON file with image, height and pixel_size.")
     ],
+    elements: Elements = None,
+    formula: Formula = None,
+    candidates: Candidates = None,
     model: ModelOption = None,
+    thorough: Thorough = True,
     server: ServerOption = None,
     tls: TlsOption = None,
 ) -> None:
@@ -38,19 +44,24 @@ def session(
     from afmgraph_client.live import Session
     from afmgraph_client.live.store import read_frame, store_frame
 
+    told = knowledge_from(elements, formula, candidates).keywords()
     frames = store_frame(folder, read_frame(frame))
-    with open_predictor(model, server, tls) as predictor:
-        typer.echo(json.dumps(Session(predictor, frames).update().to_dict()))
+    with open_predictor(model, server, tls, thorough) as predictor:
+        typer.echo(json.dumps(Session(predictor, frames, **told).update().to_dict()))
 
 
 def open_predictor(
-    model: str | None, server: str | None, tls: Path | None, retries: int | None = None
+    model: str | None,
+    server: str | None,
+    tls: Path | None,
+    thorough: bool,
+    retries: int | None = None,
 ) -> AbstractContextManager["Predictor"]:
     """The local model, or a client."""
     if server is not None:
         from afmgraph_client import Client
 
-        return Client(server, model=model, tls=tls, retries=retries)
+        return Client(server, model=model, fast=not thorough, tls=tls, retries=retries)
     if tls is not None:
         raise InputError("--tls goes with --server HOST:PORT.")
-    return nullcontext(afmgraph.load_model(model, thorough=False))
+    return nullcontext(afmgraph.load_model(model, thorough=thorough))

@@ -1,13 +1,17 @@
 """`afmgraph watch`: predict each series in a folder again whenever a frame is finished."""
 
 import logging
+import signal
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
+from signal import SIGTERM
 from typing import Annotated
 
 import typer
 
+from afmgraph.cli.knowledge import Candidates, Elements, Formula, knowledge_from
+from afmgraph.cli.options import Thorough
 from afmgraph.cli.predict import First
 from afmgraph.cli.session import ModelOption, ServerOption, TlsOption, open_predictor
 from afmgraph.errors import InputError
@@ -36,7 +40,11 @@ def watch(
     first: Annotated[
         First | None, typer.Option(help="Where a series starts, if its files do not say.")
     ] = None,
+    elements: Elements = None,
+    formula: Formula = None,
+    candidates: Candidates = None,
     model: ModelOption = None,
+    thorough: Thorough = True,
     server: ServerOption = None,
     tls: TlsOption = None,
 ) -> None:
@@ -47,11 +55,24 @@ def watch(
 
     if not 0 <= settle <= 3600:
         raise InputError(f"--settle is {settle:g}. Give 0 to 3600 seconds.")
+    told = knowledge_from(elements, formula, candidates).keywords()
     reader = Reader(channel, width, step, first)
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
     # The watcher tries again by itself, and keeps its page alive meanwhile.
-    with suppress(KeyboardInterrupt), open_predictor(model, server, tls, retries=0) as predictor:
-        watcher = Watcher(folder, out_dir, predictor, reader, model=model, settle=settle)
+    opened = open_predictor(model, server, tls, thorough, retries=0)
+    with suppress(KeyboardInterrupt), opened as predictor, ExitStack() as stack:
+        watcher = Watcher(
+            folder,
+            out_dir,
+            predictor,
+            reader,
+            model=model,
+            fast=not thorough,
+            settle=settle,
+            **told,
+        )
+        stack.callback(watcher.close)
+        stack.callback(signal.signal, SIGTERM, signal.signal(SIGTERM, signal.default_int_handler))
         typer.echo(f"Watching {folder}. Open {(out_dir / PAGE).absolute().as_uri()}", err=True)
         while True:
             for name, update in watcher.step():

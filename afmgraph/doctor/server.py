@@ -12,10 +12,11 @@ from cryptography import x509
 
 from afmgraph.doctor import Finding, Level
 from afmgraph.errors import AfmgraphError, DeadlineError, OverloadedError
-from afmgraph.serving.connection import ROUTER, Connection, reply_graph, request_tensors
-from afmgraph.serving.credentials import client_certificate
 from afmgraph.serving.health import check_round_trip, probe_scan
 from afmgraph.serving.routing import HEALTH_KEY
+from afmgraph_client.connection import ROUTER, Connection, reply_graph
+from afmgraph_client.credentials import client_certificate
+from afmgraph_client.tensors import request_tensors
 
 NOTICE = timedelta(days=30)  # before a certificate expires
 

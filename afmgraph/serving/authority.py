@@ -4,16 +4,14 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from afmgraph.atomic import atomic_path
-from afmgraph.formats.files import decoding, naming
+from afmgraph_client.credentials import PEM, Key, key_text, read_key
 
-Key = ec.EllipticCurvePrivateKey
-
-PEM = serialization.Encoding.PEM
+_AUTHORITY = "afmgraph authority"
 _CLOCK_ERROR = timedelta(days=2)  # an instrument PC's clock may be behind
 # Clients keep their copy of ca.pem, which must outlast every renewal of the server's certificate.
 _AUTHORITY_MARGIN = timedelta(days=20 * 365)
@@ -26,7 +24,7 @@ class Authority:
         self._key = key
         self._expiry = expiry
         digest = x509.SubjectKeyIdentifier.from_public_key(key.public_key()).digest
-        self._name = f"afmgraph authority {digest.hex()[:16]}"
+        self._name = f"{_AUTHORITY} {digest.hex()[:16]}"
         self._own = self._sign(self._name, key, [], is_authority=True)
 
     def write_own(self, path: Path) -> None:
@@ -85,21 +83,15 @@ def private_key(path: Path) -> Key:
     return read_key(path)
 
 
-def key_text(key: Key) -> bytes:
-    return key.private_bytes(PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-
-
-def read_key(path: Path) -> Key:
-    with naming(path), decoding("a key from `afmgraph certificates`"):
-        key = serialization.load_pem_private_key(path.read_bytes(), None)
-        if not isinstance(key, Key):
-            raise ValueError("it is no elliptic-curve key")
-        return key
-
-
-def read_certificate(path: Path) -> x509.Certificate:
-    with naming(path), decoding("a PEM certificate"):
-        return x509.load_pem_x509_certificate(path.read_bytes())
+def is_own(path: Path) -> bool:
+    """Whether an authority of afmgraph issued every certificate in this file."""
+    try:
+        certificates = x509.load_pem_x509_certificates(path.read_bytes())
+    except ValueError:
+        return not path.stat().st_size
+    return all(
+        each.issuer.rfc4514_string().startswith(f"CN={_AUTHORITY} ") for each in certificates
+    )
 
 
 def host_names(certificate: x509.Certificate) -> list[str]:

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import triton_python_backend_utils as triton
 
-from afmgraph.errors import InputError, ServerError, UnavailableError
+from afmgraph.errors import InputError, OverloadedError, ServerError, UnavailableError
 
 Arrays = dict[str, np.ndarray]
 # Triton defines its classes only after a model's imports.
@@ -20,7 +20,7 @@ Response: TypeAlias = Any
 
 # A call between models keeps an error's text but loses its code, so this marks bad input.
 _BAD_INPUT = "bad input: "
-_GOING_DOWN = re.compile("is not healthy|is stopping")
+_GOING_DOWN = re.compile("is not healthy|is stopping|is restarting")
 
 
 def parameter(args: dict[str, str], name: str) -> str:
@@ -80,11 +80,6 @@ def arrays(tensors: Iterable[Any]) -> Arrays:
     return {tensor.name(): tensor.as_numpy() for tensor in tensors}
 
 
-def text(array: np.ndarray) -> str:
-    """The one string of a string tensor."""
-    return array.item().decode(errors="backslashreplace")
-
-
 def call(model: str, inputs: Arrays, output_names: list[str]) -> Arrays:
     """The outputs of another model of this server, or its error as an exception."""
     reply = triton.InferenceRequest(
@@ -100,6 +95,8 @@ def call(model: str, inputs: Arrays, output_names: list[str]) -> Arrays:
     message = reply.error().message()
     if _BAD_INPUT in message:
         raise InputError(message.partition(_BAD_INPUT)[2])
+    if "is overloaded" in message:
+        raise OverloadedError(message)
     if _GOING_DOWN.search(message):
         raise UnavailableError(f"The server is restarting: {message}")
     raise ServerError(message)
@@ -107,6 +104,14 @@ def call(model: str, inputs: Arrays, output_names: list[str]) -> Arrays:
 
 def response(results: Arrays) -> Response:
     return triton.InferenceResponse(_tensors(results))
+
+
+def outcome(work: Callable[[], Arrays]) -> Response:
+    """The response to a model, with the outputs of `work` as a batch of one or with its error."""
+    try:
+        return response(batch_of_one(work()))
+    except Exception as error:
+        return failure(error)
 
 
 def failure(error: Exception, public: bool = False) -> Response:

@@ -15,9 +15,11 @@ from typing import NamedTuple
 
 from cryptography import x509
 
+from afmgraph.atomic import atomic_path
 from afmgraph.errors import InputError
 from afmgraph.formats.files import PathLike, make_folder
-from afmgraph.serving.authority import Authority, host_names, private_key, read_certificate
+from afmgraph.serving.authority import Authority, host_names, is_own, private_key
+from afmgraph_client.credentials import read_certificate
 
 LOCAL_CLIENT = "local"  # for the server's own health checks
 LOCAL_HOSTS = ("localhost", "127.0.0.1", "::1")
@@ -52,7 +54,18 @@ def make_certificates(
     _claim(folder)
     expiry = datetime.now(UTC) + timedelta(days)
     authority = Authority(private_key(folder / "ca.key"), expiry)
-    (folder / ".gitignore").write_text("*\n")
+    own = [
+        folder / "clients" / name / file for name in clients for file in ("ca.pem", "client.pem")
+    ]
+    for path in folder / "ca.pem", folder / "server.pem", *own:
+        if path.exists() and not is_own(path):
+            raise InputError(
+                f"{path}: This was not written by afmgraph, so it is not replaced. "
+                "Move it, or give a new folder."
+            )
+    if not (folder / ".gitignore").exists():
+        with atomic_path(folder / ".gitignore") as temporary:
+            temporary.write_text("*\n")
     authority.write_own(folder / "ca.pem")
     authority.issue_server(folder, addresses)
     for name in clients:

@@ -1,4 +1,7 @@
-"""Checks that a server works. Triton's own readiness says only that its models were loaded."""
+"""Checks that a server works. Triton's own readiness says only that its models were loaded.
+
+They ask for fast predictions, which pass through the same models as thorough ones.
+"""
 
 from collections.abc import Iterable
 from functools import cache
@@ -9,9 +12,9 @@ from afmgraph.errors import ServerError
 from afmgraph.formats import read_scan
 from afmgraph.reconstruct.bundle import SHIPPED_BUNDLE
 from afmgraph.scan import Scan
-from afmgraph.serving.connection import ROUTER, Connection, reply_graph, request_tensors
-from afmgraph.serving.pipeline import pipeline_name, pipeline_tensors
-from afmgraph.serving.routing import HEALTH_KEY, Variant
+from afmgraph.serving.routing import HEALTH_KEY, Variant, pipeline_name
+from afmgraph_client.connection import ROUTER, Connection, reply_graph
+from afmgraph_client.tensors import request_tensors
 
 
 def check_round_trip(connection: Connection) -> None:
@@ -35,11 +38,12 @@ def probe_scan() -> Scan:
 def check_predictions(connection: Connection, variants: Iterable[str]) -> None:
     """Have each variant answer a scan, as it would for a client."""
     for variant in variants:
-        tensors = request_tensors(probe_scan(), variant, key=HEALTH_KEY)
+        tensors = request_tensors(probe_scan(), variant, key=HEALTH_KEY, fast=True)
         reply_graph(connection.submit(ROUTER, tensors).result())
 
 
 def check_pipeline(connection: Connection, variant: Variant) -> None:
     """Have a variant answer a scan, whether or not the router offers it yet."""
-    tensors = pipeline_tensors(probe_scan(), variant.order)
+    tensors = request_tensors(probe_scan(), fast=True)
+    tensors["order"] = np.array([variant.order], object)
     reply_graph(connection.submit(pipeline_name(variant.version), tensors).result())

@@ -28,6 +28,8 @@ class Job:
     request_id: str
     role: Role = "split"
     key: str = ""
+    large: bool = False
+    alone: bool = False  # the client lost a server while this scan was under way
     variant: Variant | None = None
     truth: Structure | None = None
     reply: Structure | None = None  # for a shadow, what the client was told
@@ -57,8 +59,8 @@ class Job:
         found = structure.from_result(outcome)
         return record._replace(
             confidence=min((each["confidence"] for each in outcome["molecules"]), default=None),
-            agrees=None if self.reply is None else structure.same(found, self.reply),
-            correct=None if self.truth is None else structure.same(found, self.truth),
+            agrees=None if self.reply is None else found == self.reply,
+            correct=None if self.truth is None else structure.share_named(self.truth, found),
         )
 
 

@@ -39,7 +39,7 @@ class Metrics:
             if record.agrees is not None:
                 self._of("disagreements_total", own).increment(int(not record.agrees))
             if record.correct is not None:
-                correct = str(record.correct).lower()
+                correct = str(record.correct == 1).lower()
                 self._of("truths_total", own | {"correct": correct}).increment(1)
 
     def close(self) -> None:

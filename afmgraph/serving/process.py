@@ -10,7 +10,7 @@ from collections import deque
 from contextlib import suppress
 from pathlib import Path
 
-from afmgraph.serving import keeper
+from afmgraph.serving import isolation, keeper
 
 logger = logging.getLogger(__name__)
 
@@ -89,6 +89,9 @@ class TritonProcess:
                 continue
             known = {self._model_of(each): each for each in Path("/proc").glob("[0-9]*")}
             if (dead := vital - known.keys()) and not self._closed.is_set():
+                with suppress(OSError):
+                    (self._scratch / isolation.NOTICE_FILE).touch()
+                    self._closed.wait(0 if dead == vital else isolation.GRACE)
                 names = ", ".join(sorted(dead))
                 self.kill("Triton ended." if dead == vital else f"The process of {names} ended.")
                 return

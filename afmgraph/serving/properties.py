@@ -19,6 +19,7 @@ from afmgraph.serving import backend
 from afmgraph.serving.backend import Arrays
 from afmgraph.serving.lanes import Lane
 from afmgraph.serving.table import current_variants
+from afmgraph.serving.tensors import text
 
 MAX_BYTES = 2**23  # of a graph's JSON; 10,000 atoms with their bonds and indents take half
 _LARGE_BYTES = 2**16  # about 300 atoms
@@ -70,7 +71,7 @@ def _predict(inputs: Arrays) -> dict[str, Any]:
     from afmgraph.properties.manifest import SHIPPED_MODELS
     from afmgraph.properties.predict import predict_properties
 
-    name = backend.text(inputs["model"]) if "model" in inputs else None
+    name = text(inputs["model"]) if "model" in inputs else None
     # Any other name would be opened as a folder of this machine.
     if name is not None and name not in SHIPPED_MODELS:
         raise InputError(

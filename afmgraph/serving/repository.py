@@ -10,11 +10,12 @@ from google.protobuf import text_format
 from tritonclient.grpc.model_config_pb2 import DataType, ModelConfig
 
 from afmgraph.reconstruct.bundle import DETECT_FILE, MANIFEST_FILE, Bundle, step_file
-from afmgraph.serving.connection import PROPERTIES, ROUTER
 from afmgraph.serving.engines import Engines
-from afmgraph.serving.pipeline import pipeline_name
+from afmgraph.serving.routing import pipeline_name
 from afmgraph.serving.routing_file import version_of
 from afmgraph.serving.table import TABLE_FILE
+from afmgraph.serving.tensors import ROUTING_INPUTS
+from afmgraph_client.connection import PROPERTIES, ROUTER
 
 _PACKED = Path(__file__).with_name("model_repository")  # in a wheel
 TEMPLATES = _PACKED if _PACKED.is_dir() else Path(__file__).parents[2] / "model_repository"
@@ -81,12 +82,11 @@ class Repository:
         if cnn:
             config = _fused(cnn, bundle) if plans else _native("gpu/cnn", cnn, bundle, DETECT_FILE)
             models.append((config, networks[DETECT_FILE]))
-        detect = {"cnn": cnn, "engine": "yes" if plans else ""}
-        for stage, parameters in ("prepare", {}), ("detect", detect), ("build", steps):
-            models.append((_config(stage, f"{stage}-{version}", bundle=copy, **parameters), None))
-        pipeline = _config("pipeline", pipeline_name(version))
-        for step in pipeline.ensemble_scheduling.step:
-            step.model_name += f"-{version}"
+        detect, engine = f"detect-{version}", "yes" if plans else ""
+        models.append((_config("detect", detect, bundle=copy, cnn=cnn, engine=engine), None))
+        pipeline = _config("pipeline", pipeline_name(version), bundle=copy, detect=detect, **steps)
+        public = _config(ROUTER, ROUTER).input
+        pipeline.input.extend(each for each in public if each.name not in ROUTING_INPUTS)
 
         self._configs[version] = []
         for config, network in [*models, (pipeline, None)]:
@@ -105,7 +105,6 @@ class Repository:
     def _add(self, config: ModelConfig, network: bytes | None = None) -> None:
         """The model is written beside the repository, so that no poll finds half of it."""
         staged = self._folder / config.name
-        # Triton wants a version's folder even of an ensemble, which has no files.
         (staged / "1").mkdir(parents=True)
         (staged / "config.pbtxt").write_text(text_format.MessageToString(config), "utf-8")
         if network is not None:

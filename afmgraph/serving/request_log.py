@@ -27,8 +27,8 @@ class Record(NamedTuple):
     seconds: float
     sample: str | None = None  # a hash of the key
     confidence: float | None = None  # that of the least certain molecule
-    agrees: bool | None = None  # a shadow's structure with the reply's
-    correct: bool | None = None  # the structure with the truth
+    agrees: bool | None = None  # whether a shadow named the reply's molecules
+    correct: float | None = None  # the share of the truth's molecules that were named
 
 
 _COLUMNS = ", ".join(Record._fields)
@@ -49,7 +49,11 @@ class RequestLog:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             path.touch(0o600)
             self._database = sqlite3.connect(path, timeout=1, check_same_thread=False)
-            _check_version(self._database, path)
+            try:
+                _check_own(self._database, path)
+            except (InputError, sqlite3.Error):
+                self._database.close()
+                raise
             # With these two a write does not wait for the disk, and a crash cannot tear the file.
             self._database.executescript(f"""
                 PRAGMA journal_mode = WAL;
@@ -84,6 +88,18 @@ def read_log(folder: Path) -> list[Record]:
             return [Record(*row) for row in rows]
     except sqlite3.Error as error:
         raise InputError(f"{path} cannot be read as a request log: {error}.") from error
+
+
+def _check_own(database: sqlite3.Connection, path: Path) -> None:
+    """Another program's database of this name would lose its rows and its settings."""
+    _check_version(database, path)
+    tables = [name for (name,) in database.execute("SELECT name FROM sqlite_master")]
+    columns = [row[1] for row in database.execute("PRAGMA table_info(requests)")]
+    if tables and columns != ["number", *Record._fields]:
+        raise InputError(
+            f"{path} was not written by afmgraph, so it is not changed. "
+            "Move it away, or give another --state-dir."
+        )
 
 
 def _check_version(database: sqlite3.Connection, path: Path) -> None:

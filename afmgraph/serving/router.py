@@ -13,15 +13,15 @@ from typing import Any
 import numpy as np
 
 from afmgraph.errors import OverloadedError, UnavailableError
-from afmgraph.scan import Scan
 from afmgraph.serving import backend, routing, structure
+from afmgraph.serving.isolation import Isolation
 from afmgraph.serving.job import Job, Result, request_id
 from afmgraph.serving.lanes import Lane
 from afmgraph.serving.metrics import Metrics
-from afmgraph.serving.pipeline import is_large, pipeline_name, pipeline_tensors
 from afmgraph.serving.request_log import RequestLog
-from afmgraph.serving.routing import Variant
+from afmgraph.serving.routing import Variant, pipeline_name
 from afmgraph.serving.table import current_variants
+from afmgraph.serving.tensors import ROUTING_INPUTS, Arrays, is_large, scan_from, text
 
 _LONG_WAIT = 1  # s; after this it pays to ask Triton whether the client still waits
 
@@ -31,6 +31,7 @@ class Router:
         self._table = table
         self._log = RequestLog(state)
         self._metrics = Metrics()
+        self._isolation = Isolation(table.parent)
         # Each thread ties up one of the 32 that Triton has for this model, which also send replies.
         self._ordinary = Lane("ordinary", max_requests, threads=16)
         self._large = Lane("large", min(max_requests, 8), threads=2)
@@ -43,12 +44,13 @@ class Router:
         sender, held = request.get_response_sender(), ExitStack()
         try:
             variants = held.enter_context(current_variants(self._table))
-            scan = _read(request, job, variants)
+            inputs = _read(request, job, variants)
+            job.large = is_large(scan_from(inputs))
             lane = self._health if job.key == routing.HEALTH_KEY else self._ordinary
-            (self._large if is_large(scan) else lane).submit(
-                scan.df.nbytes,
-                partial(_predict, job, scan, sender),
-                partial(self._finish, job, scan, variants, sender, held),
+            (self._large if job.large else lane).submit(
+                inputs["df"].nbytes,
+                partial(self._run, job, inputs, sender),
+                partial(self._finish, job, inputs, variants, sender, held),
             )
         except Exception as error:
             with held:
@@ -58,10 +60,21 @@ class Router:
         self._metrics.close()
         self._log.close()
 
+    def _run(self, job: Job, inputs: Arrays, sender: Any) -> Result | Exception:
+        assert job.variant
+        predict = partial(_predict, job, inputs, sender)
+        # Nothing restarts a variant that only shadows, so no scan may wait for a call to it.
+        if job.key == routing.HEALTH_KEY or job.variant.only_shadows:
+            return predict()
+        if job.alone:
+            return self._isolation.alone(predict)
+        with self._isolation.shared():
+            return predict()
+
     def _finish(
         self,
         job: Job,
-        scan: Scan,
+        inputs: Arrays,
         variants: list[Variant],
         sender: Any,
         held: ExitStack,
@@ -69,12 +82,14 @@ class Router:
     ) -> None:
         with held, backend.logging_errors():
             self._reply(job, sender, outcome)
-            if isinstance(outcome, Exception) or job.key == routing.HEALTH_KEY or is_large(scan):
+            if isinstance(outcome, Exception) or job.key == routing.HEALTH_KEY or job.large:
                 return
             assert job.variant
             for variant in routing.shadows(variants, job.variant):
                 reply = structure.from_result(outcome)
-                self._queue_shadow(replace(job, role="shadow", variant=variant, reply=reply), scan)
+                self._queue_shadow(
+                    replace(job, role="shadow", variant=variant, reply=reply), inputs
+                )
 
     def _reply(self, job: Job, sender: Any, outcome: Result | Exception) -> None:
         if isinstance(outcome, Exception):
@@ -86,15 +101,15 @@ class Router:
         if job.key != routing.HEALTH_KEY:
             self._record(job, outcome)
 
-    def _queue_shadow(self, job: Job, scan: Scan) -> None:
+    def _queue_shadow(self, job: Job, inputs: Arrays) -> None:
         def run() -> None:
             with current_variants(self._table) as variants:
                 if job.variant in variants:  # it may have been withdrawn in the meantime
                     job.restart_clock()
-                    self._record(job, _predict(job, scan))
+                    self._record(job, _predict(job, inputs))
 
         try:
-            self._shadow.submit(scan.df.nbytes, run, lambda _: None)
+            self._shadow.submit(inputs["df"].nbytes, run, lambda _: None)
         except OverloadedError as error:
             self._record(job, error)
 
@@ -108,29 +123,31 @@ class Router:
             self._log.append(record)
 
 
-def _read(request: backend.Request, job: Job, variants: list[Variant]) -> Scan:
-    """Fill in `job`. The variant comes first, so that a refusal is counted for it."""
+def _read(request: backend.Request, job: Job, variants: list[Variant]) -> Arrays:
+    """Fill in `job`, and return the pipeline's inputs.
+
+    The variant comes first, so that a refusal is counted for it.
+    """
     inputs = backend.only_item(request)
     name, job.key, truth = (
-        backend.text(inputs[tensor]) if tensor in inputs else ""
-        for tensor in ("model", "key", "truth")
+        text(inputs.pop(tensor)) if tensor in inputs else "" for tensor in ROUTING_INPUTS
     )
+    job.alone = json.loads(request.parameters() or "{}").get("alone") is True
     if not variants:
         raise UnavailableError("The server is starting or stopping. Try again shortly.")
     job.role = "named" if name else "split"
     job.variant = routing.named(variants, name) if name else routing.split(variants, job.key)
     job.truth = structure.from_smiles(truth) if truth else None
-    amplitude = inputs["amplitude"].item() if "amplitude" in inputs else None
-    return Scan(inputs["df"], inputs["pixel_size"].item(), inputs["heights"], amplitude=amplitude)
+    return inputs
 
 
-def _predict(job: Job, scan: Scan, sender: Any = None) -> Result | Exception:
+def _predict(job: Job, inputs: Arrays, sender: Any = None) -> Result | Exception:
     assert job.variant
     name, version, order, model, *_ = job.variant
     try:
         if sender is not None and job.seconds > _LONG_WAIT and sender.is_cancelled():
             return UnavailableError("The client gave up while the request was waiting.")
-        inputs = backend.batch_of_one(pipeline_tensors(scan, order))
+        inputs = backend.batch_of_one(inputs | {"order": np.array([order], object)})
         graph = backend.call(pipeline_name(version), inputs, ["graph"])["graph"]
         served = {"variant": name, "version": version, "request_id": job.request_id}
         return json.loads(graph.item()) | {"model": model, "served": served}

@@ -26,6 +26,11 @@ class Variant(NamedTuple):
         return self.shadow > 0 and not self.weight
 
 
+def pipeline_name(version: str) -> str:
+    """The model that predicts with this version of a bundle."""
+    return f"pipeline-{version}"
+
+
 def named(variants: Sequence[Variant], name: str) -> Variant:
     for variant in variants:
         if variant.name == name:

@@ -9,16 +9,15 @@ from typing import NamedTuple
 
 from afmgraph.errors import AfmgraphError, OverloadedError, ServerError, UnavailableError
 from afmgraph.serving import health, keeper
-from afmgraph.serving.connection import PROPERTIES, ROUTER, Connection
 from afmgraph.serving.engines import Engines
 from afmgraph.serving.installation import triton_command
 from afmgraph.serving.listening import Listening
-from afmgraph.serving.pipeline import pipeline_name
 from afmgraph.serving.process import TritonProcess
 from afmgraph.serving.repository import Repository
 from afmgraph.serving.routing import Variant
 from afmgraph.serving.routing_file import Routing
 from afmgraph.serving.table import TABLE_FILE, Table
+from afmgraph_client.connection import PROPERTIES, ROUTER, Connection
 
 LOAD_TIMEOUT = 120  # s
 CHECK_TIMEOUT = 60  # s
@@ -131,12 +130,11 @@ class Server:
     def _wait_until_loaded(self, versions: list[str]) -> None:
         """A failure waits for the other models: one removed as it starts hangs Triton's poll."""
         models = [name for version in versions for name in self._repository.models(version)]
-        ensembles = set(map(pipeline_name, versions))  # they only follow their members
 
         def loaded() -> bool:
             waiting = [name for name in models if not self._connection.model_ready(name)]
             failures = {name: self.process.load_failure(name) for name in waiting}
-            if any(failures.values()) and all(failures[name] for name in set(waiting) - ensembles):
+            if waiting and all(failures.values()):
                 raise ServerError(f"Triton {next(filter(None, failures.values()))}")
             return not waiting
 

@@ -12,18 +12,13 @@ from tritonclient.grpc import InferResult
 from afmgraph.errors import DeadlineError, InputError, ServerError, TlsError, UnreachableError
 from afmgraph.formats.files import PathLike
 from afmgraph.graph import MoleculeGraph
+from afmgraph.knowledge import Knowledge
 from afmgraph.scan import Scan
-from afmgraph.serving.connection import (
-    PROPERTIES,
-    ROUTER,
-    Connection,
-    property_tensors,
-    reply_graph,
-    request_tensors,
-)
+from afmgraph_client.connection import PROPERTIES, ROUTER, Connection, reply_graph
 from afmgraph_client.request import Request, Window, as_request
 from afmgraph_client.retries import Attempts
 from afmgraph_client.servers import Server, parse_addresses
+from afmgraph_client.tensors import property_tensors, request_tensors
 
 if TYPE_CHECKING:
     from afmgraph.properties.result import Properties
@@ -43,6 +38,7 @@ class AsyncClient:
         model: str | None = None,
         timeout: float = 120,
         *,
+        fast: bool = False,
         tls: PathLike | None = None,
         retries: int | None = None,
         in_flight: int = 8,
@@ -54,6 +50,7 @@ class AsyncClient:
         if in_flight < 1:
             raise InputError(f"in_flight is {in_flight}. Give 1 or more.")
         self._model = model
+        self._fast = fast
         self._timeout = timeout
         self._retries = retries
         self._in_flight = in_flight
@@ -74,20 +71,35 @@ class AsyncClient:
             server.connection.close()
 
     async def predict(
-        self, scan: Scan, *, key: str | None = None, truth: str | None = None
+        self,
+        scan: Scan,
+        *,
+        elements: str | Iterable[str] | None = None,
+        formula: str | None = None,
+        candidates: str | Iterable[str] | None = None,
+        key: str | None = None,
+        truth: str | None = None,
     ) -> MoleculeGraph:
-        """The graph of one scan. `key` and `truth` are those of a `Request`."""
-        return await self.send(Request(scan, key, truth))
+        """The graph of one scan, as from `Model.predict`. `key` and `truth` are a `Request`'s."""
+        knowledge = Knowledge.of(elements, formula, candidates)
+        return await self.send(Request(scan, key, truth), knowledge)
 
-    async def predict_many(self, scans: Items) -> list[MoleculeGraph]:
+    async def predict_many(
+        self,
+        scans: Items,
+        *,
+        elements: str | Iterable[str] | None = None,
+        formula: str | None = None,
+        candidates: str | Iterable[str] | None = None,
+    ) -> list[MoleculeGraph]:
         """The graphs in the order of `scans`, which is read only as replies make room."""
-        graphs = []
+        knowledge, graphs = Knowledge.of(elements, formula, candidates), []
         window: Window[asyncio.Task[MoleculeGraph]] = Window(self._in_flight)
         try:
             async for request in _requests(scans):
                 while not window.has_room(request):
                     graphs.append(await window.pop())
-                window.add(request, asyncio.create_task(self.send(request)))
+                window.add(request, asyncio.create_task(self.send(request, knowledge)))
             while window:
                 graphs.append(await window.pop())
         finally:
@@ -95,9 +107,16 @@ class AsyncClient:
                 window.pop().cancel()
         return graphs
 
-    async def send(self, request: Request) -> MoleculeGraph:
+    async def send(self, request: Request, knowledge: Knowledge | None = None) -> MoleculeGraph:
         """The graph for one request, from the first server that gives it."""
-        tensors = request_tensors(request.scan, self._model, request.key, request.truth)
+        tensors = request_tensors(
+            request.scan,
+            self._model,
+            request.key,
+            request.truth,
+            knowledge=knowledge,
+            fast=self._fast,
+        )
         return request.complete(reply_graph(await self._ask(ROUTER, tensors)))
 
     async def properties(
@@ -123,7 +142,9 @@ class AsyncClient:
                     raise ServerError(CLOSED)
                 time_left = attempts.time_left()
                 try:
-                    reply = await server.ask(model, tensors, request_id, time_left)
+                    reply = await server.ask(
+                        model, tensors, request_id, time_left, attempts.is_suspect
+                    )
                 except ServerError as error:
                     self._known |= not isinstance(
                         error, UnreachableError | TlsError | DeadlineError

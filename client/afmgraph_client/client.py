@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Self
 from afmgraph.errors import ServerError
 from afmgraph.formats.files import PathLike
 from afmgraph.graph import MoleculeGraph
+from afmgraph.knowledge import Knowledge
 from afmgraph.scan import Scan
 from afmgraph_client.async_client import CLOSED, AsyncClient
 from afmgraph_client.request import Reply, Request, Window, as_request
@@ -23,6 +24,7 @@ class Client:
 
     `address` is HOST:PORT, or several in a list or with commas. `model` names a variant; without
     it the server chooses. `timeout` is the deadline of each scan in seconds, retries included.
+    `fast` asks for one view at the stated size, as `load_model(thorough=False)` does.
     `tls` is this client's folder from `afmgraph certificates`. `retries` limits how often a scan
     is sent again to each server, and `in_flight` how many scans one `predict_many` has under way.
 
@@ -35,12 +37,13 @@ class Client:
         model: str | None = None,
         timeout: float = 120,
         *,
+        fast: bool = False,
         tls: PathLike | None = None,
         retries: int | None = None,
         in_flight: int = 8,
     ) -> None:
         self._core = AsyncClient(
-            address, model, timeout, tls=tls, retries=retries, in_flight=in_flight
+            address, model, timeout, fast=fast, tls=tls, retries=retries, in_flight=in_flight
         )
         self._in_flight = in_flight
         # A loop of its own, since the caller's thread may be running one, as in a notebook.
@@ -64,20 +67,35 @@ class Client:
         self._thread.join()
 
     def predict(
-        self, scan: Scan, *, key: str | None = None, truth: str | None = None
+        self,
+        scan: Scan,
+        *,
+        elements: str | Iterable[str] | None = None,
+        formula: str | None = None,
+        candidates: str | Iterable[str] | None = None,
+        key: str | None = None,
+        truth: str | None = None,
     ) -> MoleculeGraph:
-        """The graph of one scan. `key` and `truth` are those of a `Request`."""
-        return _wait_for(self.submit(Request(scan, key, truth)))
+        """The graph of one scan, as from `Model.predict`. `key` and `truth` are a `Request`'s."""
+        knowledge = Knowledge.of(elements, formula, candidates)
+        return _wait_for(self._send(Request(scan, key, truth), knowledge))
 
-    def predict_many(self, scans: Iterable[Scan | Request]) -> list[MoleculeGraph]:
+    def predict_many(
+        self,
+        scans: Iterable[Scan | Request],
+        *,
+        elements: str | Iterable[str] | None = None,
+        formula: str | None = None,
+        candidates: str | Iterable[str] | None = None,
+    ) -> list[MoleculeGraph]:
         """The graphs in the order of `scans`, which is read only as replies make room."""
-        graphs = []
+        knowledge, graphs = Knowledge.of(elements, formula, candidates), []
         window: Window[Future[MoleculeGraph]] = Window(self._in_flight)
         try:
             for request in map(as_request, scans):
                 while not window.has_room(request):
                     graphs.append(window.pop().result())
-                window.add(request, self.submit(request))
+                window.add(request, self._send(request, knowledge))
             while window:
                 graphs.append(window.pop().result())
         finally:
@@ -85,9 +103,16 @@ class Client:
                 window.pop().cancel()
         return graphs
 
-    def submit(self, scan: Scan | Request) -> Future[MoleculeGraph]:
+    def submit(
+        self,
+        scan: Scan | Request,
+        *,
+        elements: str | Iterable[str] | None = None,
+        formula: str | None = None,
+        candidates: str | Iterable[str] | None = None,
+    ) -> Future[MoleculeGraph]:
         """Start a prediction, and return at once."""
-        return self._start(lambda core: core.send(as_request(scan)))
+        return self._send(as_request(scan), Knowledge.of(elements, formula, candidates))
 
     def properties(
         self, source: PathLike | MoleculeGraph, model: str | None = None, *, as_given: bool = False
@@ -96,6 +121,9 @@ class Client:
         return _wait_for(
             self._start(lambda core: core.properties(source, model, as_given=as_given))
         )
+
+    def _send(self, request: Request, knowledge: Knowledge) -> Future[MoleculeGraph]:
+        return self._start(lambda core: core.send(request, knowledge))
 
     def _start(self, call: Callable[[AsyncClient], Awaitable[Reply]]) -> Future[Reply]:
         async def run() -> Reply:

@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import re
 import time
 
 from afmgraph.errors import DeadlineError, ServerError, UnavailableError, UnreachableError
@@ -9,6 +10,8 @@ from afmgraph.errors import DeadlineError, ServerError, UnavailableError, Unreac
 FIRST_PAUSE = 0.1  # s
 MAX_PAUSE = 2.0  # s
 FEW = 3  # retries where waiting is unlikely to help
+
+_REFUSED = re.compile("starting or stopping|unknown model")
 
 
 class Attempts:
@@ -22,6 +25,8 @@ class Attempts:
         self._faults = 0  # rounds in which no server gave a reason to wait
         self._pause = FIRST_PAUSE
         self._errors: dict[str, ServerError] = {}  # the latest of each address
+        # Whether a server went down while it held the scan, which may have been the cause.
+        self.is_suspect = False
 
     def time_left(self) -> float:
         """In s. Raises `DeadlineError` when there is none."""
@@ -34,6 +39,7 @@ class Attempts:
         if isinstance(error, DeadlineError):
             raise self._too_late(f" from {address}") from None
         self._errors[address] = error
+        self.is_suspect |= type(error) is UnavailableError and not _REFUSED.search(str(error))
 
     async def end_round(self, known: bool) -> None:
         """Pause before the next round, or raise. `known`: a server has been found before.

@@ -9,7 +9,7 @@ import numpy as np
 from tritonclient.grpc import InferResult
 
 from afmgraph.errors import InputError, ServerError
-from afmgraph.serving.connection import Connection
+from afmgraph_client.connection import Connection
 
 REST = 5.0  # s for which a server that failed is asked last
 
@@ -41,12 +41,17 @@ class Server:
         return time.monotonic() < self._rests_until, self._in_flight, self._last_used
 
     async def ask(
-        self, model: str, tensors: Mapping[str, np.ndarray], request_id: str, timeout: float
+        self,
+        model: str,
+        tensors: Mapping[str, np.ndarray],
+        request_id: str,
+        timeout: float,
+        alone: bool,
     ) -> InferResult:
         self._in_flight += 1
         self._last_used = time.monotonic()
         try:
-            call = self.connection.submit(model, tensors, request_id, timeout)
+            call = self.connection.submit(model, tensors, request_id, timeout, alone)
             return await asyncio.wrap_future(call)
         except ServerError:
             self._rests_until = time.monotonic() + REST

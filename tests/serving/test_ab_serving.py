@@ -15,10 +15,11 @@ import afmgraph
 from afmgraph.cli import app
 from afmgraph.errors import InputError
 from afmgraph.reconstruct.detect import Detection
-from afmgraph.serving.connection import ROUTER, Connection, reply_graph, request_tensors
 from afmgraph.serving.request_log import read_log
 from afmgraph.serving.routing import HEALTH_KEY
 from afmgraph_client import Client
+from afmgraph_client.connection import ROUTER, Connection, reply_graph
+from afmgraph_client.tensors import request_tensors
 from afmgraph_export import export_bundle
 from afmgraph_training.checkpoint import Checkpoint
 from afmgraph_training.networks.paper import PaperNetworks

@@ -5,9 +5,8 @@ import signal
 
 import pytest
 
-from afmgraph.serving import connection
 from afmgraph.serving.health import probe_scan
-from afmgraph_client import Client
+from afmgraph_client import Client, connection
 from serving.launching import Launch
 
 

@@ -90,7 +90,7 @@ def test_a_busy_server_is_not_a_sick_one(server, monkeypatch):
     def refuse(*_):
         raise OverloadedError("It is overloaded.")
 
-    monkeypatch.setattr("afmgraph.serving.connection.Connection.submit", refuse)
+    monkeypatch.setattr("afmgraph_client.connection.Connection.submit", refuse)
     status, findings = doctor("--server", server.address)
     assert status == 0
     assert "add a server" in findings[server.address]

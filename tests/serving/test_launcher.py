@@ -18,10 +18,10 @@ from afmgraph.cli import app
 from afmgraph.errors import ServerError
 from afmgraph.reconstruct.bundle import read_bundle
 from afmgraph.serving import listening
-from afmgraph.serving.connection import Connection
 from afmgraph.serving.health import check_round_trip
 from afmgraph.serving.routing_file import version_of
 from afmgraph_client import Client
+from afmgraph_client.connection import Connection
 from serving.launching import Launch, free_port, reserved_ports
 from serving.toys import SPOT_BUNDLE, without_served
 

@@ -12,11 +12,12 @@ from tritonclient.grpc import InferenceServerClient
 
 import afmgraph
 from afmgraph.errors import OverloadedError, UnavailableError
-from afmgraph.serving.connection import ROUTER, Connection, reply_graph, request_tensors
 from afmgraph.serving.repository import TEMPLATES
 from afmgraph.serving.request_log import read_log
 from afmgraph.serving.routing import HEALTH_KEY
 from afmgraph_client import Client
+from afmgraph_client.connection import ROUTER, Connection, reply_graph
+from afmgraph_client.tensors import request_tensors
 from serving.launching import Launch, eventually
 from serving.toys import spots, toy_bundle, without_served
 

@@ -16,10 +16,11 @@ from afmgraph.cli import app
 from afmgraph.errors import InputError, OverloadedError, ServerError
 from afmgraph.properties.manifest import SHIPPED_MODELS
 from afmgraph.properties.source import graph_of
-from afmgraph.serving.connection import PROPERTIES, Connection, property_tensors
 from afmgraph.serving.request_log import read_log
-from afmgraph.serving.statuses import explain
 from afmgraph_client import AsyncClient
+from afmgraph_client.connection import PROPERTIES, Connection
+from afmgraph_client.statuses import explain
+from afmgraph_client.tensors import property_tensors
 from properties.specimens import PHENOL, embedded, scanned, written
 
 

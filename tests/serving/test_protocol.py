@@ -11,8 +11,9 @@ from tritonclient import grpc as triton
 
 from afmgraph.cli.demo import DEMO_SCAN
 from afmgraph.errors import InputError, ServerError
-from afmgraph.serving.connection import ROUTER, Connection, reply_graph, request_tensors
 from afmgraph.serving.routing_file import single_bundle
+from afmgraph_client.connection import ROUTER, Connection, reply_graph
+from afmgraph_client.tensors import request_tensors
 from serving.toys import without_served
 
 (VERSION,) = single_bundle(None).bundles

@@ -12,11 +12,12 @@ from typer.testing import CliRunner
 from afmgraph import predict_properties
 from afmgraph.cli import app
 from afmgraph.errors import InputError, TlsError, UnreachableError
-from afmgraph.serving.authority import Authority, host_names, read_certificate, read_key
+from afmgraph.serving.authority import Authority, host_names
 from afmgraph.serving.certificates import make_certificates
-from afmgraph.serving.connection import Connection
 from afmgraph.serving.health import check_round_trip, probe_scan
 from afmgraph_client import Client
+from afmgraph_client.connection import Connection
+from afmgraph_client.credentials import read_certificate, read_key
 from properties.specimens import PHENOL, scanned
 from serving.launching import Launch
 

@@ -39,6 +39,13 @@ class Arrivals:
     def refused(self) -> dict[Path, str]:
         return {path: file.problem for path, file in self._files.items() if file.problem}
 
+    @property
+    def newest_if_refused(self) -> Path | None:
+        """The last changed of the files that were used or refused, if it was refused."""
+        read = {path: file for path, file in self._files.items() if file.source or file.problem}
+        newest = max(read, key=lambda path: (read[path].since, read[path].state[1]), default=None)
+        return newest if newest and read[newest].problem else None
+
     def look(self, now: float) -> None:
         """Raises `OSError`, and forgets nothing, if the folder cannot be listed."""
         states = dict(self._states())

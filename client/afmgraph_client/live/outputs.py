@@ -33,9 +33,8 @@ class Outputs:
     """NAME.json, NAME.html and NAME.svg for each series, where NAME is its first file's."""
 
     def __init__(self, folder: Path, settings: dict[str, Any]) -> None:
-        check_replaceable(folder / "index.html")
         self.folder = folder
-        self._settings = settings
+        self._settings = json.loads(json.dumps(settings))  # as they are read back
 
     def find(self, inputs: Inputs) -> Result | None:
         """The result that was written for these very files and settings, if there is one."""

@@ -2,23 +2,38 @@
 
 import math
 import time
+from base64 import b64encode
 from dataclasses import dataclass
+from hashlib import sha256
 from html import escape
 from importlib import resources
 from pathlib import Path
 from string import Template
+from typing import NamedTuple
 from urllib.parse import quote
 
 from afmgraph.atomic import atomic_path
-from afmgraph.formats.files import listed
 from afmgraph.formats.instruments.survey import Survey
+from afmgraph.formats.ownership import check_replaceable
+from afmgraph.graph import Molecule
 from afmgraph.report.formula import subscripted
 from afmgraph.report.sections import warning_list
-from afmgraph_client.live.advice import Action
+from afmgraph_client.live.advice import Action, main_molecule
 from afmgraph_client.live.outputs import Inputs, Result
 
 PAGE = "index.html"
 _HEADINGS = {Action.closer: "Go closer", Action.enough: "Enough", Action.tip_changed: "Tip changed"}
+_LISTED = 3  # molecules in a row of the table
+_PATIENCE = 300  # s
+# A watcher that is killed cannot take its advice down, so the page does that when it gets old.
+_SCRIPT = """
+const notice = document.querySelector(".closer");
+if (notice && Date.now() > notice.dataset.expiry) {
+  notice.className = "notice problem";
+  document.title = notice.children[0].textContent = "Out of date";
+  notice.children[1].textContent = "The watcher has not looked for minutes. It may have stopped.";
+}
+"""
 
 
 @dataclass
@@ -36,46 +51,71 @@ class Status:
         return self.due == math.inf
 
 
+class Lapse(NamedTuple):
+    """Why the latest advice may not be about the microscope's latest frame."""
+
+    heading: str
+    reason: str
+
+
 class Page:
     """Written only when it has changed, which its time does every minute."""
 
     def __init__(self, out_dir: Path, folder: Path) -> None:
         self._path, self._folder = out_dir / PAGE, folder.absolute()
+        check_replaceable(self._path)
         self._template = Template(resources.files(__package__).joinpath(PAGE).read_text("utf-8"))
         self._text = ""
 
     def show(
-        self, statuses: dict[str, Status], refused: dict[Path, str], trouble: str | None
+        self, statuses: dict[str, Status], refused: dict[Path, str], lapse: Lapse | None
     ) -> None:
-        heading, latest = "Waiting for a scan", ""
+        kind, heading, reason, latest = "", "Waiting for a scan", "Finished files appear here.", ""
         if statuses:
-            heading, latest = _latest(*next(iter(statuses.items())))
+            name, status = next(iter(statuses.items()))
+            (kind, heading, reason), latest = _standing(status), _latest(name, status)
+        if lapse:
+            kind, heading, reason = "problem", *lapse
         reasons = "".join(f"<li>{escape(line)}</li>" for line in Survey([], refused).reasons())
+        minute = int(time.time()) // 60 * 60
         text = self._template.substitute(
             title=heading,
+            kind=kind,
+            reason=escape(reason),
             folder=escape(str(self._folder)),
-            time=time.strftime("%Y-%m-%d %H:%M"),
-            trouble=_notice("problem", "No access", trouble) if trouble else "",
-            latest=latest or _notice("", heading, "Finished files appear here."),
+            time=time.strftime("%Y-%m-%d %H:%M", time.localtime(minute)),
+            expiry=1000 * (minute + _PATIENCE),
+            script=_SCRIPT,
+            script_hash=b64encode(sha256(_SCRIPT.encode()).digest()).decode(),
+            latest=latest,
             rows="".join(_row(name, status) for name, status in statuses.items()),
             refused=f"<h2>Files left out</h2><ul>{reasons}</ul>" if reasons else "",
         )
         if text != self._text:
+            check_replaceable(self._path)
             with atomic_path(self._path) as temporary:
                 temporary.write_text(text, encoding="utf-8", errors="replace")
             self._text = text
 
 
-def _latest(name: str, status: Status) -> tuple[str, str]:
-    """The heading, and the whole section."""
-    kind, heading, reason = _standing(status)
-    section = _notice(kind, heading, reason)
-    if status.result:
-        # The query makes a browser load the figure again.
-        version = f"{len(status.inputs)}{list(status.inputs.values())[-1][:8]}{status.done:d}"
-        figure = f'<img src="{_link(name)}.svg?{version}" alt="The images and the graph">'
-        section += f'{warning_list(status.result.graph)}<a href="{_link(name)}.html">{figure}</a>'
-    return heading, section
+def _latest(name: str, status: Status) -> str:
+    """The molecule, the warnings and the figure of the latest series."""
+    if not status.result:
+        return ""
+    graph = status.result.graph
+    molecule = main_molecule(graph)
+    named = f'<p class="molecule">{_molecule(molecule)}</p>' if molecule else ""
+    # The query makes a browser load the figure again.
+    version = f"{len(status.inputs)}{list(status.inputs.values())[-1][:8]}{status.done:d}"
+    figure = f'<img src="{_link(name)}.svg?{version}" alt="The images and the graph">'
+    return f'{named}{warning_list(graph)}<a href="{_link(name)}.html">{figure}</a>'
+
+
+def _molecule(molecule: Molecule) -> str:
+    formula = escape(subscripted(molecule.formula))
+    if not molecule.smiles:
+        return f"{formula}, a fragment"
+    return f"{formula} <code>{escape(molecule.smiles)}</code>, confidence {molecule.confidence:.2f}"
 
 
 def _standing(status: Status) -> tuple[str, str, str]:
@@ -88,16 +128,16 @@ def _standing(status: Status) -> tuple[str, str, str]:
     return "", "Waiting", "The latest frame has not been predicted yet."
 
 
-def _notice(kind: str, heading: str, text: str) -> str:
-    return f'<div class="notice {kind}"><h1>{heading}</h1><p>{escape(text)}</p></div>'
-
-
 def _row(name: str, status: Status) -> str:
-    _, heading, reason = _standing(status)
+    kind, heading, reason = _standing(status)
+    # Only the notice at the top, which lapses, may tell anyone to move the tip.
+    heading = "Not settled" if kind == Action.closer else heading
     first, heights, molecules = escape(name), "", ""
     if result := status.result:
         first, heights = f'<a href="{_link(name)}.html">{first}</a>', str(result.heights)
-        molecules = listed(subscripted(molecule.formula) for molecule in result.graph.molecules)
+        found = result.graph.molecules
+        more = [f"and {len(found) - _LISTED} more"] * (len(found) > _LISTED)
+        molecules = "<br>".join([*map(_molecule, found[:_LISTED]), *more])
     last = escape(list(status.inputs)[-1])
     cells = (first, last, heights, molecules, f"<b>{heading}.</b> {escape(reason)}")
     return f"<tr>{''.join(f'<td>{cell}</td>' for cell in cells)}</tr>\n"

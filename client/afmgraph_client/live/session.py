@@ -10,15 +10,15 @@ import numpy as np
 from afmgraph.errors import InputError
 from afmgraph.formats.files import listed
 from afmgraph.formats.instruments.frame import Frame
-from afmgraph.formats.instruments.stack import stack_frames
 from afmgraph.graph import MoleculeGraph
+from afmgraph.knowledge import Knowledge
 from afmgraph.scan import Placement, Scan
 from afmgraph_client.live.advice import Action, Advice, advise
-from afmgraph_client.live.frames import check_fit, frames_of
+from afmgraph_client.live.frames import check_fit, frames_of, scan_of
 from afmgraph_client.live.predictor import Predictor, Remembering
 from afmgraph_client.live.tip import Runs
 
-# Over a smaller step any graph seems to have settled, so such steps are counted together.
+# Over a smaller step any confidence seems to have stopped rising, so such steps are counted together.
 _LEAST_STEP = 0.075  # Å
 
 
@@ -44,9 +44,19 @@ class Session:
     """The frames of one series, in the order in which they were recorded.
 
     An update depends only on the frames, so a prediction that failed leaves no trace in it.
+    `elements`, `formula` and `candidates` are those of `Model.predict`.
     """
 
-    def __init__(self, predictor: Predictor, frames: Iterable[Frame] = ()) -> None:
+    def __init__(
+        self,
+        predictor: Predictor,
+        frames: Iterable[Frame] = (),
+        *,
+        elements: str | Iterable[str] | None = None,
+        formula: str | None = None,
+        candidates: str | Iterable[str] | None = None,
+    ) -> None:
+        self._told = Knowledge.of(elements, formula, candidates).keywords()
         self._predictor = Remembering(predictor)
         self._frames = list(frames)
         self._tip = Runs()
@@ -80,7 +90,7 @@ class Session:
         # Images from different tips cannot be stacked. The run that shows the most is used.
         runs = (run for run in reversed(self._tip.runs) if run)
         run = max(runs, key=lambda run: self._graph(run).seen().confidences.sum())
-        graph, scan = self._graph(run), stack_frames(run)
+        graph, scan = self._graph(run), scan_of(run)
         if run is self._tip.runs[-1]:
             advice = advise(graph, scan, self._farther_graphs(run))
         else:
@@ -92,7 +102,7 @@ class Session:
         return Update(graph, advice, scan).with_warnings(self._left_out(run))
 
     def _graph(self, frames: list[Frame]) -> MoleculeGraph:
-        return self._predictor.predict(stack_frames(frames))
+        return self._predictor.predict(scan_of(frames), **self._told)
 
     def _farther_graphs(self, frames: list[Frame]) -> Iterator[MoleculeGraph]:
         """Without the closest step, then without the two closest, in any order of recording."""

@@ -2,16 +2,17 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict
 from pathlib import Path
 
 from afmgraph.errors import InputError, ServerError, UnavailableError
 from afmgraph.formats.files import make_folder
 from afmgraph.formats.instruments.survey import Survey
+from afmgraph.knowledge import Knowledge
 from afmgraph_client.live.arrivals import Arrivals
 from afmgraph_client.live.outputs import Outputs, inputs_of
-from afmgraph_client.live.page import Page, Status
+from afmgraph_client.live.page import Lapse, Page, Status
 from afmgraph_client.live.predictor import Predictor, Remembering
 from afmgraph_client.live.session import Session, Update
 from afmgraph_client.live.sources import Reader, Source, grouped
@@ -22,7 +23,10 @@ _log = logging.getLogger("afmgraph.watch")
 
 
 class Watcher:
-    """Only reads `folder`. `model` names the predictor, so that another one redoes the results."""
+    """Only reads `folder`. `elements`, `formula` and `candidates` are those of `Model.predict`.
+
+    `model` and `fast` describe the predictor, so that another one redoes the results.
+    """
 
     def __init__(
         self,
@@ -31,7 +35,11 @@ class Watcher:
         predictor: Predictor,
         reader: Reader,
         *,
+        elements: str | Iterable[str] | None = None,
+        formula: str | None = None,
+        candidates: str | Iterable[str] | None = None,
         model: str | None = None,
+        fast: bool = False,
         settle: float = 3.0,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
@@ -39,10 +47,13 @@ class Watcher:
             raise InputError(f"{folder}: There is no such folder. Check the path.")
         if out_dir.exists() and out_dir.samefile(folder):
             raise InputError(f"{out_dir}: This is the watched folder. Give results another one.")
+        self._told = Knowledge.of(elements, formula, candidates).keywords()
         make_folder(out_dir)
         self._predictor, self._reader, self._clock = Remembering(predictor), reader, clock
         self._arrivals = Arrivals(folder, reader, settle)
-        self._outputs = Outputs(out_dir, {"model": model, **asdict(reader)})
+        self._outputs = Outputs(
+            out_dir, {"model": model, "fast": fast, **self._told, **asdict(reader)}
+        )
         self._page = Page(out_dir, folder)
         self._sources: list[Source] = []
         self._series: list[list[Source]] = []
@@ -72,6 +83,10 @@ class Watcher:
                 break  # every other series would wait for the same server
         self._show(trouble)
 
+    def close(self) -> None:
+        """Take the advice off the page, since nothing keeps it current any more."""
+        self._show(None, stopped=True)
+
     def _regroup(self) -> None:
         if (sources := self._arrivals.finished) == self._sources:
             return
@@ -89,7 +104,8 @@ class Watcher:
         try:
             if (result := self._outputs.find(status.inputs)) is None:
                 frames, warnings = self._reader.frames(series, self._arrivals.unread)
-                update = Session(self._predictor, frames).update().with_warnings(warnings)
+                update = Session(self._predictor, frames, **self._told).update()
+                update = update.with_warnings(warnings)
                 result = self._outputs.write(status.inputs, update)
         # Whatever is wrong with one series, the night's others must still be done.
         except Exception as error:
@@ -103,12 +119,21 @@ class Watcher:
         status.result, status.error, status.due = result, None, float("inf")
         return update
 
-    def _show(self, trouble: str | None) -> None:
+    def _show(self, trouble: str | None, stopped: bool = False) -> None:
         self._warn_once("folder", trouble)
+        lapse = None
+        if stopped:
+            lapse = Lapse("Stopped", "The watcher has ended, and new frames are not looked at.")
+        elif trouble:
+            lapse = Lapse("No access", trouble)
+        elif path := self._arrivals.newest_if_refused:
+            lapse = Lapse("Newest file left out", f"{path.name}: {self._arrivals.refused[path]}")
         try:
-            self._page.show(self.statuses, self._arrivals.refused, trouble)
+            self._page.show(self.statuses, self._arrivals.refused, lapse)
         except OSError as error:  # on Windows, while a browser is reading it
             self._warn_once("page", f"The page cannot be written: {error.strerror}")
+        except InputError as error:  # the user has put a file of their own in its place
+            self._warn_once("page", str(error))
 
     def _warn_once(self, subject: str, message: str | None) -> None:
         if message is None:

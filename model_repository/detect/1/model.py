@@ -1,14 +1,15 @@
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
-from afmgraph.prepare import Prepared
 from afmgraph.reconstruct.bundle import read_bundle
 from afmgraph.reconstruct.detect import detect_with, points_on_cpu
 from afmgraph.reconstruct.engines import points_from_engine
 from afmgraph.reconstruct.sessions import Detector
 from afmgraph.serving import backend
 from afmgraph.serving.backend import Arrays, Request, Response
+from afmgraph.serving.tensors import detection_tensors, frames_from
 
 
 class TritonPythonModel:
@@ -28,11 +29,9 @@ class TritonPythonModel:
         return self.stage.answer(requests)
 
     def detect(self, jobs: list[Arrays]) -> list[Arrays]:
-        scans = [Prepared(job["images"], tuple(job["frame"]), ()) for job in jobs]
-        return [
-            {"points": found.points, "features": found.features, "at_edge": found.at_edge}
-            for found in detect_with(scans, self.find_points, self.manifest)
-        ]
+        asked = [frames_from(job, self.manifest) for job in jobs]
+        found = iter(detect_with(list(chain(*asked)), self.find_points, self.manifest))
+        return [detection_tensors([next(found) for _ in frames]) for frames in asked]
 
 
 def run_engine(model: str, inputs: Arrays) -> Arrays:

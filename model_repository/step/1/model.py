@@ -2,11 +2,13 @@ from afmgraph.reconstruct.bundle import read_bundle
 from afmgraph.reconstruct.sessions import StepNetwork
 from afmgraph.serving import backend
 from afmgraph.serving.backend import Request, Response
+from afmgraph.serving.tensors import check_step
 
 
 class TritonPythonModel:
     def initialize(self, args: dict[str, str]) -> None:
         bundle = read_bundle(backend.parameter(args, "bundle"))
+        self.manifest = bundle.manifest
         self.network = StepNetwork(bundle, backend.parameter(args, "order"))
 
     def execute(self, requests: list[Request]) -> list[Response]:
@@ -14,7 +16,9 @@ class TritonPythonModel:
 
     def step(self, request: Request) -> Response:
         try:
-            elements, bonds = self.network(backend.arrays(request.inputs()))
+            inputs = backend.arrays(request.inputs())
+            check_step(inputs, self.manifest)
+            elements, bonds = self.network(inputs)
         except Exception as error:
             return backend.failure(error)
         return backend.response({"element_logits": elements, "bond_logits": bonds})

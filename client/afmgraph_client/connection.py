@@ -14,9 +14,8 @@ from tritonclient.utils import serialize_byte_tensor
 
 from afmgraph.formats.files import PathLike
 from afmgraph.graph import MoleculeGraph
-from afmgraph.scan import Scan
-from afmgraph.serving.credentials import client_credentials
-from afmgraph.serving.statuses import explain
+from afmgraph_client.credentials import client_credentials
+from afmgraph_client.statuses import explain
 
 # The server's public models
 ROUTER = "afmgraph"
@@ -90,10 +89,17 @@ class Connection:
         tensors: Mapping[str, np.ndarray],
         request_id: str = "",
         timeout: float | None = None,
+        alone: bool = False,
     ) -> Future[triton.InferResult]:
-        """Start a call with a batch of one. The future raises `InputError` or `ServerError`."""
+        """Start a call with a batch of one. The future raises `InputError` or `ServerError`.
+
+        `alone` asks the server to run nothing else meanwhile.
+        """
         timeout = self.timeout if timeout is None else timeout
-        call = self._stub.ModelInfer.future(_request(model, tensors, request_id), timeout)
+        request = _request(model, tensors, request_id)
+        if alone:
+            request.parameters["alone"].bool_param = True
+        call = self._stub.ModelInfer.future(request, timeout)
         reply: Future[triton.InferResult] = Future()
 
         def finish(call: grpc.Future) -> None:
@@ -118,37 +124,6 @@ def _request(
         content = serialize_byte_tensor(array).item() if datatype == "BYTES" else array.tobytes()
         request.raw_input_contents.append(content)
     return request
-
-
-def request_tensors(
-    scan: Scan, model: str | None = None, key: str | None = None, truth: str | None = None
-) -> dict[str, np.ndarray]:
-    """The router's inputs, without their batch axis."""
-    tensors: dict[str, np.ndarray] = {
-        "df": np.asarray(scan.df, np.float32),
-        "pixel_size": np.array([scan.pixel_size], np.float64),
-        "heights": np.asarray(scan.heights, np.float64),
-    }
-    if scan.amplitude is not None:
-        tensors["amplitude"] = np.array([scan.amplitude], np.float64)
-    return tensors | _text_tensors(model=model, key=key, truth=truth)
-
-
-def property_tensors(
-    graph: MoleculeGraph, model: str | None = None, as_given: bool = False
-) -> dict[str, np.ndarray]:
-    """The inputs of the model `properties`, without their batch axis."""
-    texts = _text_tensors(graph=json.dumps(graph.to_dict()), model=model)
-    return texts | {"as_given": np.array([as_given], bool)}
-
-
-def _text_tensors(**texts: str | None) -> dict[str, np.ndarray]:
-    # A text may be a file's name, which need not be valid Unicode.
-    return {
-        name: np.array([text.encode(errors="backslashreplace")], object)
-        for name, text in texts.items()
-        if text is not None
-    }
 
 
 def reply_graph(reply: triton.InferResult) -> MoleculeGraph:

@@ -5,9 +5,15 @@ from pathlib import Path
 
 import grpc
 from cryptography import x509
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import ec
 
 from afmgraph.errors import InputError, TlsError
-from afmgraph.serving.authority import PEM, key_text, read_certificate, read_key
+from afmgraph.formats.files import decoding, naming
+
+Key = ec.EllipticCurvePrivateKey
+
+PEM = serialization.Encoding.PEM
 
 
 def client_certificate(folder: Path) -> x509.Certificate:
@@ -38,3 +44,20 @@ def client_credentials(folder: Path) -> grpc.ChannelCredentials:
     return grpc.ssl_channel_credentials(
         authority.public_bytes(PEM), key_text(key), certificate.public_bytes(PEM)
     )
+
+
+def key_text(key: Key) -> bytes:
+    return key.private_bytes(PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+
+
+def read_key(path: Path) -> Key:
+    with naming(path), decoding("a key from `afmgraph certificates`"):
+        key = serialization.load_pem_private_key(path.read_bytes(), None)
+        if not isinstance(key, Key):
+            raise ValueError("it is no elliptic-curve key")
+        return key
+
+
+def read_certificate(path: Path) -> x509.Certificate:
+    with naming(path), decoding("a PEM certificate"):
+        return x509.load_pem_x509_certificate(path.read_bytes())

@@ -5,6 +5,7 @@ import re
 from afmgraph import errors
 
 _NO_CONNECTION = re.compile("failed to connect|errors resolving|resolution failed")
+_UNKNOWN_INPUT = re.compile("unexpected inference input|expected number of inputs")
 _TLS_FAULTS = {
     "certificate has expired": (
         "shows an expired certificate. Renew it with `afmgraph certificates` and restart the "
@@ -26,6 +27,10 @@ def explain(address: str, status: str, cause: str, timeout: float) -> errors.Afm
     """`status` is the name of a gRPC status code, and `cause` its message."""
     server = f"The server at {address}"
     match status:
+        case "INVALID_ARGUMENT" if _UNKNOWN_INPUT.search(cause):
+            return errors.InputError(
+                f"{server} does not know an input that was sent. Upgrade afmgraph there. ({cause})"
+            )
         case "INVALID_ARGUMENT":
             return errors.InputError(cause)
         case "DEADLINE_EXCEEDED":

@@ -1,0 +1,54 @@
+from functools import partial
+
+import numpy as np
+
+from afmgraph.reconstruct.bundle import read_manifest
+from afmgraph.serving import backend
+from afmgraph.serving.backend import Arrays, Request
+from afmgraph.serving.lanes import Lane
+from afmgraph.serving.pipeline import Pipeline
+from afmgraph.serving.tensors import is_large, scan_from
+
+
+class TritonPythonModel:
+    def initialize(self, args: dict[str, str]) -> None:
+        manifest = read_manifest(backend.parameter(args, "bundle"))
+        steps = {
+            order: partial(
+                run_step,
+                backend.parameter(args, f"step-{order}"),
+                backend.parameter(args, f"inputs-{order}").split(","),
+            )
+            for order in manifest.orders
+        }
+        self.pipeline = Pipeline(
+            manifest, partial(run_detect, backend.parameter(args, "detect")), steps
+        )
+        # Places for all that the router sends at once, and threads to fill a batch of `detect`.
+        self.ordinary = Lane("ordinary", 32, threads=8)
+        self.large = Lane("large", 8, threads=1)
+
+    def execute(self, requests: list[Request]) -> None:
+        for request in requests:
+            reply = partial(backend.send, request.get_response_sender())
+            try:
+                inputs = backend.only_item(request)
+                scan = scan_from(inputs)
+                lane = self.large if is_large(scan) else self.ordinary
+                predict = partial(self.pipeline.predict, scan, inputs)
+                lane.submit(scan.df.nbytes, partial(backend.outcome, predict), reply)
+            except Exception as error:
+                reply(backend.failure(error))
+
+
+def run_detect(model: str, inputs: Arrays) -> Arrays:
+    names = ["points", "features", "margins", "counts"]
+    outputs = backend.call(model, backend.batch_of_one(inputs), names)
+    return {name: array[0] for name, array in outputs.items()}
+
+
+def run_step(model: str, names: list[str], inputs: Arrays) -> tuple[np.ndarray, np.ndarray]:
+    """A native model refuses inputs that its network does not use, so only `names` are sent."""
+    used = {name: inputs[name] for name in names}
+    outputs = backend.call(model, used, ["element_logits", "bond_logits"])
+    return outputs["element_logits"], outputs["bond_logits"]
