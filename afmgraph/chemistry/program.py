@@ -54,6 +54,7 @@ PRIOR_TERMS = (
 TERMS = (*IMAGE_TERMS, *PRIOR_TERMS)
 
 NEAR_EDGE = 1.5  # Å; a neighbour of an atom with a smaller margin may lie outside the frame
+_NEAR_FLOOR = 0.3  # Å
 _CUT = 0.7  # Å; with a smaller margin, an unseen neighbour is more likely heavy than hydrogen
 _CUT_SLOPE = 4.0  # its cost for each Å of margin beyond that
 _CLASH = 0.95  # Å between two heavy atoms
@@ -110,6 +111,10 @@ class Program:
         self._carriers: dict[Pair, int] = {}  # by hydrogen and carrier
         self._cuts: list[int] = []
         self._choices: list[Choice] = []
+        # Whether the hydrogens of an atom at each site would show.
+        evidence = sites.evidence
+        heights = evidence.points[:, 2] - evidence.floor
+        self._is_in_view = (evidence.margins >= NEAR_EDGE) & (heights > _NEAR_FLOOR)
 
         # The first variables each stand for a site with a type.
         terms = self._atom_terms()
@@ -173,7 +178,7 @@ class Program:
 
     @cached_property
     def _p_allowed(self) -> np.ndarray:
-        """(n, elements): each element's probability if the site is heavy; 0 if it is not allowed."""
+        """(n, elements): each allowed element's probability if the site is heavy, or else 0."""
         known = sorted(self._constraints.elements or self._constraints.formula)
         return self._sites.p_given_heavy * (np.isin(np.arange(NO_ATOM), known) if known else 1)
 
@@ -200,7 +205,7 @@ class Program:
             "length": sites.length_costs,
             "angle": sites.angle_costs,
             "lost": ~is_seen,
-            "unseen": (HYDROGENS - is_hidden) * (evidence.margins[:, None] >= NEAR_EDGE),
+            "unseen": (HYDROGENS - is_hidden) * self._is_in_view[:, None],
             "hidden": is_hidden,
             "stray": DEGREES == 0,
             "degree": costs.degree,
@@ -266,7 +271,7 @@ class Program:
                     PI_BONDS[self._type_of[self._variables_at[end]]].max() >= order - 1
                     for end in pair
                 ):
-                    # Among Kekulé forms, short bonds are the multiple ones, and a polyyne alternates.
+                    # Of Kekulé forms, the one wins whose short bonds are the multiple ones.
                     own[order] = self._variable(tie=0.05 * (length - (1.4, 2.4)[order - 2]))
             if len(own) > 1:
                 self._row([_sum(own.values(), [-1, 1, 1])], upper=0)
@@ -306,7 +311,7 @@ class Program:
                 self._carriers[site, carrier] = self._variable(
                     hydrogen=_cost(p[site, 0] / (1 - p_heavy[site])) - self._nothing[site],
                     bond=_cost(sites.p_bonds[site, carrier]),
-                    unseen=-1.0 * (sites.evidence.margins[carrier] >= NEAR_EDGE),
+                    unseen=-1.0 * self._is_in_view[carrier],
                 )
 
     def _add_valences(self) -> None:
