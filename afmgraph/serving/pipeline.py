@@ -30,6 +30,7 @@ class Pipeline:
 
     def predict(self, scan: Scan, inputs: Arrays) -> Arrays:
         """The outputs for a request's `inputs`, from which `scan` was read."""
+        tensors.require(inputs, "order")
         knowledge, fast = tensors.knowledge_from(inputs), tensors.flag(inputs, "fast")
         if (order := tensors.text(inputs["order"])) not in self._steps:
             raise InputError(f"The bundle has no order {order[:80]!r}.")

@@ -40,7 +40,14 @@ def flag(inputs: Arrays, name: str) -> bool:
     return name in inputs and bool(inputs[name].item())
 
 
+def require(inputs: Arrays, *names: str) -> None:
+    """Of a model with optional inputs, Triton checks only how many inputs a request has."""
+    if missing := [name for name in names if name not in inputs]:
+        raise InputError(f"The request lacks the input {', '.join(missing)}.")
+
+
 def scan_from(inputs: Arrays) -> Scan:
+    require(inputs, "df", "pixel_size", "heights")
     scan = Scan(
         inputs["df"],
         inputs["pixel_size"].item(),

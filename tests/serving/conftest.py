@@ -18,13 +18,13 @@ def server(tmp_path_factory):
 
 @pytest.fixture
 def client(server):
-    with Client(server.address) as client:
+    with Client(server.address, fast=True) as client:
         yield client
 
 
 @pytest.fixture(scope="session")
 def local():
-    """The in-process model of an order."""
+    """The in-process model of an order, fast unless told otherwise."""
     return cache(partial(afmgraph.load_model, thorough=False))
 
 

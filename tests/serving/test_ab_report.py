@@ -6,8 +6,6 @@ import time
 from contextlib import closing
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from scipy.stats import binomtest
 from typer.testing import CliRunner
 
@@ -15,7 +13,7 @@ from afmgraph.cli import app
 from afmgraph.errors import InputError
 from afmgraph.serving.comparison import wilson
 from afmgraph.serving.request_log import LOG_FILE, Record, RequestLog, read_log
-from afmgraph.serving.structure import Structure, from_smiles, same
+from afmgraph.serving.structure import from_result, from_smiles, share_named
 
 
 def record(number=0, **changes):
@@ -96,32 +94,33 @@ def test_the_interval_is_wilsons(right, count):
 
 
 @pytest.mark.parametrize(
-    ("first", "second", "equal"),
+    ("truth", "found", "share"),
     [
-        ("Clc1ccccc1Br", "\ufeff C1=CC=C(F)C(I)=C1\r\n", True),
-        ("O.C[C@H](N)O", "OC(N)C.S", True),
-        ("Clc1ccccc1Br", "Clc1cccc(Br)c1", False),
-        ("c1ccccc1", "C1CCCCC1", False),
-        ("C1CC1.C1CC1", "C1CCCCC1", False),
-        ("O.O", "O", False),
+        ("\ufeff C1=CC=C(Cl)C(Br)=C1\r\n", ["Clc1ccccc1Br"], 1),
+        ("O.C[C@H](N)O", ["OC(N)C", "O", "CC"], 1),
+        ("[H]O[H]", ["O"], 1),
+        ("Clc1ccccc1Br", ["Fc1ccccc1I"], 0),
+        ("Clc1ccccc1Br", ["Clc1cccc(Br)c1"], 0),
+        ("c1ccccc1", ["C1CCCCC1"], 0),
+        ("c1ccccc1", [None], 0),
+        ("O.O.CC.CC", ["O", "CC", "CC", "CC"], 0.75),
     ],
 )
-def test_structures_are_compared_by_groups_and_bonds(first, second, equal):
-    assert same(from_smiles(first), from_smiles(second)) == equal
+def test_a_result_is_scored_by_the_molecules_that_it_names(truth, found, share):
+    result = {"molecules": [{"smiles": smiles} for smiles in found]}
+    assert share_named(from_smiles(truth), from_result(result)) == share
 
 
-@given(
-    smiles=st.sampled_from(["c1ccc2c(c1)c1ccccc1c1ccccc21", "C12C3C4C1C5C2C3C45", "O.NCCS.O"]),
-    random=st.randoms(),
-)
-def test_the_numbering_of_atoms_does_not_matter(smiles, random):
-    groups, bonds = original = from_smiles(smiles)
-    old = random.sample(range(len(groups)), len(groups))
-    renumbered = [(old.index(first), old.index(second)) for first, second in bonds]
-    assert same(original, Structure([groups[atom] for atom in old], renumbered))
+def test_another_programs_database_is_left_as_it_is(tmp_path):
+    with closing(sqlite3.connect(tmp_path / LOG_FILE)) as database:
+        database.executescript("CREATE TABLE requests (url); INSERT INTO requests VALUES ('a')")
+    before = (tmp_path / LOG_FILE).read_bytes()
+    with pytest.raises(InputError, match="not written by afmgraph"):
+        RequestLog(tmp_path)
+    assert (tmp_path / LOG_FILE).read_bytes() == before
 
 
-@pytest.mark.parametrize("smiles", [" ", "benzene", "C CO", "CCé", "c1ccc", "[Cu]", 3000 * "C"])
+@pytest.mark.parametrize("smiles", [" ", "benzene", "C CO", "CCé", "c1ccc", "[Xe]", 3000 * "C"])
 def test_a_truth_that_cannot_be_scored_is_refused(smiles):
     with pytest.raises(InputError, match=r"^truth"):
         from_smiles(smiles)

@@ -7,18 +7,18 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 
-import numpy as np
 import pytest
 from typer.testing import CliRunner
 
 import afmgraph
 from afmgraph.cli import app
+from afmgraph.elements import ELEMENTS
 from afmgraph.errors import InputError
-from afmgraph.reconstruct.detect import Detection
+from afmgraph.knowledge import Knowledge
 from afmgraph.serving.request_log import read_log
 from afmgraph.serving.routing import HEALTH_KEY
 from afmgraph_client import Client
-from afmgraph_client.connection import ROUTER, Connection, reply_graph
+from afmgraph_client.connection import ROUTER, Connection
 from afmgraph_client.tensors import request_tensors
 from afmgraph_export import export_bundle
 from afmgraph_training.checkpoint import Checkpoint
@@ -28,6 +28,7 @@ from serving.toys import SPOT_BUNDLE, spots, toy_bundle, without_served
 
 A = '[variants.a]\nbundle = "toy"\nweight = 1\n'
 B = '[variants.b]\nbundle = "toy"\norder = "y"\nweight = 1\n'
+ETHANE, TOLD = spots(64, 64, middle=4), Knowledge.of(formula="C2H6")
 BLIND = {"thresholds": {"peak_score": 1e-6}}  # finds no atoms
 
 
@@ -60,7 +61,7 @@ def ask(lab):
     """One request, which is never retried."""
 
     def ask(model=None, *, request_id="", scan=None, **options):
-        tensors = request_tensors(scan or spots(), model, **options)
+        tensors = request_tensors(scan or spots(), model, fast=True, **options)
         reply = connection.submit(ROUTER, tensors, request_id).result()
         return json.loads(reply.as_numpy("graph").item())
 
@@ -106,8 +107,10 @@ def test_a_key_sticks_to_its_variant_and_a_name_overrides_it(route, ask):
 def test_reply_log_metrics_and_report_tell_the_same(lab, route, ask):
     route(A + '[variants.told]\nbundle = "toy"')
     ask("told", key=HEALTH_KEY)
-    (molecule,) = ask()["molecules"]
-    served = ask("told", request_id="scan-1", key="secret", truth="[C][C]")["served"]
+    (molecule,) = ask(scan=ETHANE, knowledge=TOLD)["molecules"]
+    served = ask(
+        "told", request_id="scan-1", key="secret", scan=ETHANE, knowledge=TOLD, truth="CC"
+    )["served"]
     (record,) = logged(lab, "scan-1")
     assert served == {"variant": "told", "version": record.version, "request_id": "scan-1"}
     assert (record.role, record.correct, record.confidence) == ("named", 1, molecule["confidence"])
@@ -158,17 +161,17 @@ def test_bad_files_and_bundles_are_rejected_until_mended(lab, folder, route, ask
 
 def test_a_shadow_neither_changes_nor_fails_a_reply(lab, folder, route, ask):
     route(A)
-    expected, triton = ask(request_id="same"), lab.triton_id()
+    expected, triton = ask(request_id="same", scan=ETHANE, knowledge=TOLD), lab.triton_id()
     version = toy_bundle(folder / "blind", **BLIND)
     twin = '[variants.twin]\nbundle = "toy"\nshadow = 1\n'
     route(A + twin + '[variants.blind]\nbundle = "blind"\nshadow = 1')
-    assert ask(request_id="same") == expected
+    assert ask(request_id="same", scan=ETHANE, knowledge=TOLD) == expected
     found = {each.variant: each.agrees for each in logged(lab, "same", count=4)}
     assert found == {"a": None, "twin": True, "blind": False}
     assert f'disagreements_total{{variant="blind",version="{version}"}} 1\n' in lab.metrics()
 
     os.kill(lab.stub_id(f"detect-{version}"), signal.SIGKILL)
-    assert ask(request_id="late")["atoms"] == expected["atoms"]
+    assert ask(request_id="late", scan=ETHANE, knowledge=TOLD)["atoms"] == expected["atoms"]
     found = {each.variant: each.status == "ok" for each in logged(lab, "late", count=3)}
     assert found == {"a": True, "twin": True, "blind": False}
     assert "applied" in route(A)
@@ -179,17 +182,12 @@ def test_the_papers_architecture_is_served_beside_another(lab, folder, route, as
     export_bundle(Checkpoint(PaperNetworks(["y"]), "paper", 0, 0, {}), folder / "paper")
     assert "applied" in route(A + '[variants.paper]\nbundle = "paper"')
     local = afmgraph.load_model(folder / "paper", thorough=False)
-    with Client(lab.address, "paper") as client:
+    # A bundle that knows boron and metals, beside one from before there were such.
+    assert local.manifest.classes.elements == ELEMENTS
+    older = afmgraph.load_model(folder / "toy", thorough=False)
+    assert len(older.manifest.classes.elements) == 11
+    assert ask("a")["atoms"] == older.predict(spots()).to_dict()["atoms"] != []
+    with Client(lab.address, "paper", fast=True) as client:
         assert without_served(client.predict(spots())) == without_served(local.predict(spots()))
         with pytest.raises(InputError, match="served up to 4,096 Å²"):
             client.predict(spots(528, 528))
-
-    # An untrained CNN finds no peaks, so the step network is handed its points.
-    points = np.array([(1, 9, 0), (2, 3, -0.2), (12, 1, 0)], np.float32)
-    features = np.full((3, local.manifest.features), 0.1, np.float32)
-    found = Detection(points, features, np.zeros(3, bool))
-    job = dict(zip(found._fields[:3], found, strict=False)) | {"large": np.array([False])}
-    job |= {"warnings": np.array(["[]"], object), "order": np.array(["y"], object)}
-    with closing(Connection(lab.address, 120)) as connection:
-        reply = connection.submit(f"build-{ask('paper')['served']['version']}", job).result()
-    assert reply_graph(reply).to_dict()["atoms"] == local.build([found])[0].to_dict()["atoms"] != []

@@ -2,7 +2,7 @@ import numpy as np
 
 from afmgraph.prepare import prepare
 from afmgraph.reconstruct.bundle import read_bundle
-from afmgraph.reconstruct.detect import detect, detect_many
+from afmgraph.reconstruct.detect import detect_many
 from afmgraph.reconstruct.sessions import Detector
 from serving.toys import SPOT_BUNDLE, spots
 
@@ -21,5 +21,5 @@ def test_frames_that_pad_to_one_size_share_a_call_of_the_cnn():
     assert calls == [(3, 48, 48), (1, 32, 32), *2 * [(1, 32, 480)], (2, 256, 256), (1, 256, 256)]
     assert len(together[0].points) == 2
     for scan, found in zip(scans, together, strict=True):
-        for own, alone in zip(found[:3], detect(scan, detector, bundle.manifest), strict=False):
+        for own, alone in zip(found, *detect_many([scan], detector, bundle.manifest), strict=True):
             np.testing.assert_allclose(own, alone, atol=1e-5)

@@ -36,7 +36,7 @@ class Scripted(service_pb2_grpc.GRPCInferenceServiceServicer):
 
     def __init__(self, failures, port=0):
         self.failures = list(failures)
-        self.ids = []
+        self.ids, self.alone = [], []
         self.grpc = grpc.server(ThreadPoolExecutor(8))
         service_pb2_grpc.add_GRPCInferenceServiceServicer_to_server(self, self.grpc)
         self.port = self.grpc.add_insecure_port(f"127.0.0.1:{port}")
@@ -48,6 +48,7 @@ class Scripted(service_pb2_grpc.GRPCInferenceServiceServicer):
 
     def ModelInfer(self, request, context):
         self.ids.append(request.id)
+        self.alone.append("alone" in request.parameters)
         if self.failures:
             context.abort(*self.failures.pop(0))
         names = [tensor.name for tensor in request.inputs]
@@ -98,7 +99,9 @@ def predict_many(request):
 
 
 def test_the_real_server_says_what_made_each_graph(server, predict_many, scan, local):
-    graphs = predict_many([scan, Request(EMPTY, "Zoë's sample", "c1ccccc1")], server.address, "y")
+    graphs = predict_many(
+        [scan, Request(EMPTY, "Zoë's sample", "c1ccccc1")], server.address, "y", fast=True
+    )
     assert [graph.elements for graph in graphs] == [local("y").predict(scan).elements, ()]
     first, second = (graph.served for graph in graphs)
     assert first.variant == second.variant == "y"
@@ -181,6 +184,19 @@ def test_a_lasting_failure_has_its_type(scripted, predict_many, failure, limit, 
     with pytest.raises(error, match=failure[1]) as raised:
         predict_many([EMPTY], server.address, retries=limit)
     assert (raised.type, len(server.ids)) == (error, calls)
+
+
+def test_a_scan_that_lost_a_server_goes_to_the_next_as_a_suspect(scripted):
+    first, second = scripted(OVERLOADED, RESTARTING), scripted(OVERLOADED)
+    blocking([EMPTY], [first.address, second.address])
+    assert (first.alone, second.alone) == ([False, False], [False, True])
+
+
+def test_knowledge_that_cannot_be_read_is_refused_unsent(scripted):
+    server = scripted()
+    with Client(server.address) as client, pytest.raises(errors.InputError, match="'C6h6'"):
+        client.predict(EMPTY, formula="C6h6")
+    assert server.ids == []
 
 
 def test_pauses_double_up_to_a_limit(scripted, monkeypatch):

@@ -86,7 +86,7 @@ def serve(tmp_path, monkeypatch, checked, stand_ins):
     settings = server.Settings(Listening(free_port()), tmp_path, engines=checked)
     with (
         closing(server.Server(settings, single_bundle(str(SPOT_BUNDLE)))) as running,
-        Client(settings.listening.address) as client,
+        Client(settings.listening.address, fast=True) as client,
     ):
         served = client.predict(spots())
         [file] = running._scratch.glob("models/cnn-*/1/model.[op][nl]*")

@@ -78,7 +78,7 @@ def test_the_stages_call_the_native_models_as_their_configs_demand(tmp_path, mon
     settings = server.Settings(Listening(free_port()), tmp_path)
     with (
         closing(server.Server(settings, single_bundle(str(SPOT_BUNDLE)))),
-        Client(settings.listening.address) as client,
+        Client(settings.listening.address, fast=True) as client,
     ):
         served = client.predict(spots())
     expected = afmgraph.load_model(SPOT_BUNDLE, thorough=False).predict(spots())

@@ -51,7 +51,7 @@ def test_a_bundle_is_served_until_ctrl_c(launch, bundle, scan):
     with InferenceServerClient(launch.address) as raw:
         for model in f"step-random-{version}", f"step-y-{version}":  # ready means that each has run
             assert raw.get_inference_statistics(model).model_stats[0].execution_count > 0
-    with Client(launch.address, "y") as client:
+    with Client(launch.address, "y", fast=True) as client:
         served = client.predict(scan)
     expected = afmgraph.load_model(bundle, order="y", thorough=False).predict(scan)
     assert without_served(served) == without_served(expected)

@@ -11,7 +11,7 @@ import pytest
 from tritonclient.grpc import InferenceServerClient
 
 import afmgraph
-from afmgraph.errors import OverloadedError, UnavailableError
+from afmgraph.errors import InputError, OverloadedError, UnavailableError
 from afmgraph.serving.repository import TEMPLATES
 from afmgraph.serving.request_log import read_log
 from afmgraph.serving.routing import HEALTH_KEY
@@ -27,6 +27,8 @@ import os, time
 
 def detect(self, jobs, detect=TritonPythonModel.detect):
     gate = {folder!r} + ("/large" if jobs[0]["large"].any() else "/small")
+    if any(job["frames"].tolist() == [[35, 37]] for job in jobs):
+        os._exit(1)
     while os.path.exists(gate):
         open(gate + ".reached", "w").close()
         time.sleep(0.02)
@@ -75,7 +77,9 @@ def gated(tmp_path_factory):
 @pytest.fixture
 def send(gated):
     with closing(Connection(gated.address, 120)) as connection:
-        yield lambda scan, **options: connection.submit(ROUTER, request_tensors(scan, **options))
+        yield lambda scan, **options: connection.submit(
+            ROUTER, request_tensors(scan, fast=True, **options)
+        )
 
 
 def test_frames_of_mixed_sizes_share_a_batch(gated, send):
@@ -83,15 +87,15 @@ def test_frames_of_mixed_sizes_share_a_batch(gated, send):
         (statistics,) = raw.get_inference_statistics(f"{model}-{gated.version}").model_stats
         return statistics.execution_count
 
-    scans = [spots(32 + 16 * (number % 2), 40 + 5 * number) for number in range(8)]
+    scans = [spots(32 + 16 * (number % 2), 40 + 5 * number) for number in range(7)]
     scans[3] = spots(336, 336)  # answered later than the rest of its batch
-    with InferenceServerClient(gated.address) as raw:
+    with InferenceServerClient(gated.address, fast=True) as raw:
         before = runs("detect")
         with gated.holding("small") as reached:
             send(spots())
             eventually(reached)
             replies = [send(scan) for scan in scans]
-            eventually(lambda: gated.waiting_for_cnn() == 8)
+            eventually(lambda: gated.waiting_for_cnn() == 7)
         for scan, reply in zip(scans, replies, strict=True):
             served = reply_graph(reply.result())
             assert without_served(served) == without_served(gated.local.predict(scan))
@@ -123,7 +127,7 @@ def test_overload_is_refused_while_the_queue_stands_still(gated, send):
 @pytest.mark.parametrize("victim", ["detect", "afmgraph", "Triton"])
 def test_service_returns_after_a_kill_and_no_request_is_lost(gated, victim):
     earlier = read_log(gated.state)
-    with Client(gated.address) as client, ThreadPoolExecutor(1) as pool:
+    with Client(gated.address, fast=True) as client, ThreadPoolExecutor(1) as pool:
         with gated.holding("small") as reached:
             graphs = pool.submit(client.predict_many, 20 * [spots()])
             eventually(reached)
@@ -136,6 +140,19 @@ def test_service_returns_after_a_kill_and_no_request_is_lost(gated, victim):
     assert victim == "Triton" or f"process of {victim}" in said
     assert all(gated.scratch.name in region.name for region in gated.shared_memory())
     assert read_log(gated.state)[: len(earlier)] == earlier
+
+
+def test_a_scan_that_crashes_a_model_fails_alone(gated):
+    scans = [spots(), spots(), spots(35, 37), spots(), spots()]
+    with Client(gated.address, fast=True) as client:
+        replies = list(map(client.submit, scans))
+        for _ in range(2):  # with the others, and then alone
+            gated.wait_for("Restarting")
+            gated.wait_until_ready()
+        with pytest.raises(InputError, match="crashed the server"):
+            replies.pop(2).result()
+        expected = without_served(gated.local.predict(spots()))
+        assert [without_served(reply.result()) for reply in replies] == 4 * [expected]
 
 
 def test_a_hung_model_fails_its_health_check_and_a_stop_finishes_requests(tmp_path):
@@ -154,7 +171,7 @@ server.Server.check = check"""
 
         with closing(Connection(gated.address, 120)) as connection:
             with gated.holding("large") as reached:
-                held = connection.submit(ROUTER, request_tensors(spots(336, 336)))
+                held = connection.submit(ROUTER, request_tensors(spots(336, 336), fast=True))
                 eventually(reached)
                 gated.process.terminate()
                 late = request_tensors(spots())

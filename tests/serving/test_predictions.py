@@ -1,7 +1,9 @@
 """Served predictions are the local model's."""
 
+import asyncio
 import json
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,7 +14,7 @@ from afmgraph import Scan
 from afmgraph.cli import app
 from afmgraph.cli.demo import DEMO_SCAN
 from afmgraph.reconstruct.bundle import ORDERS
-from afmgraph_client import Client
+from afmgraph_client import AsyncClient, Client
 from serving.toys import without_served
 
 
@@ -47,12 +49,13 @@ def varied_scans(scan):
 
 @pytest.mark.parametrize("order", [None, *ORDERS])
 def test_each_order_gives_the_local_result(server, local, scan, order):
-    with Client(server.address, model=order) as client:
+    with Client(server.address, model=order, fast=True) as client:
         served = client.predict(scan)
     assert len(served.bonds) > 0
     assert served.model == (order or "random")
     assert served.to_dict()["served"]["variant"] == served.model
-    assert without_served(served) == without_served(local(order).predict(scan))
+    assert served.fast
+    assert_same(served, local(order).predict(scan))
 
 
 def test_frames_and_heights_of_any_size_come_back_in_order(client, local, varied_scans):
@@ -69,7 +72,7 @@ def test_an_empty_frame_has_no_atoms_and_says_so(client):
 
 def test_concurrent_clients_get_their_own_results(server, local, varied_scans):
     def predict(job):
-        with Client(server.address, model=job[0]) as client:
+        with Client(server.address, model=job[0], fast=True) as client:
             return client.predict(job[1])
 
     jobs = [(order, scan) for scan in varied_scans for order in ORDERS]
@@ -84,12 +87,64 @@ def test_a_scan_above_the_usual_grpc_message_size_gets_through(client, local, sc
     assert_same(client.predict(repeated), local().predict(repeated))
 
 
+def assert_same_output(server, *arguments):
+    command = ["predict", *map(str, arguments), "--json"]
+    served, local = (
+        json.loads(CliRunner().invoke(app, command + where).stdout)
+        for where in (["--server", server.address], [])
+    )
+    assert served.pop("served")
+    assert served == local
+    return served
+
+
 def test_the_predict_command_prints_the_same_json(server):
-    command = ["predict", str(DEMO_SCAN), "--json", "--model", "y", "--fast"]
-    served = CliRunner().invoke(app, [*command, "--server", server.address])
-    assert served.exit_code == 0
-    printed = json.loads(served.stdout), json.loads(CliRunner().invoke(app, command).stdout)
-    assert printed[0] | {"served": None} == printed[1] | {"served": None}
+    assert assert_same_output(server, DEMO_SCAN, "--model", "y", "--fast")["fast"]
+
+
+def test_measured_ptcda_with_its_formula_is_the_same_by_default(server, shared_data):
+    result = assert_same_output(server, shared_data / "measured/ptcda.npz", "--formula", "C24H8O6")
+    assert (result["fast"], result["evidence"]["views"]) == (False, 8)
+    assert result["knowledge"] == {"formula": "C24H8O6"}
+
+
+def test_a_scan_without_a_size_is_calibrated_as_locally(client, local, scan):
+    picture = Scan(scan.closest_image, 0.2, [0], size_assumed=True, heights_assumed=True)
+    served = client.predict(picture)
+    assert served.calibration.size_assumed
+    assert_same(served, local().predict(picture))
+
+
+def test_both_clients_take_all_knowledge(server, client, local, scan):
+    truth, other = "Brc1cc(Cl)cc(Cl)c1", "Brc1cccc(Cl)c1Cl"
+    told = {"elements": ["C", "Cl", "Br"], "formula": "C₆H₃BrCl₂", "candidates": [truth, other]}
+
+    async def ask():
+        async with AsyncClient(server.address, fast=True) as awaiting:
+            return [
+                await awaiting.predict(scan, **told),
+                *await awaiting.predict_many([scan], **told),
+            ]
+
+    expected = local().predict(scan, **told)
+    assert len(expected.knowledge.candidates) == 2
+    graphs = [client.predict(scan, **told), client.submit(scan, **told).result()]
+    for served in *graphs, *client.predict_many([scan], **told), *asyncio.run(ask()):
+        assert_same(served, expected)
+
+
+def test_a_served_result_is_edited_like_a_local_one(client, local, scan):
+    def edited(graph):
+        carbon = graph.elements.index("C")
+        result = graph.with_element(carbon, "Si")
+        return result.elements, [molecule.smiles for molecule in result.molecules]
+
+    scan = replace(scan, warnings=("From the reader.",))
+    served = client.predict(scan)
+    assert edited(served) == edited(local().predict(scan))
+    assert "Si" in edited(served)[0]
+    again = served.with_knowledge(elements="C,Cl,Br")
+    assert (again.served, again.warnings[-1]) == (served.served, "From the reader.")
 
 
 @pytest.mark.parametrize("folder", ["reference", "published"])

@@ -10,8 +10,11 @@ import pytest
 from tritonclient import grpc as triton
 
 from afmgraph.cli.demo import DEMO_SCAN
-from afmgraph.errors import InputError, ServerError
+from afmgraph.errors import InputError
+from afmgraph.prepare import prepare
+from afmgraph.scan import Scan
 from afmgraph.serving.routing_file import single_bundle
+from afmgraph.serving.tensors import MAX_VALUE, frame_tensors
 from afmgraph_client.connection import ROUTER, Connection, reply_graph
 from afmgraph_client.tensors import request_tensors
 from serving.toys import without_served
@@ -21,6 +24,7 @@ GOOD = {
     "df": np.zeros((1, 2, 32, 32), np.float32),
     "pixel_size": np.array([[0.125]]),
     "heights": np.array([[0, 0.1]]),
+    "fast": np.array([[True]]),
 }
 
 
@@ -50,7 +54,7 @@ def test_the_documented_example_runs(server, local, scan):
     (code,) = (c for c in re.findall(r"```python\n(.*?)```", manual, re.S) if "tritonclient" in c)
     names = {}
     exec(code.replace("localhost:8001", server.address).replace("scan.npz", str(DEMO_SCAN)), names)
-    assert names["result"] | {"served": None} == without_served(local().predict(scan))
+    assert names["result"] | {"served": None} == without_served(local(thorough=True).predict(scan))
 
 
 @pytest.mark.parametrize(
@@ -68,6 +72,17 @@ def test_the_documented_example_runs(server, local, scan):
         ({"heights": np.zeros((1, 3))}, "one height for each image"),
         ({"heights": np.zeros((1, 0))}, "one height for each image"),
         ({"heights": None}, "heights"),
+        (
+            {"df": np.full((1, 2, 32, 32), -3e38, np.float32)},
+            r"^df holds values as large as 3e\+38",
+        ),
+        ({"elements": np.array([["C,Xx"]], object)}, "^The elements hold 'Xx'"),
+        ({"formula": np.array([["C6h6"]], object)}, "^The formula 'C6h6' cannot be read"),
+        (
+            {"candidates": np.array([["CC", b"c1cc\xff"]], object)},
+            "^The candidate 'c1cc.*xff' is not",
+        ),
+        ({"candidates": np.array([201 * ["C"]], object)}, "^There are 201 candidates"),
         ({"model": np.array([["x"]], object)}, "no model 'x'. It offers: random, y, z"),
         ({"model": np.array([[b"\xff" * 10**5]], object)}, "no model"),
         ({name: np.concatenate([a, a]) for name, a in GOOD.items()}, "batch-size must be <= 1"),
@@ -82,7 +97,7 @@ def test_a_bad_request_is_refused_with_its_cause(raw, change, message):
 
 
 def test_a_bad_request_fails_alone(connection, local, scan):
-    good = request_tensors(scan)
+    good = request_tensors(scan, fast=True)
     bad = good | {"pixel_size": np.array([-1.0])}
     replies = [connection.submit(ROUTER, tensors) for tensors in 4 * [good, bad]]
     expected = local().predict(scan).elements
@@ -90,38 +105,49 @@ def test_a_bad_request_fails_alone(connection, local, scan):
     assert [type(reply.exception()) for reply in replies[1::2]] == 4 * [InputError]
 
 
-@pytest.fixture
-def build_job(local, scan):
-    found = local().detect(scan)
-    return {name: getattr(found, name) for name in ("points", "features", "at_edge")} | {
-        "warnings": np.array(["[]"], object),
-        "order": np.array(["random"], object),
-        "large": np.array([False]),
-    }
+def test_the_largest_values_that_are_taken_give_the_usual_atoms(client, scan):
+    huge = Scan(scan.df / np.abs(scan.df).max() * (0.99 * MAX_VALUE), scan.pixel_size, scan.heights)
+    assert sorted(client.predict(huge).elements) == sorted(client.predict(scan).elements)
 
 
-def test_the_requests_of_a_batch_are_stepped_together(raw, connection, build_job):
-    def steps_for(count):
-        before = (
-            raw.get_inference_statistics(f"step-random-{VERSION}").model_stats[0].execution_count
-        )
-        for reply in [connection.submit(f"build-{VERSION}", build_job) for _ in range(count)]:
-            reply.result()
-        return (
-            raw.get_inference_statistics(f"step-random-{VERSION}").model_stats[0].execution_count
-            - before
-        )
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"frames": np.array([[16, 4000]], np.int32)}, "pixels a side"),
+        ({"frames": np.full((33, 2), 16, np.int32)}, "1 to 32 frames"),
+        ({"frames": np.array([[16, 16]], np.int32)}, "must hold 2,560 numbers"),
+        (
+            {"frames": np.array([[16, 16]], np.int32), "images": np.full(2560, np.nan, "f")},
+            "within",
+        ),
+    ],
+)
+def test_a_request_beyond_the_limits_of_detect_spares_its_batch(connection, scan, change, message):
+    good = frame_tensors([prepare(scan, {})]) | {"large": np.array([False])}
+    replies = [connection.submit(f"detect-{VERSION}", job) for job in (good, good | change, good)]
+    with pytest.raises(InputError, match=message):
+        replies[1].result()
+    first, last = (reply.result().as_numpy("counts") for reply in replies[::2])
+    assert first == last > 0
 
-    assert steps_for(32) < 24 * steps_for(1)
 
-
-def test_a_request_that_breaks_the_build_spares_its_batch(connection, build_job):
-    broken = build_job | {"features": build_job["features"][:, :-1]}
-    replies = [
-        connection.submit(f"build-{VERSION}", job) for job in 3 * [build_job, build_job, broken]
+def test_the_pipeline_and_the_step_network_hold_their_limits(connection, raw, scan):
+    tensors = request_tensors(scan) | {"order": np.array(["y"], object)}
+    for change, message in [
+        ({"pixel_size": np.array([10.0])}, "the limit is 300 Å"),
+        ({"order": np.array(["x"], object)}, "no order 'x'"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            connection.submit(f"pipeline-{VERSION}", tensors | change).result()
+    step = f"step-y-{VERSION}"
+    inputs = [
+        triton.InferInput(
+            each.name, shape := [65] + [abs(n) for n in each.shape[1:]], each.datatype
+        ).set_data_from_numpy(np.zeros(shape, triton.triton_to_np_dtype(each.datatype)))
+        for each in raw.get_model_metadata(step).inputs
     ]
-    errors = [type(reply.exception()) for reply in replies]
-    assert errors == 3 * [type(None), type(None), ServerError]
+    with pytest.raises(triton.InferenceServerException, match=r"INVALID_ARGUMENT.*1 to 64 points"):
+        raw.infer(step, inputs, client_timeout=60)
 
 
 @pytest.mark.parametrize(

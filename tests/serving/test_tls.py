@@ -6,18 +6,20 @@ from datetime import UTC, datetime, timedelta
 
 import grpc
 import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes
 from tritonclient.grpc import service_pb2, service_pb2_grpc
 from typer.testing import CliRunner
 
 from afmgraph import predict_properties
 from afmgraph.cli import app
 from afmgraph.errors import InputError, TlsError, UnreachableError
-from afmgraph.serving.authority import Authority, host_names
+from afmgraph.serving.authority import Authority, host_names, private_key
 from afmgraph.serving.certificates import make_certificates
 from afmgraph.serving.health import check_round_trip, probe_scan
 from afmgraph_client import Client
 from afmgraph_client.connection import Connection
-from afmgraph_client.credentials import read_certificate, read_key
+from afmgraph_client.credentials import PEM, read_certificate, read_key
 from properties.specimens import PHENOL, scanned
 from serving.launching import Launch
 
@@ -176,3 +178,22 @@ def test_a_copy_without_the_authority_is_left_alone(home, tmp_path):
 def test_a_bad_option_makes_nothing(tmp_path, option):
     assert run("certificates", tmp_path / "tls", option).exit_code == 2
     assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["ca.pem", "server.pem", "clients/local/client.pem"])
+def test_a_renewal_replaces_no_file_of_the_users(tmp_path, name):
+    make_certificates(tmp_path)
+    (tmp_path / ".gitignore").write_text("*.key\n")
+    make_certificates(tmp_path)
+    assert (tmp_path / ".gitignore").read_text() == "*.key\n"
+
+    # A chain, with a certificate from elsewhere behind afmgraph's own.
+    key, other = private_key(tmp_path / "ca.key"), x509.Name.from_rfc4514_string("CN=University")
+    now = datetime.now(UTC)
+    foreign = x509.CertificateBuilder(other, other, key.public_key(), 1, now, now + timedelta(1))
+    with (tmp_path / name).open("ab") as file:
+        file.write(foreign.sign(key, hashes.SHA256()).public_bytes(PEM))
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*.pem")}
+    with pytest.raises(InputError, match="not written by afmgraph"):
+        make_certificates(tmp_path)
+    assert {path: path.read_bytes() for path in before} == before

@@ -24,10 +24,13 @@ def toy_bundle(folder, *, files=None, **changes):
     return version_of(read_bundle(folder))
 
 
-def spots(rows=32, columns=32):
-    """Two bright spots a bond's length apart, too near the edge to be given hydrogens."""
+def spots(rows=32, columns=32, middle=2):
+    """Two bright spots a bond's length apart, around the point (`middle`, `middle`) in Å."""
     y, x = 0.125 * np.indices((rows, columns))
-    image = sum(np.exp(-((x - centre) ** 2 + (y - 2) ** 2) / 0.125) for centre in (1.25, 2.75))
+    image = sum(
+        np.exp(-((x - centre) ** 2 + (y - middle) ** 2) / 0.125)
+        for centre in (middle - 0.75, middle + 0.75)
+    )
     return Scan(image, 0.125, [0])
 
 

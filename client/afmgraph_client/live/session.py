@@ -18,7 +18,7 @@ from afmgraph_client.live.frames import check_fit, frames_of, scan_of
 from afmgraph_client.live.predictor import Predictor, Remembering
 from afmgraph_client.live.tip import Runs
 
-# Over a smaller step any confidence seems to have stopped rising, so such steps are counted together.
+# Over a smaller step no confidence seems to rise, so such steps are counted together.
 _LEAST_STEP = 0.075  # Å
 
 
