@@ -8,13 +8,17 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from rdkit import Chem
 
 import afmgraph
+from afmgraph.chemistry.molecules import new_atom
+from afmgraph.chemistry.naming import identity
 from afmgraph.graph import MoleculeGraph
 from afmgraph.reconstruct.grid import PIXEL_SIZE
 from afmgraph.scan import Scan
 from afmgraph.simulate.model import Tip
 from afmgraph_client.live import Action, Predictor, Session, Update
+from afmgraph_client.live.advice import main_molecule
 from afmgraph_client.live.frames import frames_of
 from afmgraph_client.live.tip import Runs
 from afmgraph_training.data import imaging
@@ -23,8 +27,6 @@ from afmgraph_training.data.ranges import Ranges
 from afmgraph_training.data.recordings import Recording, paper_recording, wide_recording
 from afmgraph_training.data.sampler import MoleculeSampler
 from afmgraph_training.data.scenes import Scene, paper_scene, wide_scene
-from afmgraph_training.evaluation.matching import match_atoms, same_graph, skeleton
-from afmgraph_training.evaluation.truth import in_view, true_graph
 from afmgraph_training.library.store import SPLITS, Library
 
 SIZE, HEIGHTS = 128, 10
@@ -101,14 +103,19 @@ def follow_advice(model: Predictor, scan: Scan) -> tuple[int, Update]:
     return taken, update
 
 
-def accuracy(graph: MoleculeGraph, labelled: LabelledScan, drift: np.ndarray) -> np.ndarray:
-    """Heavy atoms that are true and found, and skeletons that there are and that are exact."""
-    graph = replace(graph, positions=graph.positions - (*PIXEL_SIZE * drift, 0))
-    truth, found = skeleton(true_graph(labelled)), skeleton(in_view(graph, labelled.scan))
-    matched, _ = match_atoms(truth.positions, found.positions)
-    has_skeleton = bool(truth.elements)
-    exact = has_skeleton and same_graph(truth, found)
-    return np.array([len(truth.elements), len(matched), has_skeleton, exact])
+def is_named(graph: MoleculeGraph, labelled: LabelledScan) -> bool:
+    """Whether the molecule that the advice follows is the true one: elements, hydrogens, bonds."""
+    molecule = main_molecule(graph)
+    if molecule is None or not molecule.smiles:
+        return False
+    true = Chem.RWMol()
+    for number in labelled.numbers.tolist():
+        true.AddAtom(new_atom(Chem.GetPeriodicTable().GetElementSymbol(number), 0))
+    for first, second in labelled.bonds.tolist():
+        true.AddBond(first, second, Chem.BondType.SINGLE)
+    true.UpdatePropertyCache(strict=False)
+    parts = Chem.MolToSmiles(Chem.RemoveHs(true, sanitize=False)).split(".")
+    return identity(molecule.smiles) in map(identity, parts)
 
 
 def first_change(scan: Scan) -> int | None:
@@ -123,21 +130,17 @@ def first_change(scan: Scan) -> int | None:
 
 
 def advice_row(model: Predictor, every: Iterable[Series], name: str) -> str:
-    heights, endings, scores = [], Counter[str](), np.zeros((2, 4))
+    heights, endings, named, named_with_ten = [], Counter[str](), 0, 0
     for series in every:
-        labelled, drift = series.steady(), series.recording.drift
+        labelled = series.steady()
         taken, update = follow_advice(model, labelled.scan)
         heights.append(taken)
         endings[update.advice.action] += 1
-        # A graph lies in the frame of its closest image, and the truth in that of the tenth.
-        closest = np.abs(labelled.scan.heights - update.scan.heights.min()).argmin()
-        scores[0] += accuracy(update.graph, labelled, drift[closest])
-        scores[1] += accuracy(model.predict(labelled.scan), labelled, drift[0])
-    (found, found_ten), (exact, exact_ten) = (scores[:, 1::2] / scores[:, ::2]).T
+        named += is_named(update.graph, labelled)
+        named_with_ten += is_named(model.predict(labelled.scan), labelled)
     return (
         f"| {name} | {len(heights)} | {np.mean(heights):.1f} | {endings[Action.enough]} "
-        f"| {endings[Action.tip_changed]} | {found:.1%} ({found_ten:.1%}) "
-        f"| {exact:.0%} ({exact_ten:.0%}) |"
+        f"| {endings[Action.tip_changed]} | {named} | {named_with_ten} |"
     )
 
 
@@ -158,9 +161,10 @@ def main() -> None:
     parser.add_argument("--count", type=int, default=50, help="series in each row")
     parser.add_argument("--split", choices=SPLITS, default="test")
     parser.add_argument("--model", help="a name or a bundle's folder")
+    parser.add_argument("--fast", action="store_true", help="one view for each prediction")
     options = parser.parse_args()
     torch.set_num_threads(1)
-    model = afmgraph.load_model(options.model, threads=1, thorough=False)
+    model = afmgraph.load_model(options.model, thorough=not options.fast)
     sampler = MoleculeSampler(Library.load(), options.split)
 
     def every(protocol: str) -> Iterator[Series]:
@@ -170,11 +174,11 @@ def main() -> None:
 
     print(
         "| Series | Count | Heights taken | Ended by `enough` | By a false `tip_changed` "
-        "| Heavy atoms found (with ten) | Exact skeletons (with ten) |"
+        "| Named | Named with ten heights |"
     )
     print("| --- | ---: | ---: | ---: | ---: | ---: | ---: |")
     for protocol, name in PROTOCOLS.items():
-        print(advice_row(model, every(protocol), name))
+        print(advice_row(model, every(protocol), name), flush=True)
     print("\n| Change | Series in which it is reported |\n| --- | ---: |")
     print(*change_rows(every("wide")), sep="\n")
 

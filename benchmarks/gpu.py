@@ -13,11 +13,13 @@ import numpy as np
 import torch
 
 from afmgraph import read_scan
+from afmgraph.knowledge import Knowledge
 from afmgraph.prepare import prepare
 from afmgraph.reconstruct.build import build
 from afmgraph.reconstruct.bundle import SHIPPED_BUNDLE, read_manifest
 from afmgraph.reconstruct.detect import detect_with
 from afmgraph.reconstruct.engines import PIXELS_PER_POINT, listed_points
+from afmgraph.reconstruct.pipeline import conclude, perceive
 from afmgraph_training.checkpoint import SHIPPED_WEIGHTS, load_checkpoint
 from afmgraph_training.networks.compact.points import find_points, sample_features
 from afmgraph_training.peaks import find_peaks
@@ -100,14 +102,18 @@ def main():
     find = partial(points_on_device, networks.detector, device)
     step = partial(step_on_device, networks.steps["random"], device)
 
-    def predict():
-        inputs = [prepare(scan, MANIFEST.training_ranges) for scan in scans]
-        return build(detect_with(inputs, find, MANIFEST), step, MANIFEST, "random")
+    def observe(frames):
+        return build(detect_with(frames, find, MANIFEST), step, MANIFEST, "random")
+
+    def predict(fast):
+        perceptions = perceive(scans, observe, MANIFEST, fast)
+        return [conclude(each, Knowledge(), "random", fast) for each in perceptions]
 
     print("\n| One process, networks in PyTorch | Scans/s |\n| --- | --- |")
     for what, run in {
         "Prepared images to points and features": lambda: detect_with(prepared, find, MANIFEST),
-        "Whole scans to graphs": predict,
+        "Whole scans to graphs, fast": partial(predict, True),
+        "Whole scans to graphs": partial(predict, False),
     }.items():
         print(f"| {what} | {batch / seconds(run, device, calls=1):,.0f} |")
 

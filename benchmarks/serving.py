@@ -59,22 +59,24 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def run_clients(address: str, scan: afmgraph.Scan, clients: int, count: int) -> list[float]:
+def run_clients(
+    address: str, scan: afmgraph.Scan, clients: int, count: int, fast: bool
+) -> list[float]:
     """Each client sends its next scan when it has a reply. Returns the latency of each, in s."""
     turns = iter(range(count))
 
     def send(_: int) -> list[float]:
-        with Client(address, retries=0) as client:
+        with Client(address, fast=fast, retries=0) as client:
             return [seconds(partial(client.predict, scan)) for _ in turns]
 
     with ThreadPoolExecutor(clients) as pool:
         return [latency for own in pool.map(send, range(clients)) for latency in own]
 
 
-def throughput(address: str, launcher: int, count: int) -> None:
-    scan, model = simulated_scan(), afmgraph.load_model(thorough=False)
+def throughput(address: str, launcher: int, count: int, fast: bool) -> None:
+    scan, model = simulated_scan(), afmgraph.load_model(thorough=not fast)
     model.predict(scan)
-    run_clients(address, scan, 4, 8)
+    run_clients(address, scan, 4, 8, fast)
     print("| | Scans/s | Of `predict_many` | p50, ms | p99, ms | Memory, MB |")
     print("| --- | ---: | ---: | ---: | ---: | ---: |")
     best = count / seconds(lambda: model.predict_many(count * [scan]))
@@ -90,18 +92,18 @@ def throughput(address: str, launcher: int, count: int) -> None:
     medians = {}
     for clients in 1, 8, 32:
         start = time.perf_counter()
-        latencies = run_clients(address, scan, clients, count)
+        latencies = run_clients(address, scan, clients, count, fast)
         rate, medians[clients] = count / (time.perf_counter() - start), np.median(latencies)
         row(f"Served, {clients} client{'s' * (clients > 1)}", rate, latencies, megabytes(launcher))
     added = 1000 * (medians[1] - np.median(local))
     print(f"\nServing adds {added:.0f} ms to the median request of one client.")
 
 
-def soak(address: str, launcher: int, count: int) -> None:
+def soak(address: str, launcher: int, count: int, fast: bool) -> None:
     whole = simulated_scan()
     middle = slice(64 - SMALL // 2, 64 + SMALL // 2)
     scan = afmgraph.Scan(whole.df[:3, middle, middle], whole.pixel_size, whole.heights[:3])
-    with Client(address, retries=0) as client:
+    with Client(address, fast=fast, retries=0) as client:
         print(f"{len(client.predict(scan).elements)} atoms in each frame\n")
         print("| Requests | Memory, MB |\n| ---: | ---: |")
         for tenth in range(1, 11):
@@ -111,9 +113,10 @@ def soak(address: str, launcher: int, count: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scans", type=int, default=320, help="for each row")
+    parser.add_argument("--scans", type=int, default=96, help="for each row")
     parser.add_argument("--soak", type=int, metavar="N", help="instead, watch memory over N scans")
     parser.add_argument("--port", type=int, default=8011)
+    parser.add_argument("--fast", action="store_true", help="one view for each scan")
     options = parser.parse_args()
 
     processor, cores = linux_field("/proc/cpuinfo", "model name"), len(os.sched_getaffinity(0))
@@ -122,7 +125,7 @@ def main() -> None:
     print()
     with server(options.port) as launcher:
         run = soak if options.soak else throughput
-        run(f"127.0.0.1:{options.port}", launcher, options.soak or options.scans)
+        run(f"127.0.0.1:{options.port}", launcher, options.soak or options.scans, options.fast)
 
 
 if __name__ == "__main__":

@@ -17,13 +17,16 @@ from pathlib import Path
 import numpy as np
 
 import afmgraph
+from afmgraph.chemistry.decode import decode
+from afmgraph.knowledge import Knowledge
 from afmgraph.prepare import prepare
 from afmgraph.reconstruct.bundle import SHIPPED_BUNDLE, read_bundle
-from afmgraph.reconstruct.detect import detect
+from afmgraph.reconstruct.detect import detect_many
 from afmgraph.reconstruct.sessions import Detector
+from afmgraph.reconstruct.views import mean_evidence
 
 TRIPHENYLENE = "c1ccc2c(c1)c1ccccc1c1ccccc21"  # C18H12: 30 atoms
-MANY = 32  # scans in one call of predict_many
+MANY = 8  # scans in one call of predict_many
 
 
 def simulated_scan() -> afmgraph.Scan:
@@ -58,7 +61,9 @@ def time_stages(path: Path, folder: Path, threads: int | None, repeats: int) -> 
     model = afmgraph.load_model(folder, threads=threads, thorough=False)
     detector = Detector(read_bundle(folder), threads)
     ranges = model.manifest.training_ranges
-    prepared, detection = prepare(scan, ranges), model.detect(scan)
+    prepared = prepare(scan, ranges)
+    (detection,) = model.detect([prepared])
+    evidence = mean_evidence(model.build([detection]))
     maps = detector(prepared.images[None])
     command = [sys.executable, "-m", "afmgraph", "predict", str(path), "--model", str(folder)]
 
@@ -67,12 +72,19 @@ def time_stages(path: Path, folder: Path, threads: int | None, repeats: int) -> 
     print("| --- | ---: | ---: | ---: | ---: |")
     report("prepare", lambda: prepare(scan, ranges), repeats)
     report("CNN", lambda: detector(prepared.images[None]), repeats)
-    report("peaks and features", lambda: detect(prepared, lambda _: maps, model.manifest), repeats)
+    report(
+        "peaks and features",
+        lambda: detect_many([prepared], lambda _: maps, model.manifest),
+        repeats,
+    )
     report("build", lambda: model.build([detection]), repeats)
+    report("decode", lambda: decode(evidence, Knowledge()), repeats)
+    told = Knowledge.of(formula="C18H12")
+    report("decode, with the formula", lambda: decode(evidence, told), repeats)
     report("`predict`, fast", lambda: model.predict(scan), repeats)
     thorough = afmgraph.load_model(folder, threads=threads)
-    report("`predict`, thorough", lambda: thorough.predict(scan), repeats)
-    report("`predict_many`, each scan", lambda: model.predict_many([scan] * MANY), 3, MANY)
+    report("`predict`", lambda: thorough.predict(scan), repeats)
+    report("`predict_many`, each scan", lambda: thorough.predict_many([scan] * MANY), 3, MANY)
     if model.order == "random":
         averaging = afmgraph.load_model(folder, average=20, threads=threads, thorough=False)
         report("`predict`, fast, mean of 20 orders", lambda: averaging.predict(scan), repeats)
@@ -81,12 +93,12 @@ def time_stages(path: Path, folder: Path, threads: int | None, repeats: int) -> 
     )
 
 
-def time_frame(path: Path, folder: Path, threads: int | None, side: int) -> None:
+def time_frame(path: Path, folder: Path, threads: int | None, side: int, fast: bool) -> None:
     """Predict the scan repeated to `side` pixels. Peak memory needs a process of its own."""
     scan = afmgraph.read_scan(path)
     df = np.pad(scan.df[:, :side, :side], [(0, 0), *2 * [(0, max(side - 128, 0))]], "wrap")
     frame = afmgraph.Scan(df, scan.pixel_size, scan.heights)
-    model = afmgraph.load_model(folder, threads=threads, thorough=False)
+    model = afmgraph.load_model(folder, threads=threads, thorough=not fast)
     start = time.perf_counter()
     atoms = len(model.predict(frame).elements)
     seconds = time.perf_counter() - start
@@ -105,7 +117,8 @@ def main() -> None:
     parser.add_argument("--model", type=Path, default=SHIPPED_BUNDLE, help="a bundle's folder")
     parser.add_argument("--threads", type=int, help="for the CNN; by default all cores")
     parser.add_argument("--repeats", type=int, default=100)
-    parser.add_argument("--sides", type=int, nargs="*", default=[128, 512, 1024, 2400])
+    parser.add_argument("--sides", type=int, nargs="*", default=[128, 512, 1280])
+    parser.add_argument("--fast", action="store_true", help="for the large frames")
     options = parser.parse_args()
 
     cores, load = len(os.sched_getaffinity(0)), os.getloadavg()[0]
@@ -123,7 +136,9 @@ def main() -> None:
         print("| ---: | ---: | ---: | ---: | ---: |", flush=True)
         with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
             for side in options.sides:
-                pool.submit(time_frame, path, options.model, options.threads, side).result()
+                pool.submit(
+                    time_frame, path, options.model, options.threads, side, options.fast
+                ).result()
 
 
 if __name__ == "__main__":

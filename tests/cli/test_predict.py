@@ -73,17 +73,35 @@ def test_model_options_reach_the_model(options, arguments):
     assert json.loads(run(f"predict scan.npz --json {options}").stdout) == graph.to_dict()
 
 
-@pytest.mark.parametrize(("option", "thorough"), [("", False), ("--thorough", True)])
-def test_many_scans_are_predicted_fast_unless_asked(folder, option, thorough):
-    graph = afmgraph.load_model(thorough=thorough).predict(afmgraph.read_scan(DEMO_SCAN))
-    assert run(f"predict --each scan.npz --out-dir out {option}").exit_code == 0
+@pytest.mark.parametrize(("option", "thorough"), [("", True), ("--fast", False)])
+def test_many_scans_are_predicted_as_one_is(folder, option, thorough):
+    model = afmgraph.load_model(thorough=thorough)
+    graph = model.predict(afmgraph.read_scan(DEMO_SCAN), elements="C,Cl,Br")
+    assert run(f"predict --each scan.npz --out-dir out --elements C,Cl,Br {option}").exit_code == 0
     assert json.loads((folder / "out/scan.json").read_text()) == graph.to_dict()
 
 
-def test_a_server_cannot_be_thorough():
-    result = run("predict scan.npz --server localhost:1 --thorough")
-    assert result.exit_code == 2
-    assert "--thorough needs a local model" in result.stderr
+def test_a_file_of_candidates_ranks_them_and_is_never_an_output(folder):
+    text = "SMILES Name\r\nClc1cc(Cl)cc(Br)c1 BCB\r\n\r\n# a guess\r\nc1ccncc1\tpyridine\r\n"
+    (folder / "list.smi").write_text(text, encoding="utf-8-sig", newline="")
+    result = json.loads(run("predict scan.npz --fast --json --candidates list.smi").stdout)
+    assert result["knowledge"]["candidates"] == ["Clc1cc(Cl)cc(Br)c1", "c1ccncc1"]
+    assert run("predict scan.npz --candidates list.smi -o list.smi").exit_code == 2
+    assert "pyridine" in (folder / "list.smi").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "predict missing.npz",
+        "watch . --out-dir out",
+        "session run frame.json",
+        "acquire localhost:1 --out-dir out --start 2 --lowest 1 --step 0.1",
+    ],
+)
+def test_knowledge_is_checked_before_any_work(command):
+    result = run(f"{command} --formula C6h6")
+    assert (result.exit_code, "'C6h6' cannot be read" in result.stderr) == (2, True)
 
 
 def test_pictures_give_the_atoms_of_their_scan(pictures, expected):

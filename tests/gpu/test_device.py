@@ -8,12 +8,15 @@ import pytest
 from typer.testing import CliRunner
 
 import afmgraph
+from afmgraph.chemistry.decode import decode
 from afmgraph.cli import app
 from afmgraph.cli.demo import DEMO_SCAN
+from afmgraph.knowledge import Knowledge
 from afmgraph.prepare import prepare
 from afmgraph.reconstruct.bundle import SHIPPED_BUNDLE, read_bundle
 from afmgraph.reconstruct.detect import detect_with
 from afmgraph.reconstruct.engines import points_from_engine
+from afmgraph.reconstruct.views import mean_evidence
 from afmgraph_export.engines.fused import fused_detector
 from afmgraph_training.evaluation.matching import same_graph
 from gpu import stand_in
@@ -22,7 +25,7 @@ CUDA = "CUDAExecutionProvider"
 
 
 def predict(*options):
-    return CliRunner().invoke(app, ["predict", str(DEMO_SCAN), "--json", *options])
+    return CliRunner().invoke(app, ["predict", str(DEMO_SCAN), "--json", "--fast", *options])
 
 
 @pytest.fixture
@@ -96,8 +99,11 @@ def test_the_fused_detector_gives_the_same_graphs_padded_batched_and_tiled(cpu):
     prepared = [prepare(scan, bundle.manifest.training_ranges) for scan in scans]
     detections = detect_with(prepared, partial(points_from_engine, run), bundle.manifest)
     assert batches == [8, 1, 1, 1]
-    for scan, found, graph in zip(scans, detections, model.build(detections), strict=True):
-        expected = model.detect(scan)
+    graphs = (
+        [decode(mean_evidence([each]), Knowledge()).seen() for each in model.build(own)]
+        for own in (detections, model.detect(prepared))
+    )
+    for found, expected in zip(detections, model.detect(prepared), strict=True):
         assert len(found.points) == len(expected.points) > 0
-        assert found.at_edge.sum() == expected.at_edge.sum()
-        assert same_graph(graph, model.build([expected])[0])
+        np.testing.assert_allclose(np.sort(found.margins), np.sort(expected.margins), atol=0.13)
+    assert all(map(same_graph, *graphs))

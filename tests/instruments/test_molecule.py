@@ -20,8 +20,8 @@ def test_a_series_through_triton_gives_the_molecule(make_bench, naphthalene, tmp
     bench = microscope(make_bench, naphthalene)
     with Launch(tmp_path) as server:
         server.wait_until_ready()
-        with Client(server.address) as client:
-            outcome = bench.run(tmp_path / "run", PLAN, Session(client))
+        with Client(server.address, fast=True) as client:
+            outcome = bench.run(tmp_path / "run", PLAN, Session(client, formula="C10H8"))
     assert outcome.ending in ("complete", "enough")
     assert [molecule.smiles for molecule in outcome.update.graph.molecules] == SMILES
     assert bench.state() == "restored"
@@ -31,7 +31,7 @@ def test_the_saved_frames_give_the_molecule_in_its_place(make_bench, naphthalene
     bench = microscope(make_bench, naphthalene)
     bench.run(tmp_path, PLAN)
     scan = afmgraph.read_scan(tmp_path)
-    graph = afmgraph.load_model().predict(scan)
+    graph = afmgraph.load_model().predict(scan, formula="C10H8")
     assert [molecule.smiles for molecule in graph.molecules] == SMILES
     found = scan.placement.to_instrument(graph.positions)
     true = naphthalene.atoms + bench.scope.sample[:2]

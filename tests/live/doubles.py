@@ -9,7 +9,8 @@ from afmgraph_client.live.sources import Reader
 from afmgraph_client.live.watcher import Watcher
 
 
-def chain(elements="CCO", confidence=0.9):
+def chain(elements="CCO", confidence=0.9, whole=True):
+    """Without bond orders it is a fragment, which has no SMILES."""
     count = len(elements)
     return MoleculeGraph(
         positions=np.outer(np.arange(count), [1.4, 0, 0]) + np.array([3, 5, 0]),
@@ -17,6 +18,7 @@ def chain(elements="CCO", confidence=0.9):
         confidences=np.full(count, confidence),
         bonds=np.array([(atom, atom + 1) for atom in range(count - 1)]),
         bond_confidences=np.full(max(count - 1, 0), confidence),
+        bond_orders=np.ones(max(count - 1, 0)) * whole,
     )
 
 
@@ -24,12 +26,14 @@ class Scripted:
     """Answers by the number of heights: the last of `graphs` serves for any more."""
 
     def __init__(self, *graphs):
-        self.graphs, self.scans, self.error = graphs or [chain()], [], None
+        self.graphs, self.scans, self.error = graphs or [chain(confidence=0.5), chain()], [], None
+        self.told = []
 
-    def predict(self, scan):
+    def predict(self, scan, **told):
         if self.error:
             raise self.error
         self.scans.append(scan)
+        self.told.append(told)
         return self.graphs[min(len(scan.heights), len(self.graphs)) - 1]
 
 
@@ -41,10 +45,10 @@ class Night:
         self.folder.mkdir()
         self.start()
 
-    def start(self, predictor=None, model=None, **options):
+    def start(self, predictor=None, model=None, settings=None, **options):
         self.predictor = predictor or Scripted()
         places = self.folder, self.out, self.predictor, Reader(**options)
-        self.watcher = Watcher(*places, model=model, clock=lambda: self.now)
+        self.watcher = Watcher(*places, model=model, clock=lambda: self.now, **settings or {})
 
     def step(self, seconds=0):
         self.now += seconds

@@ -4,6 +4,7 @@ import runpy
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -28,15 +29,19 @@ WITHOUT_GRPC = "import sys; sys.modules['grpc'] = None; from afmgraph.cli import
 
 def test_watch_runs_without_grpc_until_ctrl_c(night, series):
     command = [sys.executable, "-c", WITHOUT_GRPC, "watch", night.folder, "--out-dir", night.out]
-    with subprocess.Popen([*command, "--settle", "0"], stdout=subprocess.PIPE, text=True) as watch:
+    options = "--settle", "0", "--formula", "C6H3BrCl2"
+    with subprocess.Popen([*command, *options], stdout=subprocess.PIPE, text=True) as watch:
         try:
             path = write_sxm(night.folder / "a.sxm", series.df[9], series.pixel_size)
             assert watch.stdout.readline().startswith("a.sxm: ")
         finally:
             watch.send_signal(signal.SIGINT)
         assert watch.wait(60) == 0
-    graph = afmgraph.load_model(thorough=False).predict(afmgraph.read_scan(path))
-    assert MoleculeGraph.load(night.out / "a.sxm.json").elements == graph.elements
+    graph = afmgraph.load_model().predict(afmgraph.read_scan(path), formula="C6H3BrCl2")
+    watched = MoleculeGraph.load(night.out / "a.sxm.json")
+    assert (watched.elements, watched.knowledge) == (graph.elements, graph.knowledge)
+    assert not watched.fast
+    assert "<h1>Stopped</h1>" in night.page
     assert "<svg" in (night.out / "a.sxm.svg").read_text(encoding="utf-8")
     assert 'src="a.sxm.svg?' in night.page
 
@@ -47,7 +52,7 @@ def test_frames_from_a_server_outage_are_predicted_once_it_is_up(night, series, 
         write_sxm(path, series.df[image], series.pixel_size, series.heights[image])
 
     port = free_port()
-    with Client(f"127.0.0.1:{port}", retries=0) as client:
+    with Client(f"127.0.0.1:{port}", fast=True, retries=0) as client:
         night.start(client)
         save(7)
         assert night.settle() == {}
@@ -58,7 +63,7 @@ def test_frames_from_a_server_outage_are_predicted_once_it_is_up(night, series, 
         save(8), save(9)
         assert night.settle() == {}
         assert len(night.result("s7.sxm")["heights"]) == 1
-    night.start(afmgraph.load_model())
+    night.start(afmgraph.load_model(thorough=False))
     assert len(night.settle()["s7.sxm"].scan.heights) == 3
 
 
@@ -102,6 +107,20 @@ def test_a_bad_frame_is_refused_and_not_stored(send, tmp_path, changes, cause):
     assert len(list((tmp_path / "run").iterdir())) == 1
 
 
+def test_the_session_command_passes_on_what_is_known(send, monkeypatch, tmp_path):
+    made = {}
+
+    def load_model(_, thorough):
+        return made.setdefault(thorough, Scripted())
+
+    monkeypatch.setattr("afmgraph.reconstruct.model.load_model", load_model)
+    assert "'C2h6'" in send(9, "--formula", "C2h6").stderr
+    assert not (tmp_path / "run").exists()
+    send(9, "--formula", "C2H6O"), send(9, "--fast", "--elements", "C,O")
+    assert made[True].told == [{"formula": "C2H6O"}]
+    assert made[False].told == [{"elements": ("C", "O")}]
+
+
 def test_json_as_labview_and_windows_write_it(tmp_path):
     rows = ",\r\n".join(["[1.00000000000000000,NaN,null,-2.5E+0]"] * 4)
     text = (
@@ -126,6 +145,8 @@ def test_damaged_json_is_read_or_refused(tmp_path_factory, place, damage):
 
 
 def test_the_python_example(tmp_path, monkeypatch, capsys):
+    fast = partial(afmgraph.load_model, thorough=False)
+    monkeypatch.setattr("afmgraph.reconstruct.model.load_model", fast)
     monkeypatch.setattr(sys, "argv", ["script", str(tmp_path / "result.json")])
     runpy.run_path(str(EXAMPLES / "control_script.py"), run_name="__main__")
     *earlier, last = capsys.readouterr().out.splitlines()
@@ -138,5 +159,5 @@ def test_the_labview_example(tmp_path):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     command = [sys.executable, EXAMPLES / "labview_calls.py", tmp_path / "run"]
     said = subprocess.check_output(command, env=os.environ | {"PATH": path}, text=True)
-    assert said.startswith("0.10 Å: closer. ")
+    assert said.startswith(("0.10 Å: closer. ", "0.10 Å: enough. "))
     assert afmgraph.read_scan(tmp_path / "run/frame-002.npz").heights == [0]

@@ -20,6 +20,10 @@ def feed(session, scan, images=range(10)):
     return [session.add(scan.df[i], scan.heights[i], scan.pixel_size) for i in images]
 
 
+def rising(*confidences):
+    return [chain(confidence=each) for each in confidences]
+
+
 def actions(updates):
     return [update.advice.action for update in updates]
 
@@ -35,18 +39,19 @@ def test_all_frames_give_the_graph_of_the_whole_scan(series):
     ("graphs", "action", "reason"),
     [
         ([chain("")] * 3, "closer", "No molecule"),
-        ([chain()], "closer", "One height"),
-        ([chain(), chain()], "enough", "neither"),
-        ([chain("CCO"), chain("OCC")], "enough", "neither"),
-        ([chain("CCO"), chain("COC")], "closer", "changed the graph"),
-        ([chain(confidence=0.8), chain()], "closer", "from 0.80 to 0.90"),
-        ([chain(confidence=0.4)] * 2, "closer", "doubtful"),
-        ([chain(confidence=0.4)] * 3, "enough", "two steps"),
-        ([chain("CCO", 0.9), chain("CCN", 0.8), chain("CC", 0.7)], "enough", "lowered"),
-        ([chain("CCO", 0.5), chain("CCN", 0.4), chain("CC", 0.3)], "closer", "changed the graph"),
+        ([chain()], "enough", "is 0.90"),
+        ([chain(confidence=0.2), chain(confidence=0.8)], "enough", "is 0.80"),
+        ([chain(confidence=0.7)] * 2, "closer", "only 0.70"),
+        ([chain(whole=False)] * 3, "closer", "only 0.00"),
+        ([chain(confidence=0.1)] * 3, "closer", "only 0.10"),
+        (rising(0.4, 0.4, 0.6), "closer", "from 0.40 to 0.60"),
+        (rising(0.4, 0.6, 0.6), "closer", "only 0.60"),
+        (rising(0.7, 0.3, 0.6), "closer", "from 0.30 to 0.60"),
+        (rising(0.6, 0.61, 0.6), "enough", "stopped rising"),
+        (rising(0.7, 0.5, 0.2), "enough", "stopped rising: 0.70, 0.50, 0.20"),
     ],
 )
-def test_advice_follows_how_the_graph_settles(series, graphs, action, reason):
+def test_advice_follows_the_molecules_confidence(series, graphs, action, reason):
     advice = feed(Session(Scripted(*graphs)), series, range(10 - len(graphs), 10))[-1].advice
     assert advice.action == action
     assert reason in advice.reason
@@ -61,9 +66,32 @@ def test_a_settled_graph_is_not_enough_without_bond_contrast():
 
 
 def test_repeats_and_tiny_steps_do_not_count_as_settling(series):
-    session = Session(Scripted())
-    updates = [session.add(series.df[9], z, series.pixel_size) for z in (0.1, 0.1, 0.06, 0)]
-    assert actions(updates) == ["closer", "closer", "closer", "enough"]
+    session = Session(Scripted(chain(confidence=0.6)))
+    updates = [session.add(series.df[9], z, series.pixel_size) for z in (0.2, 0.2, 0.16, 0.1, 0)]
+    assert actions(updates) == [*4 * ["closer"], "enough"]
+
+
+@pytest.mark.parametrize(("fragment", "action"), [(4, "enough"), (7, "closer")])
+def test_sure_debris_beside_a_large_fragment_is_not_enough(series, fragment, action):
+    whole = chain("C" * (3 + fragment))
+    kept = np.arange(2 + fragment) != 2
+    graph = replace(
+        whole,
+        bonds=whole.bonds[kept],
+        bond_confidences=whole.bond_confidences[kept],
+        bond_orders=np.arange(1 + fragment) < 2,
+    )
+    assert feed(Session(Scripted(graph)), series, [9])[0].advice.action == action
+
+
+def test_knowledge_and_a_scans_assumptions_reach_the_predictor(series):
+    predictor, pictures = Scripted(), replace(series, size_assumed=True, heights_assumed=True)
+    frames = frames_of(pictures, [Path("series.tif")])[-2:]
+    scan = Session(predictor, frames, elements="C,O", candidates=["OCC"]).update().scan
+    assert predictor.told[0] == {"elements": ("C", "O"), "candidates": ("CCO",)}
+    assert all(each.size_assumed and each.heights_assumed for each in (scan, *predictor.scans))
+    with pytest.raises(InputError, match="'C2h6'"):
+        Session(predictor, formula="C2h6")
 
 
 def test_advice_is_the_same_in_either_direction(series):
@@ -156,7 +184,7 @@ def test_a_new_tip_that_shows_more_takes_over(series):
     graphs = [chain("C" * count) for count in (1, 2, 3, 4)]
     updates = feed(Session(Scripted(*graphs)), replace(series, df=df), range(2, 10))
     assert actions(updates)[3:6] == ["tip_changed"] * 3
-    assert updates[-1].advice.action == Action.closer
+    assert updates[-1].advice.action == Action.enough
     assert sorted(updates[-1].scan.heights) == sorted(series.heights[6:])
 
 

@@ -1,10 +1,12 @@
 import os
 import shutil
+import time
 from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
+from playwright.sync_api import sync_playwright
 
 import afmgraph
 from afmgraph.errors import InputError, UnreachableError
@@ -114,7 +116,7 @@ def test_a_restart_does_only_what_is_left(night, save):
     assert night.settle() == {}
     assert night.predictor.scans == []
     assert states(night.out) | {"index.html": 0} == done | {"index.html": 0}
-    assert night.page.count("C₂O") == 2
+    assert night.page.count("C₂O") == 3  # the latest is shown above the table too
 
     save(9)
     night.start()
@@ -216,6 +218,54 @@ def test_results_never_go_among_the_measurements(night):
         Watcher(night.folder, night.folder / ".." / night.folder.name, Scripted(), Reader())
     with pytest.raises(InputError, match="no such folder"):
         Watcher(Path("no such place"), night.out, Scripted(), Reader())
+
+
+def test_the_page_names_the_molecule_and_its_advice_lapses(night, save):
+    save(8)
+    smiles = night.settle()["s8.sxm"].graph.molecules[0].smiles
+    assert f"<code>{smiles}</code>, confidence 0.50" in night.page
+    assert "Go closer" in night.page
+
+    (night.folder / "s9.sxm").write_text("cut short")
+    night.settle()
+    assert "<h1>Newest file left out</h1>" in night.page
+    assert "Go closer" not in night.page
+
+    save(9, "elsewhere.sxm", centre=(90, 0))
+    night.settle()
+    assert "Go closer" in night.page
+    night.watcher.close()
+    assert "<h1>Stopped</h1>" in night.page
+    assert "Go closer" not in night.page
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
+def test_the_page_of_a_watcher_that_was_killed_takes_its_advice_down(night, save):
+    save(8)
+    night.settle()
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        for minutes, heading in (1, "Go closer"), (10, "Out of date"):
+            page.clock.set_fixed_time(time.time() + 60 * minutes)
+            page.goto((night.out / "index.html").as_uri())
+            assert page.inner_text("h1") == heading
+
+
+def test_other_knowledge_or_speed_redoes_the_results(night, save):
+    save(8)
+    told = {"elements": ["C", "O"]}
+    for settings, is_redone in ({}, 1), (told, 1), (told, 0), (told | {"fast": True}, 1):
+        night.start(settings=settings)
+        assert len(night.settle()) == is_redone
+    assert night.predictor.told == [{"elements": ("C", "O")}]
+
+
+def test_a_page_that_the_user_puts_there_later_is_not_replaced(night, save):
+    night.settle()
+    (night.out / "index.html").write_text("mine")
+    save(8)
+    assert list(night.settle()) == ["s8.sxm"]
+    assert night.page == "mine"
 
 
 def test_a_users_page_is_not_replaced(night):

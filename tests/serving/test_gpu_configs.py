@@ -42,6 +42,8 @@ def test_the_templates_follow_tritons_schema(name):
     assert config.backend == "onnxruntime"
     assert config.instance_group[0].kind == ModelInstanceGroup.KIND_GPU
     assert config.max_batch_size >= MAX_STEP_BATCH
+    (cuda,) = config.optimization.execution_accelerators.gpu_execution_accelerator
+    assert (cuda.name, cuda.parameters["use_tf32"]) == ("cuda", "0")
 
 
 def test_native_models_get_the_tensors_of_their_files(tmp_path):

@@ -1,6 +1,8 @@
 """From an ONNX graph to an engine, with TensorRT 10 or 11."""
 
+import ctypes
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -25,6 +27,20 @@ def detector_profiles() -> list[Sizes]:
 
 def step_profiles(neighbours: int) -> list[Sizes]:
     return [{"B": (1, MAX_STEP_BATCH // 4, MAX_STEP_BATCH), "K": (1, neighbours, neighbours)}]
+
+
+def load_plugin(trt: ModuleType, library: Path) -> None:
+    """Load the plugin, which registers itself with the TensorRT that it was linked against."""
+    advice = (
+        f"It may have been linked against another major version than TensorRT {trt.__version__}, "
+        "which Python uses. Build trt_plugins again with this version's headers and library."
+    )
+    try:
+        ctypes.CDLL(str(library))
+    except OSError as error:
+        raise ExportError(f"{library} cannot be loaded ({error}). {advice}") from error
+    if trt.get_plugin_registry().get_creator("AfmgraphPeaks", "1", "") is None:
+        raise ExportError(f"{library} was loaded, but its plugin is not registered. {advice}")
 
 
 def build_engine(

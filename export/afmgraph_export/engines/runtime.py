@@ -1,7 +1,6 @@
 """TensorRT on this machine's first GPU. Nothing else in the project calls CUDA from Python."""
 
 import contextlib
-import ctypes
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -12,7 +11,7 @@ from cuda.bindings import runtime as cuda
 
 from afmgraph.errors import ExportError
 from afmgraph.plugins import plugin_library
-from afmgraph_export.engines.builder import Sizes, build_engine
+from afmgraph_export.engines.builder import Sizes, build_engine, load_plugin
 from afmgraph_export.engines.record import Machine
 
 _LOGGER = trt.Logger(trt.Logger.WARNING)
@@ -26,7 +25,7 @@ class TensorRT:
             gpu=gpu.name.decode().rstrip("\0"),
             compute_capability=f"{gpu.major}.{gpu.minor}",
         )
-        ctypes.CDLL(str(plugin_library("tensorrt")))  # it registers itself
+        load_plugin(trt, plugin_library("tensorrt"))
 
     def build(self, model: onnx.ModelProto, profiles: Sequence[Sizes], name: str) -> bytes:
         return build_engine(trt, _LOGGER, model, profiles, name)
