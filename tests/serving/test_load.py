@@ -89,7 +89,7 @@ def test_frames_of_mixed_sizes_share_a_batch(gated, send):
 
     scans = [spots(32 + 16 * (number % 2), 40 + 5 * number) for number in range(7)]
     scans[3] = spots(336, 336)  # answered later than the rest of its batch
-    with InferenceServerClient(gated.address, fast=True) as raw:
+    with InferenceServerClient(gated.address) as raw:
         before = runs("detect")
         with gated.holding("small") as reached:
             send(spots())
