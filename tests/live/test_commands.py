@@ -33,6 +33,7 @@ def test_watch_runs_without_grpc_until_ctrl_c(night, series):
     with subprocess.Popen([*command, *options], stdout=subprocess.PIPE, text=True) as watch:
         try:
             path = write_sxm(night.folder / "a.sxm", series.df[9], series.pixel_size)
+            eventually((night.out / "a.sxm.json").exists)
             assert watch.stdout.readline().startswith("a.sxm: ")
         finally:
             watch.send_signal(signal.SIGINT)

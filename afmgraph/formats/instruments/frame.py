@@ -31,6 +31,7 @@ class Frame:
     time: datetime | None = None
     warnings: tuple[str, ...] = ()
     size_assumed: bool = False  # only the ratio of the sides is known
+    height_assumed: bool = False  # `height` gives only its place in the series
 
     def __post_init__(self) -> None:
         numbers = (*self.centre, self.angle, self.height, self.amplitude, self.bias)

@@ -66,6 +66,7 @@ def stack_frames(frames: list[Frame], warnings: Iterable[str] = ()) -> Scan:
         amplitude=closest.amplitude,
         warnings=(*warnings, *own_warnings),
         size_assumed=closest.size_assumed,
+        heights_assumed=any(frame.height_assumed for frame in frames),
     )
     return merge_repeats(scan)
 
@@ -114,9 +115,11 @@ def _numbered(frames: list[Frame], found: Survey, step: float | None) -> list[Fr
     for path, reason in found.refused.items():
         if path.suffix.lower() == paths[0].suffix.lower() and is_within(path, paths):
             raise InputError(f"{path}: {reason} Without it, the heights after it are unknown.")
-    step = step or DEFAULT_STEP
     ordered = sorted(frames, key=lambda frame: paths.index(frame.path))
-    return [replace(frame, height=step * i, signed=False) for i, frame in enumerate(ordered)]
+    return [
+        replace(frame, height=(step or DEFAULT_STEP) * i, signed=False, height_assumed=not step)
+        for i, frame in enumerate(ordered)
+    ]
 
 
 def _directed(frames: list[Frame], first: str | None) -> tuple[list[Frame], list[str]]:

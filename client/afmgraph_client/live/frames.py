@@ -1,7 +1,6 @@
 """Images from scripts and scan files, as the frames that the instrument readers give."""
 
 import math
-from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,17 +10,6 @@ from afmgraph.formats.instruments.frame import Frame
 from afmgraph.formats.instruments.stack import stack_frames
 from afmgraph.formats.instruments.survey import difference
 from afmgraph.scan import Scan, has_contrast
-
-
-@dataclass(frozen=True, eq=False)
-class _Numbered(Frame):
-    """A frame whose height gives only its place in the series."""
-
-
-def scan_of(frames: list[Frame]) -> Scan:
-    """The inverse of `frames_of`."""
-    assumed = any(isinstance(frame, _Numbered) for frame in frames)
-    return replace(stack_frames(frames), heights_assumed=assumed)
 
 
 def frames_of(scan: Scan, paths: list[Path]) -> list[Frame]:
@@ -39,9 +27,8 @@ def frames_of(scan: Scan, paths: list[Path]) -> list[Frame]:
     varied = has_contrast(scan.df)
     if not varied.any():
         raise InputError("The frequency shift is constant. Check that the oscillation is on.")
-    kind = _Numbered if scan.heights_assumed else Frame
     return [
-        kind(
+        Frame(
             paths[index % len(paths)],
             scan.df[index].copy(),
             (width, depth),
@@ -50,6 +37,7 @@ def frames_of(scan: Scan, paths: list[Path]) -> list[Frame]:
             float(scan.heights[index]),
             amplitude=scan.amplitude,
             size_assumed=scan.size_assumed,
+            height_assumed=scan.heights_assumed,
         )
         for index in np.flatnonzero(varied)
     ]

@@ -10,11 +10,12 @@ import numpy as np
 from afmgraph.errors import InputError
 from afmgraph.formats.files import listed
 from afmgraph.formats.instruments.frame import Frame
+from afmgraph.formats.instruments.stack import stack_frames
 from afmgraph.graph import MoleculeGraph
 from afmgraph.knowledge import Knowledge
 from afmgraph.scan import Placement, Scan
 from afmgraph_client.live.advice import Action, Advice, advise
-from afmgraph_client.live.frames import check_fit, frames_of, scan_of
+from afmgraph_client.live.frames import check_fit, frames_of
 from afmgraph_client.live.predictor import Predictor, Remembering
 from afmgraph_client.live.tip import Runs
 
@@ -90,7 +91,7 @@ class Session:
         # Images from different tips cannot be stacked. The run that shows the most is used.
         runs = (run for run in reversed(self._tip.runs) if run)
         run = max(runs, key=lambda run: self._graph(run).seen().confidences.sum())
-        graph, scan = self._graph(run), scan_of(run)
+        graph, scan = self._graph(run), stack_frames(run)
         if run is self._tip.runs[-1]:
             advice = advise(graph, scan, self._farther_graphs(run))
         else:
@@ -102,7 +103,7 @@ class Session:
         return Update(graph, advice, scan).with_warnings(self._left_out(run))
 
     def _graph(self, frames: list[Frame]) -> MoleculeGraph:
-        return self._predictor.predict(scan_of(frames), **self._told)
+        return self._predictor.predict(stack_frames(frames), **self._told)
 
     def _farther_graphs(self, frames: list[Frame]) -> Iterator[MoleculeGraph]:
         """Without the closest step, then without the two closest, in any order of recording."""
