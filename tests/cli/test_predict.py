@@ -160,7 +160,7 @@ def test_bad_input_gives_status_2_one_message_and_no_file(folder, arguments, mes
 
 def test_each_carries_on_past_a_bad_scan(folder, pictures, expected):
     (folder / "bad.npz").touch()
-    result = run(f"predict --each bad.npz scan.npz series --out-dir out/new {pictures}")
+    result = run(f"predict --each bad.npz scan.npz series --out-dir out/new --fast {pictures}")
     assert result.exit_code == 2
     assert "bad.npz: " in result.stderr
     assert "1 of 3" in result.stderr
@@ -172,7 +172,7 @@ def test_each_carries_on_past_a_bad_scan(folder, pictures, expected):
     ]
     fast = afmgraph.load_model(thorough=False).predict(afmgraph.read_scan(DEMO_SCAN))
     assert json.loads((results / "scan.json").read_text()) == fast.to_dict()
-    assert run("predict --each scan.npz --out-dir out/new").exit_code == 0
+    assert run("predict --each scan.npz --out-dir out/new --fast").exit_code == 0
 
 
 def test_missing_extra_is_named(monkeypatch):

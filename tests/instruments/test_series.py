@@ -158,7 +158,7 @@ def advising():
     """A session that gives this advice, or calls this function, for each frame in turn."""
     scan = afmgraph.read_scan(DEMO_SCAN)
     scan = replace(scan, df=scan.df[:, :32, :32])
-    graph = afmgraph.load_model().predict(scan)
+    graph = afmgraph.load_model(thorough=False).predict(scan)
 
     class Scripted:
         def __init__(self, *script):

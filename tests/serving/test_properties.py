@@ -97,7 +97,7 @@ ATOM = {"position": [0, 0, 0], "element": "C", "confidence": 1}
         ("graph", lambda: as_json(format_version=2), "Upgrade"),
         ("graph", lambda: as_json(atoms=[ATOM]), "two different atoms"),
         ("graph", lambda: as_json(atoms=10_001 * [ATOM]), "the limit is 10,000"),
-        ("graph", lambda: as_json(atoms=13 * [ATOM | {"element": "Fe"}]), "unknown elements Fe"),
+        ("graph", lambda: as_json(atoms=13 * [ATOM | {"element": "Xe"}]), "unknown elements Xe"),
         ("graph", lambda: as_json(atoms=13 * [ATOM | {"position": [np.nan] * 3}]), "out of range"),
         ("model", lambda: b"dft", "no property model 'dft'. It offers: qm9, xtb"),
         ("model", lambda: bytes(SHIPPED_MODELS["qm9"]), "no property model"),
@@ -116,7 +116,7 @@ def test_a_tangle_of_bonds_gets_a_reason(client):
     bonds = np.argwhere(np.triu(np.ones((60, 60)), 1))
     ones = np.ones(len(bonds))
     tangle = MoleculeGraph(np.zeros((60, 3)), "C" * 60, ones[:60], bonds, ones, bond_orders=ones)
-    assert "closed-shell" in client.properties(tangle).molecules[0].models["xtb"].reason
+    assert "fragment" in client.properties(tangle).molecules[0].models["xtb"].reason
 
 
 def test_large_requests_fill_only_their_own_queue(connection):
