@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import lru_cache
+from operator import itemgetter
 
 import numpy as np
 from scipy.fft import irfft2, rfft2
@@ -11,15 +12,16 @@ from scipy.optimize import approx_fprime, least_squares
 
 from afmgraph.simulate import Tip
 from afmgraph.simulate.model import LEVEL_SPACING
+from afmgraph.simulate.specimen import Specimen
 from afmgraph.verify.detail import PIXEL, Detail
-from afmgraph.verify.specimen import Specimen
 
+USUAL_AMPLITUDE = 1.0  # Å, peak to peak
 _STIFFNESS = (0.08, 1.5)  # N/m
-_GAPS = (-1.4, 1.0)  # Å from `Specimen.contact`
+_GAPS = (-0.8, 1.1)  # Å from the height of a standard scan's closest image
 _MOST_TILT = 1.2  # Å along x and along y
 _MARGIN = 8  # pixels by which an image may be shifted
 
-_FIRST_TIP = Tip(stiffness=(0.3, 0.3))
+_FIRST_STIFFNESSES = (0.25, 0.7)  # N/m; from a soft tip alone, a stiff one's fit may crash it
 _MOST_ITERATIONS = 5
 _DIFFERENCE = 0.04  # the step for derivatives: well above the simulator's tolerance
 # What an error of 1 Å costs, where 1 is an image that the simulation does not explain at all.
@@ -34,7 +36,7 @@ class Fit:
     """A tip, and where it was in each image of a `Detail`."""
 
     tip: Tip
-    heights: np.ndarray  # (n,) Å
+    heights: np.ndarray  # (n,) Å: the apex's mean z
     shifts: np.ndarray  # (n, 2) Å: the x and y over which pixel [0, 0] lay
 
     @classmethod
@@ -45,14 +47,16 @@ class Fit:
         return cls(tip, places[:, 0], places[:, 1:])
 
 
-def fit_tip(specimen: Specimen, detail: Detail, window: tuple[slice, slice]) -> Fit:
+def fit_tip(
+    specimen: Specimen, amplitude: float, detail: Detail, window: tuple[slice, slice]
+) -> Fit:
     """The least-squares fit within `window`, the rows and columns of the detail to use."""
-    problem = _Problem(specimen, detail, window)
-    lower, upper = _bounds(specimen.contact, len(detail.heights))
-    start = np.clip([math.log(_FIRST_TIP.stiffness[0]), 0, 0, *problem.search().flat], lower, upper)
+    problem = _Problem(specimen, amplitude, detail, window)
+    lower, upper = _bounds(problem.usual_height, len(detail.heights))
+    _, start = max(map(problem.search, _FIRST_STIFFNESSES), key=itemgetter(0))
     solution = least_squares(
         problem.residuals,
-        start,
+        start.clip(lower, upper),
         lambda values: approx_fprime(values, problem.residuals, _DIFFERENCE),
         (lower, upper),
         ftol=0.03,
@@ -62,26 +66,30 @@ def fit_tip(specimen: Specimen, detail: Detail, window: tuple[slice, slice]) -> 
     return Fit.of(solution.x)
 
 
-def _bounds(contact: float, count: int) -> np.ndarray:
+def _bounds(usual_height: float, count: int) -> np.ndarray:
     """(2, values): the least and the most of each value of `Fit.of`, for `count` images."""
     tilt, shift = (-_MOST_TILT, _MOST_TILT), (-_MARGIN * PIXEL, _MARGIN * PIXEL)
-    place = [np.add(contact, _GAPS), shift, shift]
+    place = [np.add(usual_height, _GAPS), shift, shift]
     return np.array([np.log(_STIFFNESS), tilt, tilt, *place * count]).T
 
 
 class _Problem:
     """The difference between a window of the detail and its simulation."""
 
-    def __init__(self, specimen: Specimen, detail: Detail, window: tuple[slice, slice]) -> None:
-        self._specimen = specimen
+    def __init__(
+        self, specimen: Specimen, amplitude: float, detail: Detail, window: tuple[slice, slice]
+    ) -> None:
+        self._specimen, self._amplitude = specimen, amplitude
+        # The oscillation's lowest point sets the contrast.
+        self.usual_height = specimen.closest + (amplitude - USUAL_AMPLITUDE) / 2
         self._detail = Detail(detail.df[:, *window], detail.heights)
         self._origin = PIXEL * (np.array([window[1].start, window[0].start]) - _MARGIN)
         self._approach = lru_cache(maxsize=4)(self._simulate)
 
-    def search(self) -> np.ndarray:
-        """(n, 3): each image's height, x and y, from trying every height with every shift."""
-        first, last = (round((self._specimen.contact + gap) / LEVEL_SPACING) for gap in _GAPS)
-        approach = self._approach(_FIRST_TIP, first, last)
+    def search(self, stiffness: float) -> tuple[float, np.ndarray]:
+        """The best correlation over all heights and shifts, and its values for `Fit.of`."""
+        first, last = (round((self.usual_height + gap) / LEVEL_SPACING) for gap in _GAPS)
+        approach = self._approach(Tip((stiffness, stiffness)), first, last)
         simulated = Detail(approach, LEVEL_SPACING * np.arange(len(approach))).images
         levels = np.arange(len(approach))[:, None] + np.rint(self._detail.heights / LEVEL_SPACING)
         levels = levels.astype(int).clip(max=len(approach) - 1)
@@ -93,7 +101,8 @@ class _Problem:
             total = total + (_slid(simulated, image) / np.sqrt(energies + 1e-3))[own]
         level, row, column = np.unravel_index(total.argmax(), total.shape)
         x, y = PIXEL * (column - _MARGIN), PIXEL * (row - _MARGIN)
-        return np.array([[LEVEL_SPACING * (first + own), x, y] for own in levels[level]])
+        places = [[LEVEL_SPACING * (first + own), x, y] for own in levels[level]]
+        return float(total.max()), np.array([math.log(stiffness), 0, 0, *np.ravel(places)])
 
     def residuals(self, values: np.ndarray) -> np.ndarray:
         """What is left of each pixel with `Fit.of(values)`, then the costs of that fit."""
@@ -121,8 +130,8 @@ class _Problem:
     def _simulate(self, tip: Tip, first: int, last: int) -> np.ndarray:
         """The window with its margin, at the levels from `first` to `last`."""
         heights = LEVEL_SPACING * np.arange(first, last + 1)
-        shape = np.add(self._detail.images.shape[1:], 2 * _MARGIN)
-        return self._specimen.images(tip, heights, self._origin, shape, PIXEL)
+        shape = tuple(side + 2 * _MARGIN for side in self._detail.images.shape[1:])
+        return self._specimen.images(tip, self._amplitude, heights, shape, PIXEL, self._origin)
 
 
 def _slid(stack: np.ndarray, image: np.ndarray) -> np.ndarray:

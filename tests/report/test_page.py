@@ -9,7 +9,9 @@ import pytest
 from PIL import Image
 
 from afmgraph import Scan
-from afmgraph.graph import Alternative, Match
+from afmgraph.calibration import Calibration
+from afmgraph.graph import Alternative, Assessment, Candidate, Match
+from afmgraph.knowledge import Knowledge
 from afmgraph.report.notebook import graph_html
 from afmgraph.report.page import html_page
 from afmgraph.scan import Placement
@@ -139,6 +141,24 @@ def test_alternatives_stand_under_the_smiles(show, graph):
     ]
 
 
+def test_knowledge_calibration_and_candidates(show):
+    candidates = Candidate("c1ccncc1", 0.7), Candidate(MARKUP, 0.2)
+    graph = replace(
+        joined([flat("c1ccncc1"), *(flat("[Br]", (x, 2)) for x in (2, 6, 10))]),
+        assessments=(Assessment(0, "c1ccncc1", 0.7, candidates),),
+        knowledge=Knowledge(("C", "H", "N"), candidates=("c1ccncc1", MARKUP)),
+        calibration=Calibration(1.1, shear=0.05),
+    )
+    page = show(html_page(graph, scan_of(graph)))
+    assert page.inner_text("h1") == "C₅H₅N"
+    lines = page.inner_text("main").splitlines()
+    assert "Atoms seen: 14 · stray atoms: 3" in lines
+    assert "Given: elements C, H, N · candidates 2" in lines
+    assert "Calibration: scale +10%, shear +5%" in lines
+    rivals = page.locator("#molecules td").nth(3).inner_text().splitlines()[1:]
+    assert rivals == ["0.70 c1ccncc1", f"0.20 {MARKUP}", "0.10 none of these"]
+
+
 def test_nothing_to_show(show):
     page = show(html_page(EMPTY, None))
     assert "No atoms were found." in page.inner_text("main")
@@ -147,8 +167,8 @@ def test_nothing_to_show(show):
 
 def test_simulation_is_beside_the_measurement(show, monkeypatch, graph, scan):
     monkeypatch.setattr("afmgraph.verify.simulated_image", lambda graph, scan: scan.df[1])
-    page = show(html_page(replace(graph, match=Match(0.87, 3.2, 0.25)), scan))
-    assert "Match with a simulation: 0.87" in page.inner_text("main")
+    page = show(html_page(replace(graph, match=Match(None, 3.2, 0.25)), scan))
+    assert "Fitted tip: height 3.20 Å, stiffness 0.25 N/m" in page.inner_text("main")
     left, right = (image.bounding_box() for image in page.locator("#match image").all())
     assert left["y"] == right["y"]
     assert left["x"] + left["width"] < right["x"]
