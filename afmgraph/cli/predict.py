@@ -52,7 +52,7 @@ def predict(
     ] = None,
     verify: Annotated[
         bool,
-        option("Output", None, "Simulate the result and score it against the scan.", "--verify"),
+        option("Output", None, "Show a simulation of the result beside the scan.", "--verify"),
     ] = False,
     elements: Elements = None,
     formula: Formula = None,

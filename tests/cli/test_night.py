@@ -45,7 +45,7 @@ def test_a_folder_becomes_a_smiles_a_figure_and_a_verified_result(tonight):
     assert (tonight.parent / "a.smi").read_text().split()[0] == SMILES
     assert (tonight.parent / "a.pdf").read_bytes().startswith(b"%PDF")
     written = json.loads((tonight.parent / "a.json").read_text())
-    assert written["match"]["score"] > 0.7
+    assert written["match"]["stiffness"] > 0
     middle = np.mean([atom["instrument_position"] for atom in written["atoms"]], axis=0)
     np.testing.assert_allclose(middle, (500, -200), atol=1.5)
 

@@ -76,8 +76,8 @@ def test_model_options_reach_the_model(options, arguments):
 @pytest.mark.parametrize(("option", "thorough"), [("", True), ("--fast", False)])
 def test_many_scans_are_predicted_as_one_is(folder, option, thorough):
     model = afmgraph.load_model(thorough=thorough)
-    graph = model.predict(afmgraph.read_scan(DEMO_SCAN), elements="C,Cl,Br")
-    assert run(f"predict --each scan.npz --out-dir out --elements C,Cl,Br {option}").exit_code == 0
+    graph = model.predict(afmgraph.read_scan(DEMO_SCAN), elements="C,N,O,Cl")
+    assert run(f"predict --each scan.npz --out-dir out --elements C,N,O,Cl {option}").exit_code == 0
     assert json.loads((folder / "out/scan.json").read_text()) == graph.to_dict()
 
 

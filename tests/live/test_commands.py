@@ -29,7 +29,7 @@ WITHOUT_GRPC = "import sys; sys.modules['grpc'] = None; from afmgraph.cli import
 
 def test_watch_runs_without_grpc_until_ctrl_c(night, series):
     command = [sys.executable, "-c", WITHOUT_GRPC, "watch", night.folder, "--out-dir", night.out]
-    options = "--settle", "0", "--formula", "C6H3BrCl2"
+    options = "--settle", "0", "--formula", "C13H8ClNO"
     with subprocess.Popen([*command, *options], stdout=subprocess.PIPE, text=True) as watch:
         try:
             path = write_sxm(night.folder / "a.sxm", series.df[9], series.pixel_size)
@@ -38,7 +38,7 @@ def test_watch_runs_without_grpc_until_ctrl_c(night, series):
         finally:
             watch.send_signal(signal.SIGINT)
         assert watch.wait(60) == 0
-    graph = afmgraph.load_model().predict(afmgraph.read_scan(path), formula="C6H3BrCl2")
+    graph = afmgraph.load_model().predict(afmgraph.read_scan(path), formula="C13H8ClNO")
     watched = MoleculeGraph.load(night.out / "a.sxm.json")
     assert (watched.elements, watched.knowledge) == (graph.elements, graph.knowledge)
     assert not watched.fast

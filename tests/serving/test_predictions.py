@@ -116,8 +116,8 @@ def test_a_scan_without_a_size_is_calibrated_as_locally(client, local, scan):
 
 
 def test_both_clients_take_all_knowledge(server, client, local, scan):
-    truth, other = "Brc1cc(Cl)cc(Cl)c1", "Brc1cccc(Cl)c1Cl"
-    told = {"elements": ["C", "Cl", "Br"], "formula": "C₆H₃BrCl₂", "candidates": [truth, other]}
+    truth, other = "Oc1ccc2cc3cc(Cl)cnc3cc2c1", "Oc1ccc2nc3cc(Cl)ccc3cc2c1"
+    told = {"elements": ["C", "N", "O", "Cl"], "formula": "C₁₃H₈ClNO", "candidates": [truth, other]}
 
     async def ask():
         async with AsyncClient(server.address, fast=True) as awaiting:
@@ -143,7 +143,7 @@ def test_a_served_result_is_edited_like_a_local_one(client, local, scan):
     served = client.predict(scan)
     assert edited(served) == edited(local().predict(scan))
     assert "Si" in edited(served)[0]
-    again = served.with_knowledge(elements="C,Cl,Br")
+    again = served.with_knowledge(elements="C,N,O,Cl")
     assert (again.served, again.warnings[-1]) == (served.served, "From the reader.")
 
 
