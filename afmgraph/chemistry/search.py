@@ -1,7 +1,7 @@
 """The best few solutions of an integer program, by branch and bound on HiGHS's dual simplex.
 
 HiGHS's own integer solver gives one solution, and starts afresh for each further one. Its simplex
-keeps its basis, so here a runner-up costs a few pivots.
+starts from any basis, so here a runner-up costs a few pivots.
 """
 
 import heapq
@@ -12,13 +12,15 @@ from typing import NamedTuple
 import highspy
 import numpy as np
 
-Sum = tuple[np.ndarray, np.ndarray]  # variables, and their coefficients
-Choice = list[np.ndarray]  # sets of binary variables; in a solution, exactly one set holds a 1
+Sum = dict[int, float]  # coefficients by variable
+Row = tuple[Sum, float, float]  # with its lower and upper limit
+Choice = list[list[int]]  # sets of binary variables; in a solution, exactly one set holds a 1
 
 # Limits on relaxations, not on time, so that every machine gives the same answer.
 _PATIENCE, _MOST_NODES = 250, 700
 _DIVE = 0.5  # the cost that a level of depth makes up for, once patience has run out
 _WHOLE = 1e-4
+_DEVEX = 1
 
 
 class _Node(NamedTuple):
@@ -27,6 +29,13 @@ class _Node(NamedTuple):
     lower: np.ndarray
     upper: np.ndarray
     x: np.ndarray | None = None  # its relaxation, once that is solved
+    basis: highspy.HighsBasis | None = None  # of that, or until then of its parent's
+
+    def within(self, lower: np.ndarray, upper: np.ndarray) -> "_Node":
+        return _Node(self.bound, self.depth + 1, lower, upper, basis=self.basis)
+
+    def unsolved(self) -> "_Node":
+        return self._replace(x=None, basis=None)
 
 
 class Search:
@@ -40,13 +49,15 @@ class Search:
     ) -> None:
         self._whole, self._choices = np.flatnonzero(whole), choices
         self._sets = [each for choice in choices for each in choice]
-        self._members = np.concatenate(self._sets)
+        self._members = np.fromiter(itertools.chain(*self._sets), int)
         self._starts = np.cumsum([0, *map(len, self._sets[:-1])])
         self._choice_of = np.repeat(np.arange(len(choices)), list(map(len, choices)))
         self._columns = np.arange(len(costs), dtype=np.int32)
         self._highs = highspy.Highs()
         self._highs.silent()
         self._highs.setOptionValue("presolve", "off")
+        # Steepest-edge weights would be computed anew for each basis that is set.
+        self._highs.setOptionValue("simplex_dual_edge_weight_strategy", _DEVEX)
         self._highs.addVars(len(costs), np.zeros(len(costs)), upper)
         self._highs.changeColsCost(len(costs), self._columns, costs)
         self._queue: list[tuple[float, int, _Node]] = []
@@ -54,21 +65,20 @@ class Search:
         self._push(_Node(-np.inf, 0, np.zeros(len(costs)), upper.astype(float)))
         self.ceiling = np.inf  # costlier solutions are not looked for
 
-    def require(self, rows: Sequence[tuple[Sum, float, float]]) -> None:
-        """Add sums with their lower and upper limits. They hold for all that is still to come."""
+    def require(self, rows: Sequence[Row]) -> None:
+        """Add rows. They hold for all that is still to come."""
         sums, lower, upper = zip(*rows, strict=True)
-        columns, values = map(np.concatenate, zip(*sums, strict=True))
-        starts = np.cumsum([0, *(len(variables) for variables, _ in sums[:-1])])
+        starts = np.cumsum([0, *map(len, sums)], dtype=np.int32)
         self._highs.addRows(
             len(rows),
             np.array(lower, float),
             np.array(upper, float),
-            len(columns),
-            starts.astype(np.int32),
-            columns.astype(np.int32),
-            values.astype(float),
+            starts[-1],
+            starts[:-1],
+            np.fromiter(itertools.chain(*sums), np.int32),
+            np.fromiter(itertools.chain(*map(dict.values, sums)), float),
         )
-        self._queue = [(key, turn, node._replace(x=None)) for key, turn, node in self._queue]
+        self._queue = [(key, turn, node.unsolved()) for key, turn, node in self._queue]
 
     def solutions(self) -> Iterator[tuple[np.ndarray, float]]:
         """Each x with its cost, cheapest first. Call `exclude` or `retry` after each."""
@@ -94,16 +104,19 @@ class Search:
 
     def retry(self) -> None:
         """Go on with the last solution's part, after `require` has ruled that solution out."""
-        self._push(self._last._replace(x=None))
+        self._push(self._last.unsolved())
 
     def _relax(self, node: _Node) -> None:
         self._highs.changeColsBounds(len(self._columns), self._columns, node.lower, node.upper)
         self._highs.setOptionValue("objective_bound", float(self.ceiling))
+        if node.basis is not None:
+            self._highs.setBasis(node.basis)
         self._highs.run()
         self._solved += 1
         if self._highs.getModelStatus() == highspy.HighsModelStatus.kOptimal:
             x = np.array(self._highs.getSolution().col_value)
-            self._push(node._replace(bound=self._highs.getObjectiveValue(), x=x))
+            bound, basis = self._highs.getObjectiveValue(), self._highs.getBasis()
+            self._push(node._replace(bound=bound, x=x, basis=basis))
         if self._solved == _PATIENCE and self.ceiling == np.inf:
             self._dive, waiting, self._queue = _DIVE, self._queue, []
             for _, _, each in waiting:
@@ -123,24 +136,22 @@ class Search:
         variable = self._whole[doubts.argmax()]
         lower, upper = node.lower.copy(), node.upper.copy()
         lower[variable], upper[variable] = np.ceil(x[variable]), np.floor(x[variable])
-        self._push(_Node(node.bound, node.depth + 1, node.lower, upper))
-        self._push(_Node(node.bound, node.depth + 1, lower, node.upper))
+        self._push(node.within(node.lower, upper))
+        self._push(node.within(lower, node.upper))
         return True
 
     def _shares(self, x: np.ndarray) -> np.ndarray:
         return np.add.reduceat(x[self._members], self._starts)
 
-    def _rivals(self, index: int) -> np.ndarray:
+    def _rivals(self, index: int) -> list[int]:
         """The variables of the other sets in this set's choice."""
-        others = (
-            each for each in self._choices[self._choice_of[index]] if each is not self._sets[index]
-        )
-        return np.concatenate([np.empty(0, int), *others])
+        own, choice = self._sets[index], self._choices[self._choice_of[index]]
+        return [variable for each in choice if each is not own for variable in each]
 
-    def _without(self, node: _Node, variables: np.ndarray) -> _Node:
+    def _without(self, node: _Node, variables: list[int]) -> _Node:
         upper = node.upper.copy()
         upper[variables] = 0
-        return _Node(node.bound, node.depth + 1, node.lower, upper)
+        return node.within(node.lower, upper)
 
     def _push(self, node: _Node) -> None:
         # Among equal bounds the newest goes first, which follows one branch to its end.
