@@ -7,11 +7,15 @@ import numpy as np
 import onnxruntime
 
 from afmgraph.errors import BundleError, InputError
+from afmgraph.prepare.channels import CHANNELS
 from afmgraph.reconstruct.bundle import DETECT_FILE, INT8_FILE, Bundle, Stored, step_file
 
 _CUDA = "CUDAExecutionProvider"
 # TF32 would change some graphs, and an exhaustive search would stall each new size of frame.
 _CUDA_OPTIONS = {"use_tf32": "0", "cudnn_conv_algo_search": "HEURISTIC"}
+_INSTALL = (
+    'pip uninstall -y onnxruntime onnxruntime-gpu && pip install "onnxruntime-gpu[cuda,cudnn]"'
+)
 
 
 def has_cuda() -> bool:
@@ -75,17 +79,17 @@ def open_network(bundle: Stored, name: str, threads: int | None) -> onnxruntime.
 
 def _open_on_cuda(bundle: Bundle) -> onnxruntime.InferenceSession:
     if not has_cuda():
-        raise InputError(
-            "The device cuda needs ONNX Runtime's GPU build. "
-            "Run: pip uninstall onnxruntime && pip install onnxruntime-gpu"
-        )
-    advice = "Check the GPU's driver, CUDA and cuDNN, or use the device cpu."
+        raise InputError(f"The device cuda needs ONNX Runtime's GPU build. Run: {_INSTALL}")
+    advice = f"Check the GPU's driver, or use the device cpu. For CUDA and cuDNN, run: {_INSTALL}"
     try:
         # ONNX Runtime prints its troubles, and standard output is for results.
         with contextlib.redirect_stdout(sys.stderr):
+            onnxruntime.preload_dlls()  # NVIDIA's wheels are not on the library path
             session = onnxruntime.InferenceSession(
                 bundle.files[DETECT_FILE], None, [(_CUDA, _CUDA_OPTIONS), "CPUExecutionProvider"]
             )
+            # cuDNN is loaded only at the first convolution.
+            session.run(None, {"images": np.zeros((1, CHANNELS, 32, 32), np.float32)})
     except Exception as error:  # ONNX Runtime's errors share no narrower base
         raise InputError(f"ONNX Runtime cannot use CUDA ({error}). {advice}") from error
     # Left to itself, it would go on with the CPU.

@@ -30,20 +30,25 @@ def predict(*options):
 
 @pytest.fixture
 def gpu_build(monkeypatch):
-    """Makes ONNX Runtime pass for its GPU build. The GPU "works", "fails" or "is absent"."""
+    """Makes ONNX Runtime pass for its GPU build. `gpu` says how the GPU behaves."""
 
     def install(gpu):
         class Session(onnxruntime.InferenceSession):
             def __init__(self, content, options, providers):
                 self.on_cuda = providers[0][0] == CUDA
-                if self.on_cuda and gpu != "works":
+                if self.on_cuda and gpu in ("fails", "is absent"):
                     print("EP Error")
                     if gpu == "fails":
                         raise RuntimeError("out of memory")
                 super().__init__(content, options, ["CPUExecutionProvider"])
 
             def get_providers(self):
-                return [CUDA] * (self.on_cuda and gpu == "works") + super().get_providers()
+                return [CUDA] * (self.on_cuda and gpu != "is absent") + super().get_providers()
+
+            def run(self, *arguments):
+                if self.on_cuda and gpu == "lacks cuDNN":
+                    raise RuntimeError("libcudnn.so.9 cannot be loaded")
+                return super().run(*arguments)
 
         providers = [CUDA, "CPUExecutionProvider"]
         monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: providers)
@@ -58,6 +63,7 @@ def gpu_build(monkeypatch):
         ("works", [], "cuda"),
         ("works", ["--device", "cpu"], "cpu"),
         ("fails", [], "cpu"),
+        ("lacks cuDNN", [], "cpu"),
         ("is absent", [], "cpu"),
     ],
 )
@@ -68,7 +74,7 @@ def test_the_command_says_which_device_it_used(gpu_build, gpu, options, device):
     assert result.stdout.startswith("{")
 
 
-@pytest.mark.parametrize("gpu", ["fails", "is absent"])
+@pytest.mark.parametrize("gpu", ["fails", "lacks cuDNN", "is absent"])
 def test_asking_for_cuda_never_gives_the_cpu(gpu_build, gpu):
     gpu_build(gpu)
     result = predict("--device", "cuda")
@@ -78,7 +84,7 @@ def test_asking_for_cuda_never_gives_the_cpu(gpu_build, gpu):
 def test_the_cpu_build_says_what_to_install(monkeypatch):
     monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: ["CPUExecutionProvider"])
     assert afmgraph.load_model().device == "cpu"
-    assert "pip install onnxruntime-gpu" in predict("--device", "cuda").stderr
+    assert "onnxruntime-gpu[cuda,cudnn]" in predict("--device", "cuda").stderr
     assert "local model" in predict("--device", "cpu", "--server", "127.0.0.1:1").stderr
     with pytest.raises(afmgraph.InputError, match="auto, cpu or cuda"):
         afmgraph.load_model(device="gpu")
