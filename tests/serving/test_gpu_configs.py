@@ -42,6 +42,8 @@ def test_the_templates_follow_tritons_schema(name):
     assert config.backend == "onnxruntime"
     assert config.instance_group[0].kind == ModelInstanceGroup.KIND_GPU
     assert config.max_batch_size >= MAX_STEP_BATCH
+    (cuda,) = config.optimization.execution_accelerators.gpu_execution_accelerator
+    assert (cuda.name, cuda.parameters["use_tf32"]) == ("cuda", "0")
 
 
 def test_native_models_get_the_tensors_of_their_files(tmp_path):
@@ -78,7 +80,7 @@ def test_the_stages_call_the_native_models_as_their_configs_demand(tmp_path, mon
     settings = server.Settings(Listening(free_port()), tmp_path)
     with (
         closing(server.Server(settings, single_bundle(str(SPOT_BUNDLE)))),
-        Client(settings.listening.address) as client,
+        Client(settings.listening.address, fast=True) as client,
     ):
         served = client.predict(spots())
     expected = afmgraph.load_model(SPOT_BUNDLE, thorough=False).predict(spots())

@@ -18,10 +18,10 @@ from afmgraph.cli import app
 from afmgraph.errors import ServerError
 from afmgraph.reconstruct.bundle import read_bundle
 from afmgraph.serving import listening
-from afmgraph.serving.connection import Connection
 from afmgraph.serving.health import check_round_trip
 from afmgraph.serving.routing_file import version_of
 from afmgraph_client import Client
+from afmgraph_client.connection import Connection
 from serving.launching import Launch, free_port, reserved_ports
 from serving.toys import SPOT_BUNDLE, without_served
 
@@ -51,7 +51,7 @@ def test_a_bundle_is_served_until_ctrl_c(launch, bundle, scan):
     with InferenceServerClient(launch.address) as raw:
         for model in f"step-random-{version}", f"step-y-{version}":  # ready means that each has run
             assert raw.get_inference_statistics(model).model_stats[0].execution_count > 0
-    with Client(launch.address, "y") as client:
+    with Client(launch.address, "y", fast=True) as client:
         served = client.predict(scan)
     expected = afmgraph.load_model(bundle, order="y", thorough=False).predict(scan)
     assert without_served(served) == without_served(expected)

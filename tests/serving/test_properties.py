@@ -16,10 +16,11 @@ from afmgraph.cli import app
 from afmgraph.errors import InputError, OverloadedError, ServerError
 from afmgraph.properties.manifest import SHIPPED_MODELS
 from afmgraph.properties.source import graph_of
-from afmgraph.serving.connection import PROPERTIES, Connection, property_tensors
 from afmgraph.serving.request_log import read_log
-from afmgraph.serving.statuses import explain
 from afmgraph_client import AsyncClient
+from afmgraph_client.connection import PROPERTIES, Connection
+from afmgraph_client.statuses import explain
+from afmgraph_client.tensors import property_tensors
 from properties.specimens import PHENOL, embedded, scanned, written
 
 
@@ -96,7 +97,7 @@ ATOM = {"position": [0, 0, 0], "element": "C", "confidence": 1}
         ("graph", lambda: as_json(format_version=2), "Upgrade"),
         ("graph", lambda: as_json(atoms=[ATOM]), "two different atoms"),
         ("graph", lambda: as_json(atoms=10_001 * [ATOM]), "the limit is 10,000"),
-        ("graph", lambda: as_json(atoms=13 * [ATOM | {"element": "Fe"}]), "unknown elements Fe"),
+        ("graph", lambda: as_json(atoms=13 * [ATOM | {"element": "Xe"}]), "unknown elements Xe"),
         ("graph", lambda: as_json(atoms=13 * [ATOM | {"position": [np.nan] * 3}]), "out of range"),
         ("model", lambda: b"dft", "no property model 'dft'. It offers: qm9, xtb"),
         ("model", lambda: bytes(SHIPPED_MODELS["qm9"]), "no property model"),
@@ -115,7 +116,7 @@ def test_a_tangle_of_bonds_gets_a_reason(client):
     bonds = np.argwhere(np.triu(np.ones((60, 60)), 1))
     ones = np.ones(len(bonds))
     tangle = MoleculeGraph(np.zeros((60, 3)), "C" * 60, ones[:60], bonds, ones, bond_orders=ones)
-    assert "closed-shell" in client.properties(tangle).molecules[0].models["xtb"].reason
+    assert "fragment" in client.properties(tangle).molecules[0].models["xtb"].reason
 
 
 def test_large_requests_fill_only_their_own_queue(connection):

@@ -36,6 +36,8 @@ def frames_of(scan: Scan, paths: list[Path]) -> list[Frame]:
             angle,
             float(scan.heights[index]),
             amplitude=scan.amplitude,
+            size_assumed=scan.size_assumed,
+            height_assumed=scan.heights_assumed,
         )
         for index in np.flatnonzero(varied)
     ]
