@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import typer
 
+from afmgraph.census import census
 from afmgraph.errors import InputError
 from afmgraph.formats import options_for, read_scan
 from afmgraph.formats.files import check_output, make_folder, naming, span
@@ -17,7 +18,7 @@ from afmgraph.formats.ownership import check_replaceable
 from afmgraph.formats.selection import Contents, split
 from afmgraph.formats.table import Row, rows_of, write_table
 from afmgraph.graph import MoleculeGraph
-from afmgraph.report.summary import summarise
+from afmgraph.report.summary import census_lines, summarise
 from afmgraph.scan import Scan
 
 TABLE = "summary.csv"
@@ -66,9 +67,10 @@ def predict_each(predictor: Predictor, plan: Plan, out_dir: Path, options: dict[
     for reason in Survey([], plan.left_out).reasons():
         typer.echo(f"warning: Left out {reason}", err=True)
     done: list[list[Row]] = []
+    graphs: dict[str, MoleculeGraph] = {}
     try:
         for job in plan.jobs:
-            done.append(_predict(predictor, job, options))
+            done.append(_predict(predictor, job, options, graphs))
     finally:
         if done:  # an interrupted run keeps the table of what it did
             reasons = {job.name: _NOT_REACHED for job in plan.jobs[len(done) :]}
@@ -76,6 +78,8 @@ def predict_each(predictor: Predictor, plan: Plan, out_dir: Path, options: dict[
             others = ({"scan": name, "error": reason} for name, reason in reasons.items())
             check_replaceable(out_dir / TABLE)
             write_table(out_dir / TABLE, chain(*done, others))
+    if len(graphs) > 1 and (found := census(graphs)):
+        typer.echo("\n".join([f"Census of {len(graphs)} scans:", *census_lines(found)]))
     if failures := sum("error" in rows[0] for rows in done):
         raise InputError(f"{failures} of {len(done)} scans could not be predicted; see above.")
 
@@ -99,7 +103,10 @@ def _stems(path: Path, scans: list[list[Path]]) -> list[str]:
     ]
 
 
-def _predict(predictor: Predictor, job: Job, options: dict[str, Any]) -> list[Row]:
+def _predict(
+    predictor: Predictor, job: Job, options: dict[str, Any], graphs: dict[str, MoleculeGraph]
+) -> list[Row]:
+    """The scan's rows. Its result is added to `graphs`."""
     try:
         scan = read_scan(job.paths, **options_for(job.paths, **options))
         with naming(job.name):
@@ -109,6 +116,7 @@ def _predict(predictor: Predictor, job: Job, options: dict[str, Any]) -> list[Ro
         typer.echo(f"error: {error}", err=True)
         return [{"scan": job.name, "error": str(error)}]
     graph.save(job.target)
+    graphs[job.name] = graph
     typer.echo(f"{job.name}: {summarise(graph, scan)}")
     for warning in graph.warnings:
         typer.echo(f"warning: {job.name}: {warning}", err=True)

@@ -6,7 +6,7 @@ from typing import Annotated
 from afmgraph.cli.options import option
 from afmgraph.errors import InputError
 from afmgraph.formats.files import decoding, naming
-from afmgraph.knowledge import Knowledge
+from afmgraph.knowledge import Knowledge, listed_smiles
 
 _PANEL = "What you know"
 _MOST_BYTES = 10**6
@@ -25,13 +25,8 @@ def knowledge_from(elements: str | None, formula: str | None, candidates: Path |
 
 
 def _read_smiles(path: Path) -> list[str]:
-    """A .smi file: each line's first word. A name may follow, and # starts a comment."""
     with naming(path), decoding("a list of SMILES"):
         if path.stat().st_size > _MOST_BYTES:
             raise InputError(f"The file is larger than {_MOST_BYTES // 10**6} MB.")
-        lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
-        firsts = (line.replace(",", " ").replace(";", " ").split()[:1] for line in lines)
-        words = [word.strip('"') for first in firsts for word in first]
-        # RDKit's own writer starts with a header.
-        listed = [word for word in words if word and word[0] != "#" and word.lower() != "smiles"]
-        return list(Knowledge.of(candidates=listed).candidates)
+        text = path.read_text(encoding="utf-8-sig", errors="replace")
+        return list(Knowledge.of(candidates=listed_smiles(text)).candidates)

@@ -15,7 +15,7 @@ from afmgraph.cli.knowledge import Candidates, Elements, Formula, knowledge_from
 from afmgraph.cli.options import AsJson, Server, Thorough, Tls, option
 from afmgraph.errors import InputError
 from afmgraph.formats import read_scan, scan_files
-from afmgraph.formats.files import check_output
+from afmgraph.formats.files import check_output, span
 from afmgraph.formats.results import RESULT_SUFFIXES, json_text, write_results
 from afmgraph.report.summary import summarise
 
@@ -125,7 +125,7 @@ def predict(
     scan = read_scan(paths, **options)
     with opened_predictor as predictor:
         graph = (_verifying(predictor) if verify else predictor)(scan)
-    write_results(outputs or (), graph, scan)
+    write_results(outputs or (), graph, scan, span([Path(p.resolve().name) for p in paths]))
     typer.echo(json_text(graph).rstrip() if as_json else summarise(graph, scan))
     for warning in graph.warnings:
         typer.echo(f"warning: {warning}", err=True)

@@ -23,7 +23,7 @@ _TABLE = re.compile(
     '(,"count")?\r\n'
 )
 _PAGE = re.compile(
-    r'<!doctype html>\s*<html lang="en">\s*<head>\s*(<meta [^>]*>\s*)*'
+    r'<!doctype html>\s*<html lang="en"( class="afm-page")?>\s*<head>\s*(<meta [^>]*>\s*)*'
     r'<meta http-equiv="Content-Security-Policy"[^>]*>\s*<title>[^<]* · afmgraph</title>'
 )
 # Matplotlib's start, which a drawing program rewrites, and the scale bar of the graph's panel.

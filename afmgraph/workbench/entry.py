@@ -33,6 +33,7 @@ class Entry:
     graph: MoleculeGraph | None = None
     notes: Notes = field(default_factory=Notes)
     error: str | None = None  # why it could not be predicted; it is tried again after a change
+    is_blocked: bool = False  # its record cannot be read, and so must not be replaced
     # A page sends it with each change, since atoms are numbered anew in every graph.
     revision: int = field(default_factory=_revisions.__next__, init=False)
 
@@ -67,7 +68,9 @@ class Entry:
             return False
         return self.graph.knowledge.keywords() != (self.notes.told or folders).keywords()
 
-    def predicted(self, predict: Predict, model: str, channel: str | None, folders: Knowledge) -> Self:
+    def predicted(
+        self, predict: Predict, model: str, channel: str | None, folders: Knowledge
+    ) -> Self:
         """`model` is the digest of the one that `predict` is from."""
         fresh = replace(self, graph=None)
         scan, names = fresh.scan(channel), tuple(file.path.name for file in fresh.files)

@@ -96,7 +96,9 @@ class Night:
     def loaded(self, series: Series) -> Entry | None:
         """Its entry, if that is at hand without reading anything."""
         entry = self._entries.get(series.id)
-        return entry if entry and entry.series is series else None
+        if entry is None or entry.series is not series:
+            return None
+        return None if entry.is_blocked and not os.path.lexists(entry.record) else entry
 
     def entry(self, series: Series) -> Entry:
         with self._lock:
@@ -111,10 +113,12 @@ class Night:
     def replace(self, old: Entry, new: Entry) -> Entry:
         """Save a change, unless another came first."""
         with self._lock:
-            if self._entries.get(old.series.id) is not old:
+            if old.is_blocked:
+                raise InputError(old.error)
+            found = self.find(old.series.id)
+            if not found or self.loaded(found[0]) is not old:
                 raise StaleError("The result changed meanwhile. Look at it, and try again.")
-            if not new.error:
-                write_record(new.record, new.graph, new.notes)
+            write_record(new.record, new.graph, new.notes)
             self._entries[old.series.id] = new
         self._changed.set()
         return new
@@ -139,15 +143,13 @@ class Night:
 
     def _stored(self, series: Series) -> Entry:
         """A late file may have joined series. The one with corrections then keeps its record."""
-        first = Entry(series, self.record_of(series.files[0]))
-        if not series.is_usable:
-            return first
-        try:
-            paths = filter(Path.exists, map(self.record_of, series.files))
-            stored = [Entry(series, path, *read_record(path)) for path in paths]
-        except (InputError, OSError) as error:
-            return replace(first, error=str(error))
-        return max(stored, key=lambda entry: entry.is_corrected, default=first)
+        paths, stored = [self.record_of(file) for file in series.files], []
+        for path in filter(os.path.exists, paths if series.is_usable else []):
+            try:
+                stored.append(Entry(series, path, *read_record(path)))
+            except (InputError, OSError) as error:
+                return Entry(series, path, error=str(error), is_blocked=True)
+        return max(stored, key=lambda entry: entry.is_corrected, default=Entry(series, paths[0]))
 
     def _watch(self) -> None:
         self.take_in()

@@ -9,7 +9,6 @@ from pydantic import TypeAdapter
 
 from afmgraph.atomic import atomic_path
 from afmgraph.errors import InputError
-from afmgraph.formats.files import decoding, naming
 from afmgraph.formats.ownership import check_replaceable
 from afmgraph.formats.result_json import FORMAT_VERSION
 from afmgraph.graph import MoleculeGraph
@@ -46,12 +45,14 @@ def read_record(path: Path) -> tuple[MoleculeGraph | None, Notes]:
     if not path.exists() or not path.stat().st_size:
         return None, Notes()
     check_replaceable(path)
-    with naming(path), decoding("a record of the workbench"):
+    try:
         stored = json.loads(path.read_bytes())
-        if stored["format_version"] > FORMAT_VERSION:
-            raise InputError("It comes from a later release. Upgrade afmgraph.")
-        graph = MoleculeGraph.from_dict(stored) if "atoms" in stored else None
-        return graph, _NOTES.validate_python(stored.get("workbench", {}))
+        if stored["format_version"] <= FORMAT_VERSION:
+            graph = MoleculeGraph.from_dict(stored) if "atoms" in stored else None
+            return graph, _NOTES.validate_python(stored.get("workbench", {}))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{path}: This record is damaged. Move it away to start anew.") from error
+    raise InputError(f"{path}: This record comes from a later release. Upgrade afmgraph.")
 
 
 def write_record(path: Path, graph: MoleculeGraph | None, notes: Notes) -> None:

@@ -226,6 +226,6 @@ def test_summary():
     assert summarise(GRAPH, Scan(np.zeros((56, 80)), 0.125, [0])).splitlines() == [
         "5 atoms and 3 bonds from 1 height of 10.0 × 7.0 Å (model random)",
         "  CHNO             confidence 0.80  C#[N+][O-]  (1 O guessed; 1 H inferred)",
-        "  CBr              confidence 0.50  no SMILES: too deep",
+        "  Not counted: 1 fragment",
         "Fitted tip: height 8.10 Å, stiffness 0.25 N/m",
     ]

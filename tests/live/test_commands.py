@@ -44,7 +44,7 @@ def test_watch_runs_without_grpc_until_ctrl_c(night, series):
     assert not watched.fast
     assert "<h1>Stopped</h1>" in night.page
     assert "<svg" in (night.out / "a.sxm.svg").read_text(encoding="utf-8")
-    assert 'src="a.sxm.svg?' in night.page
+    assert 'href="a.sxm.svg"' in night.page
 
 
 def test_frames_from_a_server_outage_are_predicted_once_it_is_up(night, series, tmp_path):

@@ -116,7 +116,8 @@ def test_a_restart_does_only_what_is_left(night, save):
     assert night.settle() == {}
     assert night.predictor.scans == []
     assert states(night.out) | {"index.html": 0} == done | {"index.html": 0}
-    assert night.page.count("C₂O") == 3  # the latest is shown above the table too
+    assert night.page.count("<td>C₂O") == 2
+    assert "<h1>C₂O</h1>" in night.page  # the viewer, of the latest
 
     save(9)
     night.start()
@@ -195,6 +196,25 @@ def test_pictures_wait_for_a_gap_in_their_numbers(night, series):
     np.testing.assert_array_equal(update.scan.df, series.df[:6:-1])
 
 
+def test_pictures_of_the_next_molecule_are_a_new_series(night, series):
+    night.start(width=18.25, first="farthest")
+    for molecule, number in (1, 1), (1, 2), (2, 1), (2, 2):
+        image = np.rot90(series.df[7 + number], 2 * molecule)
+        Image.fromarray(image).save(night.folder / f"mol{molecule}_{number}.tif")
+    heights = {name: len(update.scan.heights) for name, update in night.settle().items()}
+    assert heights == {"mol1_1.tif": 2, "mol2_1.tif": 2}
+
+
+def test_a_deleted_figure_is_rebuilt(night, save):
+    save(8)
+    night.settle()
+    for suffix in (".svg", ".html"):
+        (night.out / f"s8.sxm{suffix}").unlink()
+        assert list(night.step(1)) == ["s8.sxm"]
+        assert (night.out / f"s8.sxm{suffix}").exists()
+    assert night.step(1) == {}
+
+
 def test_createc_heights_take_their_sign_from_first(night, series):
     night.start(first="farthest", step=0.5)
     for i, z in ((8, 0.0), (9, 0.1)):
@@ -249,6 +269,11 @@ def test_the_page_of_a_watcher_that_was_killed_takes_its_advice_down(night, save
             page.clock.set_fixed_time(time.time() + 60 * minutes)
             page.goto((night.out / "index.html").as_uri())
             assert page.inner_text("h1") == heading
+        page.locator("[name=zoom]").fill("1")
+        zoomed = page.get_attribute(".measured", "viewBox")
+        page.reload()
+        assert page.get_attribute(".measured", "viewBox") == zoomed
+        assert page.locator(".measured.zoomed").count() == 1
 
 
 def test_other_knowledge_or_speed_redoes_the_results(night, save):

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from afmgraph.atomic import atomic_path
+from afmgraph.formats.files import span
 from afmgraph.formats.ownership import check_replaceable, is_own
 from afmgraph.formats.results import write_results
 from afmgraph.graph import MoleculeGraph
@@ -36,9 +37,15 @@ class Outputs:
         self.folder = folder
         self._settings = json.loads(json.dumps(settings))  # as they are read back
 
+    def is_whole(self, name: str) -> bool:
+        """Whether none of the series' files has been deleted."""
+        return all(path.exists() for path in self._paths(name))
+
     def find(self, inputs: Inputs) -> Result | None:
         """The result that was written for these very files and settings, if there is one."""
-        stored = self._stored(next(iter(inputs)))
+        if not self.is_whole(name := next(iter(inputs))):
+            return None
+        stored = self._stored(name)
         if stored.get("inputs") != inputs or stored.get("settings") != self._settings:
             return None
         try:
@@ -54,7 +61,7 @@ class Outputs:
         result, *pictures = self._paths(name)
         for path in (result, *pictures):
             check_replaceable(path)
-        write_results(pictures, update.graph, update.scan)
+        write_results(pictures, update.graph, update.scan, span(list(map(Path, inputs))))
         for other in others:
             # A file that came late may have joined two series, or gone before the first.
             if (theirs := self._stored(other).get("inputs")) and theirs.items() <= inputs.items():

@@ -4,6 +4,7 @@ import math
 import time
 from base64 import b64encode
 from dataclasses import dataclass
+from functools import lru_cache
 from hashlib import sha256
 from html import escape
 from importlib import resources
@@ -14,11 +15,12 @@ from urllib.parse import quote
 
 from afmgraph.atomic import atomic_path
 from afmgraph.formats.instruments.survey import Survey
-from afmgraph.formats.ownership import check_replaceable
+from afmgraph.formats.ownership import check_replaceable, is_own
 from afmgraph.graph import Molecule
 from afmgraph.report.formula import subscripted
-from afmgraph.report.sections import warning_list
-from afmgraph_client.live.advice import Action, main_molecule
+from afmgraph.report.page import viewer_in
+from afmgraph.report.viewer import asset
+from afmgraph_client.live.advice import Action
 from afmgraph_client.live.outputs import Inputs, Result
 
 PAGE = "index.html"
@@ -73,7 +75,10 @@ class Page:
         kind, heading, reason, latest = "", "Waiting for a scan", "Finished files appear here.", ""
         if statuses:
             name, status = next(iter(statuses.items()))
-            (kind, heading, reason), latest = _standing(status), _latest(name, status)
+            (kind, heading, reason), latest = (
+                _standing(status),
+                _latest(self._path.parent, name, status),
+            )
         if lapse:
             kind, heading, reason = "problem", *lapse
         reasons = "".join(f"<li>{escape(line)}</li>" for line in Survey([], refused).reasons())
@@ -86,7 +91,10 @@ class Page:
             time=time.strftime("%Y-%m-%d %H:%M", time.localtime(minute)),
             expiry=1000 * (minute + _PATIENCE),
             script=_SCRIPT,
-            script_hash=b64encode(sha256(_SCRIPT.encode()).digest()).decode(),
+            script_hash=_hash(_SCRIPT),
+            viewer_script=asset("viewer.js"),
+            viewer_hash=_hash(asset("viewer.js")),
+            viewer_style=asset("viewer.css"),
             latest=latest,
             rows="".join(_row(name, status) for name, status in statuses.items()),
             refused=f"<h2>Files left out</h2><ul>{reasons}</ul>" if reasons else "",
@@ -98,17 +106,22 @@ class Page:
             self._text = text
 
 
-def _latest(name: str, status: Status) -> str:
-    """The molecule, the warnings and the figure of the latest series."""
-    if not status.result:
+def _latest(out_dir: Path, name: str, status: Status) -> str:
+    """The viewer of the latest series' report. Its images need not be read again for that."""
+    report = out_dir / f"{name}.html"
+    if not (status.result and report.exists()):
         return ""
-    graph = status.result.graph
-    molecule = main_molecule(graph)
-    named = f'<p class="molecule">{_molecule(molecule)}</p>' if molecule else ""
-    # The query makes a browser load the figure again.
-    version = f"{len(status.inputs)}{list(status.inputs.values())[-1][:8]}{status.done:d}"
-    figure = f'<img src="{_link(name)}.svg?{version}" alt="The images and the graph">'
-    return f'{named}{warning_list(graph)}<a href="{_link(name)}.html">{figure}</a>'
+    links = f'<a href="{_link(name)}.html">Report</a> · <a href="{_link(name)}.svg">Figure</a>'
+    return f"{_viewer(report, report.stat().st_mtime_ns)}<p>{links}</p>"
+
+
+@lru_cache(maxsize=1)
+def _viewer(report: Path, _modified: int) -> str:
+    return (is_own(report) and viewer_in(report.read_text(encoding="utf-8"))) or ""
+
+
+def _hash(script: str) -> str:
+    return b64encode(sha256(script.encode()).digest()).decode()
 
 
 def _molecule(molecule: Molecule) -> str:

@@ -2,7 +2,6 @@
 
 import hashlib
 import math
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -19,7 +18,7 @@ from afmgraph.formats.instruments.frame import Frame
 from afmgraph.formats.instruments.readers import has_reader, is_export, is_instrument_file
 from afmgraph.formats.instruments.stack import signed_frames
 from afmgraph.formats.selection import is_scan_file
-from afmgraph.formats.series import is_picture, is_within, sort_by_number, words
+from afmgraph.formats.series import is_picture, is_within, picture_series, sort_by_number
 from afmgraph.scan import stack_shape
 from afmgraph_client.live.frames import frames_of
 
@@ -120,17 +119,18 @@ class Reader:
 def grouped(sources: Iterable[Source]) -> list[list[Source]]:
     """The series, the latest first. Each is in the order of recording."""
     by_path = {source.path: source for source in sorted(sources, key=_when)}
-    by_name: dict[object, list[Source]] = defaultdict(list)
+    alone, pictures = [], []
     by_place: list[list[Frame]] = []
     for path, source in by_path.items():
         if source.alone:
-            by_name[path].append(source)
+            alone.append([source])
         elif is_picture(path):
-            by_name[words(path), path.suffix.lower()].append(source)
+            pictures.append(path)
         else:
             by_place = survey.with_frame(by_place, source.outline)
     placed = (sorted((by_path[frame.path] for frame in frames), key=_when) for frames in by_place)
-    return sorted([*by_name.values(), *placed], key=lambda series: -series[-1].modified)
+    named = ([by_path[path] for path in paths] for paths in picture_series(pictures))
+    return sorted([*alone, *named, *placed], key=lambda series: -series[-1].modified)
 
 
 def _when(source: Source) -> tuple[datetime, float, str]:

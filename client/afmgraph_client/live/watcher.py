@@ -74,6 +74,8 @@ class Watcher:
         for reason in Survey([], fresh).reasons():
             _log.warning("Left out %s", reason)
         for series, (name, status) in zip(self._series, self.statuses.items(), strict=True):
+            if status.done and not self._outputs.is_whole(name):
+                status.due = self._clock()
             if trouble or self._clock() < status.due:
                 continue
             if update := self._try(series, status):

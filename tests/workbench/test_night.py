@@ -1,0 +1,209 @@
+"""The workbench through its addresses, without a browser."""
+
+import io
+import json
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from afmgraph import InputError, MoleculeGraph
+from afmgraph.knowledge import Knowledge
+from afmgraph.workbench.night import Night
+
+PHENOL, ANILINE = "Oc1ccccc1", "Nc1ccccc1"
+
+
+def png(shape=(96, 128)):
+    y, x = np.indices(shape)
+    image = 128 + 100 * np.cos(x / 5) * np.cos(y / 7) * np.exp(
+        -((x - 60) ** 2 + (y - 50) ** 2) / 900
+    )
+    buffer = io.BytesIO()
+    Image.fromarray(image.astype(np.uint8)).save(buffer, "png")
+    return buffer.getvalue()
+
+
+def chlorinate(bench, name):
+    graph = bench.scan(name).graph
+    atom = next(i for i, symbol in enumerate(graph.elements) if symbol in "NO")
+    return bench.post(name, "correct", kind="element", first=atom, element="Cl")
+
+
+def test_every_file_is_on_a_card_and_new_frames_join_their_series(bench):
+    bench.save("a1.sxm", 0.2, bias=0.005), bench.save("a2.sxm", 0.1, bias=0.005)
+    bench.save("overview.sxm", np.random.default_rng(0).random((96, 128)), feedback=True, bias=1.5)
+    (bench.folder / "cut.sxm").write_text("cut short")
+    (bench.folder / "screen.png").write_bytes(png())
+    (bench.folder / "notes.txt").write_text("CO tip")
+    before = {path: path.read_bytes() for path in bench.folder.iterdir()}
+    bench.start()
+    cards = bench.cards()
+    series = cards.pop("a1.sxm to a2.sxm")
+    assert series["facts"] == ["2024-02-01 22:00", "5 mV", "16 × 12 Å", "2 images"]
+    assert series["closest"] == series["frames"][1]["id"]
+    reasons = {"overview.sxm": "feedback was on", "cut.sxm": "damaged", "screen.png": "screenshot"}
+    assert cards.keys() == reasons.keys()
+    assert all(text in cards[name]["reason"] for name, text in reasons.items())
+    stm = bench.client.get(cards["overview.sxm"]["frames"][0]["picture"])
+    assert Image.open(io.BytesIO(stm.data)).size == (128, 96)
+    assert {path: path.read_bytes() for path in bench.folder.iterdir()} == before
+
+    bench.save("a3.sxm", 0.0, bias=0.005), bench.save("cut.sxm", centre=(90, 0))
+    bench.cards(lambda cards: "a1.sxm to a3.sxm" in cards and "title" in cards["cut.sxm"])
+    assert max(len(scan.heights) for scan in bench.model.scans) == 3
+    (bench.folder / "a1.sxm").unlink()
+    bench.cards(lambda cards: "a2.sxm to a3.sxm" in cards)
+
+
+def test_real_files_have_a_picture_or_a_cause(bench, shared_data):
+    shutil.copytree(shared_data / "instruments", bench.folder, dirs_exist_ok=True)
+    bench.start()
+    cards = bench.cards()
+    assert sum(len(card["frames"]) for card in cards.values()) == sum(
+        path.is_file() and path.suffix != ".tsv" for path in bench.folder.rglob("*")
+    )
+    assert len(cards["sxm/stm_series/img_0244.sxm to img_0249.sxm"]["frames"]) == 4
+    blank = set()
+    for name, card in cards.items():
+        assert card.get("species") or card["reason"]
+        if picture := card["frames"][0]["picture"]:
+            assert np.asarray(Image.open(io.BytesIO(bench.client.get(picture).data))).std() > 5
+        else:
+            blank.add(name)
+    assert blank == {"sxm/empty.sxm", "sxm/damaged_img_0244.sxm", "gwy/GwiddionReader_chip.gwy"}
+
+
+def test_a_scans_knowledge_goes_before_the_folders(bench):
+    bench.save("a.sxm"), bench.save("b.sxm", centre=(90, 0)), bench.save("c.sxm", centre=(0, 90))
+    bench.start()
+    bench.post("c.sxm", "tell", candidates=f"# deposited\n{ANILINE} aniline")
+    bench.client.post("/tell", json={"formula": "C6H6O"})
+    for _ in range(2):
+        bench.cards()
+        found = bench.client.get("/night").json["census"]
+        assert [(each["smiles"], each["count"]) for each in found] == [(PHENOL, 2), (ANILINE, 1)]
+        bench.start()
+    assert bench.cards()["a.sxm"]["species"] == {PHENOL: 1}
+    assert bench.model.scans == []
+    assert b"a.sxm (1)" in bench.client.get("/census.csv").data
+    refused = bench.client.post("/tell", json={"formula": "C6H6Xx"})
+    assert (refused.status_code, "Xx" in refused.json["error"]) == (400, True)
+    bench.post("c.sxm", "undo")
+    assert bench.scan("c.sxm").species == {PHENOL: 1}
+
+
+def test_corrections_outlast_a_restart_a_new_model_and_new_frames(bench):
+    bench.save("a.sxm"), bench.save("other.sxm", centre=(90, 0))
+    bench.start()
+    first = bench.scan("a.sxm")
+    assert chlorinate(bench, "a.sxm").json["card"]["species"] == {"Clc1ccccc1": 1}
+    late = bench.client.post(f"{first.url}/undo?revision={first.revision}", json={})
+    assert late.status_code == 409
+    assert MoleculeGraph.load(bench.out / "results/a.sxm.json").molecules[0].corrected
+
+    bench.stop()
+    bench.save("0.sxm", 0.1)
+    bench.start("newer")
+    name = "0.sxm to a.sxm"
+    assert bench.scan(name).species == {"Clc1ccccc1": 1}
+    assert "files have changed" in bench.client.get(bench.scan(name).url).json["html"]
+    bench.cards(lambda _: bench.scan("other.sxm").graph.model == "newer")
+    bench.post(name, "undo")
+    assert bench.scan(name).species == first.species
+    assert len(bench.model.scans[-1].heights) == 2
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        {"kind": "element", "first": 99},
+        {"kind": "element", "first": 0, "element": "Xx"},
+        {"kind": "alternative", "first": 1, "second": -1},
+        {"kind": "melt", "first": 0},
+    ],
+)
+def test_a_bad_correction_changes_nothing(bench, body):
+    bench.save("a.sxm")
+    bench.start()
+    before = bench.scan("a.sxm").revision
+    assert bench.post("a.sxm", "correct", **body).status_code == 400
+    assert bench.scan("a.sxm").revision == before
+
+
+def test_a_record_that_is_damaged_or_the_users_is_not_replaced(bench):
+    bench.save("a.sxm"), bench.save("b.sxm", centre=(90, 0))
+    texts = {"a.sxm": "mine", "b.sxm": '{"format_version": 1, "workbench": {"told": 3}}'}
+    (bench.out / "results").mkdir(parents=True)
+    for name, text in texts.items():
+        (bench.out / f"results/{name}.json").write_text(text)
+    bench.start()
+    for name, text in texts.items():
+        assert f"{name}.json" in bench.scan(name).reason
+        assert bench.post(name, "tell", formula="C6H6").status_code == 400
+        assert (bench.out / f"results/{name}.json").read_text() == text
+        (bench.out / f"results/{name}.json").unlink()
+        assert bench.scan(name).species
+
+
+def test_it_writes_neither_among_the_scans_nor_under_another_workbench(bench):
+    bench.start()
+    for out, cause in (bench.folder, "among the scans"), (bench.out, "another workbench"):
+        with pytest.raises(InputError, match=cause):
+            Night(bench.folder, out, None)
+
+
+def test_too_many_files_are_refused(bench, monkeypatch):
+    monkeypatch.setattr("afmgraph.workbench.folder.MAX_FILES", 1)
+    bench.save("a.sxm"), bench.save("b.sxm")
+    with pytest.raises(InputError, match="subfolders"):
+        bench.start()
+
+
+def test_nothing_outside_the_folder_is_served(bench, tmp_path):
+    (tmp_path / "private").mkdir()
+    (tmp_path / "private/secret.png").write_bytes(png())
+    (bench.folder / "link.png").symlink_to(tmp_path / "private/secret.png")
+    (bench.folder / "linked").symlink_to(tmp_path / "private")
+    bench.start()
+    (card,) = bench.cards().values()
+    assert "outside the folder" in card["reason"]
+    for address in (f"{card['id']}/0.png", f"{card['id']}/original", "..%2Fprivate/original"):
+        assert bench.client.get(f"/files/{address}").status_code in (400, 404)
+    assert bench.client.get("/static/../app.py").status_code == 404
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [{"Host": "rebound.test"}, {"Origin": "http://localhost:1"}, {"Sec-Fetch-Site": "same-site"}],
+)
+def test_other_pages_cannot_drive_it(bench, headers):
+    bench.start()
+    assert bench.client.post("/tell", json={"formula": "CH4"}, headers=headers).status_code >= 400
+    assert bench.client.get("/night", headers=headers).status_code >= 400
+    assert bench.night.told == Knowledge()
+
+
+def test_added_pictures_stay_among_the_results_and_bad_ones_leave_nothing(bench):
+    def add(name, content, **cut):
+        data = {"cut": json.dumps(cut), "pictures": (io.BytesIO(content), name)}
+        return bench.client.post("/pictures", data=data)
+
+    bench.start()
+    for name, content, cut, cause in (
+        ("a.png", b"junk", {}, "a.png: The file is truncated"),
+        ("a.exe", png(), {}, "PNG, JPEG or TIFF"),
+        ("a.png", png(), {"crop": [0.5, 0, 0.5, 1]}, "crop is empty"),
+        ("a.png", png(), {"pixel_size": 100}, "limit"),
+    ):
+        assert cause in add(name, content, **cut).json["error"]
+    assert list((bench.out / "added").iterdir()) == []
+    assert add("../../a.png", png(), pixel_size=0.2).status_code == 200
+    (name,) = bench.cards()
+    assert bench.model.scans[0].pixel_size == pytest.approx(0.2)
+    assert len(list(bench.out.glob("added/*/*a.png"))) == 1
+    assert bench.post(name, "read", width="-1").status_code == 400
+    bench.post(name, "read", width="12.8")
+    bench.cards()
+    assert bench.model.scans[-1].pixel_size == pytest.approx(0.1)
