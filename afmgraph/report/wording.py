@@ -61,8 +61,7 @@ def facts(graph: MoleculeGraph) -> dict[str, str]:
     lines = {
         "Found": ", ".join(found),
         "Given": _given(graph.knowledge),
-        "Corrected": f"by the user, in {counted(len(graph.knowledge.atoms), 'place')}"
-        * bool(graph.knowledge.atoms),
+        "Corrected": "by the user" * bool(graph.knowledge.atoms),
         "Calibration": _calibration(graph),
         "Model": _model(graph),
     }

@@ -15,7 +15,7 @@ from afmgraph.formats import read_scan
 from afmgraph.formats.files import decoding, naming
 from afmgraph.formats.pictures.decode import open_picture
 from afmgraph.formats.series import PICTURE_SUFFIXES, picture_series
-from afmgraph.scan import checked_pixel_size
+from afmgraph.scan import checked_pixel_size, stack_shape
 from afmgraph.workbench.files import file_id
 from afmgraph.workbench.night import Night
 from afmgraph.workbench.records import Notes, Reading, write_record
@@ -82,7 +82,7 @@ def _saved(folder: Path, name: str, stream: IO[bytes], cut: Cut) -> Path:
 
 def _reading(paths: list[Path], cut: Cut) -> Reading:
     """The reader takes off margins that the crop left, so only it knows the frame's width."""
-    shape = read_scan(paths, first="closest").df.shape
+    shape = stack_shape(read_scan(paths, first="closest").df.shape)
     if cut.pixel_size is None:
         return Reading()
     return Reading(width=round(shape[2] * checked_pixel_size(cut.pixel_size, shape), 3))

@@ -115,6 +115,33 @@ def test_corrections_outlast_a_restart_a_new_model_and_new_frames(bench):
     assert len(bench.model.scans[-1].heights) == 2
 
 
+def test_each_kind_of_correction_is_decoded_and_can_be_undone(bench):
+    def species(action="correct", **body):
+        (smiles,) = bench.post("a.sxm", action, **body).json["card"]["species"]
+        return smiles
+
+    bench.save("a.sxm")
+    bench.start()
+    molecule = bench.scan("a.sxm").graph.molecules[0]
+    assert species(kind="alternative", first=1, second=0) == molecule.alternatives[0].smiles
+    assert species("uncorrect") == molecule.smiles
+    graph = bench.scan("a.sxm").graph
+    end = next(i for i, symbol in enumerate(graph.elements) if symbol in "NO")
+    stem, *_, far = (
+        int(atom)
+        for atom in np.argsort(np.linalg.norm(graph.positions - graph.positions[end], axis=1))
+        if graph.elements[atom] == "C"
+    )
+    assert species(kind="remove", first=end) == "c1ccccc1"
+    assert species("undo") == molecule.smiles
+    assert species(kind="add", first=far, element="Br") in ("Oc1ccc(Br)cc1", "Nc1ccc(Br)cc1")
+    species("undo")
+    for kind, is_bonded in ("bond", True), ("unbond", False):
+        bench.post("a.sxm", "correct", kind=kind, first=stem, second=end)
+        assert bench.scan("a.sxm").graph.knowledge.bonds[-1].bonded == is_bonded
+        species("undo")
+
+
 @pytest.mark.parametrize(
     "body",
     [

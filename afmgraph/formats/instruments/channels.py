@@ -47,8 +47,8 @@ def usable_channels(
 ) -> list[int]:
     """As `find_channels`, but refuses a file that is no AFM image of atoms, with every cause."""
     if isinstance(wanted, Preview):
-        signals = (*_TOPOGRAPHY * feedback, wanted, "current")
-        return next(filter(None, (find_channels(names, each) for each in signals)), [0])[:1]
+        tried = (*_TOPOGRAPHY * feedback, wanted, "current")
+        return next(filter(None, (find_channels(names, each) for each in tried)), [0])[:1]
     found = find_channels(names, wanted)
     causes = []
     if feedback:
