@@ -11,6 +11,7 @@ MAX_PIXELS = 4096  # a side
 MAX_SIDE = 300.0  # Å
 MAX_HEIGHTS = 512
 MAX_VALUES = 2**27
+MAX_MAGNITUDE = 1e30  # of df; sums over an image must stay within float32
 MIN_PIXELS = 4  # a side
 MIN_SIDE = 2.0  # Å, about one atom
 # All atomic contrast fades within 2 Å, so no series is recorded in steps as large as this.
@@ -166,4 +167,9 @@ def _checked_values(df: np.ndarray) -> np.ndarray:
         raise InputError("df holds infinite values. Mark pixels that were not measured with NaN.")
     if np.isnan(df).all():
         raise InputError("Every value of df is NaN: nothing was measured. Export the scan again.")
+    if (largest := max(np.nanmax(df), -np.nanmin(df))) > MAX_MAGNITUDE:
+        raise InputError(
+            f"df holds values as large as {largest:.3g}; the limit is {MAX_MAGNITUDE:g}. "
+            "Give it in Hz, and mark pixels that were not measured with NaN."
+        )
     return df

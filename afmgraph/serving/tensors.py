@@ -15,7 +15,7 @@ from afmgraph.reconstruct.build import MAX_STEP_BATCH, STEP_INPUTS
 from afmgraph.reconstruct.bundle import Manifest
 from afmgraph.reconstruct.detect import Detection
 from afmgraph.reconstruct.grid import FRAME_MULTIPLE, PIXEL_SIZE
-from afmgraph.scan import MAX_SIDE, Scan
+from afmgraph.scan import MAX_MAGNITUDE, MAX_SIDE, Scan
 
 Arrays = dict[str, np.ndarray]
 
@@ -23,7 +23,6 @@ ROUTING_INPUTS = ("model", "key", "truth")  # the router passes all others on to
 
 LARGE_AREA = (320 * PIXEL_SIZE) ** 2  # Å²
 LARGE_VALUES = 2**22
-MAX_VALUE = 1e30  # sums over an image must stay within float32
 # A CNN that cannot take a frame tile by tile needs memory for all of it, which others share.
 MAX_UNTILED_AREA = 64**2  # Å²
 _MAX_UNTILED_POINTS = 2048  # more than graphene has atoms on that area
@@ -56,11 +55,6 @@ def scan_from(inputs: Arrays) -> Scan:
         size_assumed=flag(inputs, "size_assumed"),
         heights_assumed=flag(inputs, "heights_assumed"),
     )
-    if (largest := max(np.nanmax(scan.df), -np.nanmin(scan.df))) > MAX_VALUE:
-        raise InputError(
-            f"df holds values as large as {largest:.3g}; the limit is {MAX_VALUE:g}. "
-            "Give it in Hz, and mark pixels that were not measured with NaN."
-        )
     return scan
 
 
@@ -105,8 +99,11 @@ def frames_from(inputs: Arrays, manifest: Manifest) -> list[Prepared]:
     check_area(sizes.prod(axis=1).max() * PIXEL_SIZE**2, manifest, _ENLARGEMENT**2)
     shapes = sizes + -sizes % FRAME_MULTIPLE
     ends = CHANNELS * shapes.prod(axis=1).cumsum()
-    if ends[-1] != len(images) or not -MAX_VALUE <= images.min() <= images.max() <= MAX_VALUE:
-        raise InputError(f"images must hold {ends[-1]:,} numbers within ±{MAX_VALUE:g}.")
+    if (
+        ends[-1] != len(images)
+        or not -MAX_MAGNITUDE <= images.min() <= images.max() <= MAX_MAGNITUDE
+    ):
+        raise InputError(f"images must hold {ends[-1]:,} numbers within ±{MAX_MAGNITUDE:g}.")
     return [
         Prepared(values.reshape(CHANNELS, *shape), tuple(size), ())
         for values, shape, size in zip(

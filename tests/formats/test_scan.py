@@ -42,6 +42,7 @@ def test_repeated_heights_may_differ_by_rounding():
         (STACK + np.nan, 0.125, [0, 1], "Every value of df is NaN"),
         (STACK - np.inf, 0.125, [0, 1], "infinite"),
         (STACK + 1e300, 0.125, [0, 1], "infinite"),
+        (STACK + 3e38, 0.125, [0, 1], "as large as 3e"),
         (STACK, 1.25e-11, [0, 1], "metres"),
         (STACK, 0.0125, [0, 1], "too small to hold an atom"),
         (STACK, 12.5, [0, 1], "limit is 300 Å"),

@@ -12,9 +12,9 @@ from tritonclient import grpc as triton
 from afmgraph.cli.demo import DEMO_SCAN
 from afmgraph.errors import InputError
 from afmgraph.prepare import prepare
-from afmgraph.scan import Scan
+from afmgraph.scan import MAX_MAGNITUDE, Scan
 from afmgraph.serving.routing_file import single_bundle
-from afmgraph.serving.tensors import MAX_VALUE, frame_tensors
+from afmgraph.serving.tensors import frame_tensors
 from afmgraph_client.connection import ROUTER, Connection, reply_graph
 from afmgraph_client.tensors import request_tensors
 from serving.toys import without_served
@@ -106,7 +106,9 @@ def test_a_bad_request_fails_alone(connection, local, scan):
 
 
 def test_the_largest_values_that_are_taken_give_the_usual_atoms(client, scan):
-    huge = Scan(scan.df / np.abs(scan.df).max() * (0.99 * MAX_VALUE), scan.pixel_size, scan.heights)
+    huge = Scan(
+        scan.df / np.abs(scan.df).max() * (0.99 * MAX_MAGNITUDE), scan.pixel_size, scan.heights
+    )
     assert sorted(client.predict(huge).elements) == sorted(client.predict(scan).elements)
 
 
