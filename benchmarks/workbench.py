@@ -19,9 +19,8 @@ from formats.sxm_writer import write_sxm
 SERIES = 100  # of ten heights
 # Each stage's test, in the page.
 STAGES = {
-    "first cards": "document.querySelector('.card')",
-    "first thumbnail": "[...document.images].some((image) => image.naturalWidth)",
-    "all files grouped": f"document.querySelectorAll('.card').length === {SERIES}",
+    "first screen, with thumbnails": "[...document.images].some((image) => image.naturalWidth)",
+    "all files read": f"document.querySelector('nav').innerText.includes('{10 * SERIES} files')",
     "first molecule": "document.querySelector('.card.named')",
 }
 

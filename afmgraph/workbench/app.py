@@ -1,6 +1,7 @@
 """The workbench's addresses. `server` puts them all behind a secret."""
 
 import io
+import mimetypes
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -33,6 +34,7 @@ from afmgraph.workbench.records import Reading
 
 MAX_UPLOAD = 2**26  # bytes
 _THUMBNAIL, _PREVIEW = 192, 1024  # pixels
+_TYPES = {"css": "text/css", "js": "text/javascript"}
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data: blob:; "
     "style-src 'self' 'unsafe-inline'; frame-ancestors 'none'; form-action 'none'; base-uri 'none'",
@@ -83,6 +85,9 @@ class Correction(BaseModel, extra="forbid"):
 
 
 def create_app(night: Night) -> Flask:
+    # Windows' registry may name other types, and browsers then refuse the scripts.
+    for suffix, mimetype in _TYPES.items():
+        mimetypes.add_type(mimetype, f".{suffix}")
     app = Flask(__name__)
     # Another name for this address is a page of another site, which has rebound its own.
     app.config |= {"TRUSTED_HOSTS": ["127.0.0.1", "localhost"], "MAX_CONTENT_LENGTH": MAX_UPLOAD}
@@ -146,26 +151,22 @@ def page() -> bytes:
 
 @routes.get("/viewer.<any(css, js):kind>")
 def viewer_asset(kind: str) -> Response:
-    return Response(
-        asset(f"viewer.{kind}"), mimetype=f"text/{'css' if kind == 'css' else 'javascript'}"
-    )
+    return Response(asset(f"viewer.{kind}"), mimetype=_TYPES[kind])
 
 
 @routes.get("/night")
 def whole_night() -> dict[str, Any] | tuple[str, int]:
     """Nothing, if the page's `version` is still the latest."""
     night = _night()
-    every = night.series
-    states = [
-        (each.signature, each.files[0].is_read, getattr(night.loaded(each), "revision", 0))
-        for each in every
-    ]
-    version = digest(states, night.told, night.trouble)
+    unread, every = night.unread, night.series
+    states = [(each.signature, getattr(night.loaded(each), "revision", 0)) for each in every]
+    version = digest(states, unread, night.told, night.trouble)
     if request.args.get("version") == version:
         return "", 204
     return {
         "version": version,
         "trouble": night.trouble,
+        "unread": unread,
         "told": night.told.keywords(),
         "cards": [gallery.card(night, series) for series in every],
         "census": [

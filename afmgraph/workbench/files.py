@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property, lru_cache
@@ -23,7 +24,6 @@ from afmgraph.prepare.level import levelled
 from afmgraph.report.images import picture, shrunk
 from afmgraph.report.svg import png_bytes
 
-_LINK = "It is a link to a file outside the folder, and is not followed. Open that file's folder."
 _NO_IMAGE = np.eye(2, dtype=np.float32)
 
 
@@ -67,12 +67,16 @@ class File:
     @cached_property
     def time(self) -> datetime:
         """The header's outlasts copying, so it comes first."""
-        recorded = self.outline and self.outline.time
-        return recorded or datetime.fromtimestamp(max(self.state[1], 0) / 1e9)
+        if self.outline and self.outline.time:
+            return self.outline.time.replace(tzinfo=None)
+        return datetime.fromtimestamp(max(self.state[1], 0) / 1e9)
 
     def check_inside(self) -> None:
         if not Path(os.path.realpath(self.path)).is_relative_to(self.root):
-            raise InputError(_LINK)
+            raise InputError(
+                "It is a link to a file outside the folder, and is not followed. "
+                "Open that file's folder."
+            )
 
     def read(self, channel: str | None) -> "File":
         """With what the file holds. One that proves to be notes has no images and no problem."""
@@ -80,12 +84,16 @@ class File:
         try:
             self.check_inside()
             return _filled(done, channel)
-        except (InputError, OSError, MemoryError) as error:
-            problem = str(error).removeprefix(f"{self.path}: ") or "There is not enough memory."
+        # Whatever is wrong with one file, the folder's others must still be read.
+        except Exception as error:
+            problem = str(error).removeprefix(f"{self.path}: ") or type(error).__name__
             is_locked = isinstance(error.__cause__ or error, PermissionError)
             done = replace(done, problem=problem, is_locked=is_locked)
-        is_previewed = has_reader(self.path) and problem != _LINK
-        return _with_frames(done, [preview(self.path, channel)] if is_previewed else [None])
+        with suppress(Exception):
+            self.check_inside()
+            if has_reader(self.path) and (frame := preview(self.path, channel)):
+                return _with_frames(done, [frame])
+        return done
 
 
 def _filled(file: File, channel: str | None) -> File:
@@ -100,13 +108,12 @@ def _filled(file: File, channel: str | None) -> File:
     if not has_reader(path):
         raise InputError(why_unsupported(path))
     if path.suffix.lower() == ".dat" or is_instrument_file(path):
-        return _with_frames(file, [*read_frames(path, channel)])
+        return _with_frames(file, read_frames(path, channel))
     return file
 
 
-def _with_frames(file: File, frames: list[Frame | None]) -> File:
-    if (first := frames[0]) is None:
-        return file
+def _with_frames(file: File, frames: list[Frame]) -> File:
+    first = frames[0]
     size = None if first.size_assumed else first.size
     return replace(file, outline=replace(first, image=_NO_IMAGE), size=size, images=len(frames))
 

@@ -1,5 +1,6 @@
 """The files of a folder, grouped into series, as the microscope adds to them."""
 
+import math
 import os
 import time
 from collections import defaultdict
@@ -99,9 +100,7 @@ class Folder:
             if file != self._files[file.path]:
                 self._unchain(self._files[file.path])
                 self._files[file.path], is_changed = file, True
-                if file.outline:
-                    key = file.path.parent, file.problem
-                    self._chains[key] = with_frame(self._chains[key], file.outline)
+                self._chain(file)
             if len(self._due) == 1 and is_changed:  # the series are whole before reading ends
                 self._regroup()
                 is_changed = False
@@ -121,6 +120,17 @@ class Folder:
                 elif may_be_scan(path) and entry.is_file():
                     status = path.stat()  # in the listing, Windows gives an open file its old size
                     yield path, (status.st_size, status.st_mtime_ns)
+
+    def _chain(self, file: File) -> None:
+        """Only series nearby are compared with it, which keeps a large folder quick."""
+        if frame := file.outline:
+            key, reach = (file.path.parent, file.problem), max(frame.size)
+            near: list[list[Frame]] = []
+            far: list[list[Frame]] = []
+            for chain in self._chains[key]:
+                is_near = any(math.dist(frame.centre, other.centre) <= reach for other in chain)
+                (near if is_near else far).append(chain)
+            self._chains[key] = far + with_frame(near, frame)
 
     def _unchain(self, file: File) -> None:
         """Without its frame, a series may fall in two."""

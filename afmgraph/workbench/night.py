@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from afmgraph.reconstruct.model import Model
 
 _POLL = 1.0  # s between looks; network shares send no notices
-_READING = 0.5  # s between updates of the gallery while files are read
+_READING = 0.25  # s between updates of the gallery while files are read
 _OWN_FOLDERS = ("results", "added", "labelled")
 
 _log = logging.getLogger("afmgraph.open")
@@ -81,9 +81,14 @@ class Night:
 
     @property
     def series(self) -> list[Series]:
-        """Newest first."""
-        every = self.added.series + self.folder.series
-        return sorted(every, key=lambda each: (each.files[-1].time, each.name), reverse=True)
+        """Those that have been read, newest first."""
+        read = (each for each in self.added.series + self.folder.series if each.files[0].is_read)
+        return sorted(read, key=lambda each: (each.files[-1].time, each.name), reverse=True)
+
+    @property
+    def unread(self) -> int:
+        """How many files."""
+        return sum(not each.files[0].is_read for each in self.folder.series)
 
     def find(self, file_id: str) -> tuple[Series, File] | None:
         """Pages name a file only by its id, so no path comes from outside."""

@@ -38,8 +38,8 @@ class Server:
         secret = secrets.token_urlsafe(24)
         self.link = f"http://127.0.0.1:{listener.getsockname()[1]}/{secret}/"
         refusal = Forbidden("Open the whole link that `afmgraph open` printed.")
-        # A gallery asks for many thumbnails at once, which is no cause for a warning.
-        logging.getLogger("waitress.queue").setLevel(logging.ERROR)
+        # A gallery asks for many thumbnails at once, and a queue of them needs no warning.
+        logging.getLogger("waitress").setLevel(logging.ERROR)
         self._server = waitress.create_server(
             DispatcherMiddleware(refusal, {f"/{secret}": create_app(night)}),
             sockets=[listener],

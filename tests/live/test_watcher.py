@@ -243,7 +243,7 @@ def test_results_never_go_among_the_measurements(night):
 def test_the_page_names_the_molecule_and_its_advice_lapses(night, save):
     save(8)
     smiles = night.settle()["s8.sxm"].graph.molecules[0].smiles
-    assert f"<code>{smiles}</code>, confidence 0.50" in night.page
+    assert f"<code>{smiles}</code> confidence 0.50" in night.page
     assert "Go closer" in night.page
 
     (night.folder / "s9.sxm").write_text("cut short")

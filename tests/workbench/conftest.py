@@ -54,8 +54,10 @@ class Bench:
     def cards(self, until=lambda cards: True):
         """By name, once none is pending."""
         for _ in range(3000):
-            cards = {card["name"]: card for card in self.client.get("/night").json["cards"]}
-            if not any(card["pending"] for card in cards.values()) and until(cards):
+            night = self.client.get("/night").json
+            cards = {card["name"]: card for card in night["cards"]}
+            is_busy = night["unread"] or any(card["pending"] for card in cards.values())
+            if not is_busy and until(cards):
                 return cards
             time.sleep(0.02)
         raise TimeoutError(cards)

@@ -6,6 +6,8 @@ import json
 import socket
 import subprocess
 import sys
+from pathlib import Path
+from queue import Queue
 from types import SimpleNamespace
 from urllib.error import HTTPError
 from urllib.parse import urlsplit
@@ -22,6 +24,7 @@ from afmgraph import MoleculeGraph
 from afmgraph.cli import app
 from afmgraph.report.images import picture
 from afmgraph.simulate import simulate
+from afmgraph.workbench.server import in_browser
 from afmgraph_training.evaluation.folder import read_labelled
 from formats.sxm_writer import write_sxm_series
 
@@ -143,6 +146,18 @@ def test_a_pasted_figure_is_cropped_and_measured(page, opened):
     (record,) = opened.out.glob("added/*/image.png.json")
     width = json.loads(record.read_text())["workbench"]["reading"]["width"]
     assert width == pytest.approx(0.125 * panel.width, rel=0.04)
+
+
+def test_the_browser_gets_the_link_through_a_private_file(browser, opened, monkeypatch):
+    given, page = Queue(), browser.new_page()
+    monkeypatch.setattr("webbrowser.open", given.put)
+    with in_browser(opened.link):
+        address = given.get()
+        assert address.startswith("file:")
+        assert Path(urlsplit(address).path).parent.stat().st_mode & 0o077 == 0
+        page.goto(address)
+        expect(page.locator(".card").first).to_be_visible()
+    page.close()
 
 
 def test_only_the_whole_link_opens_it(opened):

@@ -36,6 +36,7 @@ def test_every_file_is_on_a_card_and_new_frames_join_their_series(bench):
     bench.save("overview.sxm", np.random.default_rng(0).random((96, 128)), feedback=True, bias=1.5)
     (bench.folder / "cut.sxm").write_text("cut short")
     (bench.folder / "screen.png").write_bytes(png())
+    (bench.folder / "caf\udce9.npz").write_text("junk")
     (bench.folder / "notes.txt").write_text("CO tip")
     before = {path: path.read_bytes() for path in bench.folder.iterdir()}
     bench.start()
@@ -44,8 +45,10 @@ def test_every_file_is_on_a_card_and_new_frames_join_their_series(bench):
     assert series["facts"] == ["2024-02-01 22:00", "5 mV", "16 × 12 Å", "2 images"]
     assert series["closest"] == series["frames"][1]["id"]
     reasons = {"overview.sxm": "feedback was on", "cut.sxm": "damaged", "screen.png": "screenshot"}
+    reasons["caf\udce9.npz"] = "damaged"
     assert cards.keys() == reasons.keys()
     assert all(text in cards[name]["reason"] for name, text in reasons.items())
+    assert all(bench.client.get(f"/scans/{card['id']}").json["html"] for card in cards.values())
     stm = bench.client.get(cards["overview.sxm"]["frames"][0]["picture"])
     assert Image.open(io.BytesIO(stm.data)).size == (128, 96)
     assert {path: path.read_bytes() for path in bench.folder.iterdir()} == before

@@ -24,21 +24,18 @@ function go(step) {
   if (card) location.hash = card.id;
 }
 
-async function poll(version = "", trouble = null) {
+async function poll(night = { version: "" }) {
   let lapse = null;
   try {
-    const response = await ask(`night?version=${version}`);
-    if (response.status !== 204) {
-      const night = await response.json();
-      ({ version, trouble } = night);
-      showNight(night);
-    }
+    const response = await ask(`night?version=${night.version}`);
+    if (response.status !== 204) showNight(night = await response.json());
     await keepCurrent(cardOf(id));
   } catch {
     lapse = "The workbench has ended, so this page is no longer kept up to date. Start it again, and open its new link.";
   }
-  Object.assign(get("trouble"), { textContent: lapse ?? trouble, hidden: !(lapse ?? trouble) });
-  setTimeout(poll, POLL, version, trouble);
+  const trouble = lapse ?? night.trouble;
+  Object.assign(get("trouble"), { textContent: trouble, hidden: !trouble });
+  setTimeout(poll, night.unread ? POLL / 4 : POLL, night);
 }
 
 addEventListener("hashchange", route);

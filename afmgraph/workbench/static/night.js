@@ -16,9 +16,9 @@ export function showNight(night) {
   }
   const files = cards.reduce((sum, card) => sum + card.frames.length, 0);
   const pending = cards.filter((card) => card.pending).length;
-  get("progress").textContent =
-    `${files} file${files === 1 ? "" : "s"} in ${cards.length} series${pending ? `, ${pending} to go` : ""}`;
-  get("empty").hidden = cards.length > 0;
+  const rest = night.unread ? `, ${night.unread} more to read` : pending ? `, ${pending} to predict` : "";
+  get("progress").textContent = `${files} file${files === 1 ? "" : "s"} in ${cards.length} series${rest}`;
+  get("empty").hidden = cards.length + night.unread > 0;
   showCensus(night.census);
   showKnowledge(get("folder-knowledge"), night.told);
   filter();

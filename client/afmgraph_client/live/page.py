@@ -128,7 +128,7 @@ def _molecule(molecule: Molecule) -> str:
     formula = escape(subscripted(molecule.formula))
     if not molecule.smiles:
         return f"{formula}, a fragment"
-    return f"{formula} <code>{escape(molecule.smiles)}</code>, confidence {molecule.confidence:.2f}"
+    return f"{formula} <code>{escape(molecule.smiles)}</code> confidence {molecule.confidence:.2f}"
 
 
 def _standing(status: Status) -> tuple[str, str, str]:
