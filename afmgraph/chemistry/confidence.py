@@ -30,7 +30,9 @@ class Fit(BaseModel):
 
     def image_cost(self, structure: Structure) -> float:
         """Its cost without the prior, which says nothing among molecules that a user names."""
-        return float((self.term_weights * structure.terms)[: len(IMAGE_TERMS)].sum())
+        # Here the knowledge is in question, so an element that it excludes counts like any other.
+        weights = self.weights | {"disallowed": self.weights["element"]}
+        return float([weights[name] for name in IMAGE_TERMS] @ structure.terms[: len(IMAGE_TERMS)])
 
 
 @cache

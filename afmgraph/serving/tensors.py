@@ -47,7 +47,7 @@ def require(inputs: Arrays, *names: str) -> None:
 
 def scan_from(inputs: Arrays) -> Scan:
     require(inputs, "df", "pixel_size", "heights")
-    scan = Scan(
+    return Scan(
         inputs["df"],
         inputs["pixel_size"].item(),
         inputs["heights"],
@@ -55,7 +55,6 @@ def scan_from(inputs: Arrays) -> Scan:
         size_assumed=flag(inputs, "size_assumed"),
         heights_assumed=flag(inputs, "heights_assumed"),
     )
-    return scan
 
 
 def knowledge_from(inputs: Arrays) -> Knowledge:
