@@ -38,7 +38,6 @@ def side_by_side(*graphs, gap=12):
 @pytest.mark.parametrize(
     "smiles",
     [
-        "[c]1ccc2ccccc2c1",
         "[CH]1C=Cc2cccc3cccc1c23",
         TRIANGULENE,
         "C1#CC#CC#CC#CC#CC#CC#CC#CC#C1",
@@ -50,6 +49,14 @@ def test_clear_evidence_gives_radicals_and_rarities_their_usual_smiles(smiles):
     graph = told(evidence(true(smiles)))
     assert smiles_of(graph) == [Chem.CanonSmiles(smiles)]
     assert not graph.inferred.any()
+
+
+def test_an_aryl_radical_needs_its_formula_since_a_hydrogen_is_more_often_missed_than_absent():
+    naphthyl = "[c]1ccc2ccccc2c1"
+    seen = evidence(true(naphthyl))
+    assert told(seen).inferred.sum() == 1
+    graph = told(seen, formula="C10H7")
+    assert (smiles_of(graph), graph.warnings) == ([naphthyl], ())
 
 
 @settings(max_examples=8, deadline=None, derandomize=True)

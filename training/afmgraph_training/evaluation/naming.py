@@ -1,5 +1,6 @@
 """Scans of one known molecule each, and what a user might tell of it."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import count
@@ -26,6 +27,7 @@ from afmgraph_training.library.store import SPLITS, Library
 
 TOLD = ("nothing", "elements", "formula", "candidates")
 
+_MOST_SHARE = 0.008  # of the scans, for one molecule; a split has few small ones
 _SIZE = 176  # pixels, before the frame is cropped to the molecule
 # Each changes one place: another element, or a group moved along its ring.
 _CHANGES = [
@@ -66,6 +68,7 @@ def simulated_examples(split: str) -> Iterator[Example]:
     """
     sampler = MoleculeSampler(Library.load(), split, as_imaged=True)
     width, ranges = _SIZE * PIXEL_SIZE, Ranges().on_a_surface()
+    uses = Counter[str]()
     for index in count():
         rng = np.random.default_rng([99, SPLITS.index(split), index])
         if index % 8 == 7:
@@ -82,13 +85,16 @@ def simulated_examples(split: str) -> Iterator[Example]:
         is_as_listed = (parts == parts[0]).sum() == len(atoms_of(smiles))
         if not is_as_listed or heavy.min() < 1.5 or heavy.max() > width - 3.5:
             continue
+        if uses[smiles] > _MOST_SHARE * uses.total():
+            continue
+        uses[smiles] += 1
         if index % 2 == 0:
             scene = replace(scene, sites=_scattered(rng, scene.sites))
         noise = torch.Generator().manual_seed(index)
         labelled = imaged(scene, wide_recording(rng, _SIZE, ranges), noise, _SIZE)
         heavy += (labelled.positions - scene.positions)[0, :2]
         # A few frames cut their molecule, and many only just hold it.
-        margins = rng.uniform(1, 4.5, (2, 2)) - 4 * (rng.random((2, 2)) < 0.015)
+        margins = rng.uniform(1.5, 5, (2, 2)) - 4 * (rng.random((2, 2)) < 0.01)
         low = ((heavy.min(axis=0) - margins[0]) / PIXEL_SIZE).clip(0).astype(int)
         high = ((heavy.max(axis=0) + margins[1]) / PIXEL_SIZE).astype(int)
         df = labelled.scan.df[:, low[1] : high[1], low[0] : high[0]]
