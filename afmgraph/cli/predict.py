@@ -16,10 +16,10 @@ from afmgraph.cli.options import AsJson, Server, Thorough, Tls, option
 from afmgraph.errors import InputError
 from afmgraph.formats import read_scan, scan_files
 from afmgraph.formats.files import check_output, span
-from afmgraph.formats.results import RESULT_SUFFIXES, json_text, write_results
+from afmgraph.formats.results import RELAXED, RESULT_SUFFIXES, json_text, write_results
 from afmgraph.report.summary import summarise
 
-_OUTPUT_HELP = f"Write one of {' '.join(RESULT_SUFFIXES)}. Repeatable."
+_OUTPUT_HELP = f"Write one of {' '.join([*RESULT_SUFFIXES, RELAXED])}. Repeatable."
 
 
 class First(StrEnum):

@@ -12,6 +12,7 @@ from rdkit import Chem
 from afmgraph import InputError, MoleculeGraph
 from afmgraph.census import census
 from afmgraph.chemistry.decode import decode
+from afmgraph.formats.conformers import surface_positions
 from afmgraph.formats.labelled import write_labelled
 from afmgraph.formats.series import picture_series
 from afmgraph.formats.table import census_csv, rows_of
@@ -39,9 +40,9 @@ def pyridine():
     [("c1ccccc1-c1ccccc1", 1), ("[CH]1C=Cc2cccc3cccc1c23", 2), ("CC(=O)O", 1), (PORPHYRIN, 2)],
 )
 def test_a_relaxed_structure_has_true_bonds_a_cell_and_its_spin(tmp_path, smiles, multiplicity):
-    graph = flat(smiles)
+    graph, molecule = flat(smiles), Chem.AddHs(Chem.MolFromSmiles(smiles))
     noise = np.random.default_rng(0).normal(scale=0.15, size=graph.positions.shape)
-    graph = replace(graph, positions=graph.positions + noise)
+    graph = replace(graph, positions=surface_positions(molecule) + noise)
     joined([graph, FRAGMENT]).save(tmp_path / "a.relaxed.xyz")
     atoms = ase.io.read(tmp_path / "a.relaxed.xyz")
     assert tuple(atoms.symbols) == graph.elements
