@@ -72,7 +72,7 @@ _CARBON = ELEMENTS.index("C")
 _ONE = [1] * len(DEGREES)
 _ELEMENT, _PI_BONDS, _CHARGE = ELEMENT_OF_TYPE.tolist(), PI_BONDS.tolist(), CHARGES.tolist()
 _DEGREE, _HYDROGENS, _NOT_STRAY = DEGREES.tolist(), HYDROGENS.tolist(), (~IS_STRAY).tolist()
-_BONDED, _PROTONATED = (DEGREES > 0).tolist(), (HYDROGENS > 0).tolist()
+_BONDED, _HAS_HYDROGEN = (DEGREES > 0).tolist(), (HYDROGENS > 0).tolist()
 _TWO_PI = (PI_BONDS == 2).tolist()
 _MAY_BE_CUT = np.isin(ELEMENT_OF_TYPE, [_CARBON, ELEMENTS.index("N")]).tolist()
 _OF_ELEMENT = (np.arange(NO_ATOM)[:, None] == ELEMENT_OF_TYPE).tolist()
@@ -365,7 +365,7 @@ class Program:
             self._row(sigma | self._atoms([site], _DEGREE, -1), 0, 0)
             self._row(pi | self._atoms([site], _PI_BONDS, -1), 0, 0)
             for variable in carried[site]:
-                self._row({variable: 1} | self._atoms([site], _PROTONATED, -1), upper=0)
+                self._row({variable: 1} | self._atoms([site], _HAS_HYDROGEN, -1), upper=0)
             if len(carried[site]) > 1:
                 self._row(_sum(carried[site]) | self._atoms([site], _HYDROGENS, -1), upper=0)
             # A formal charge needs its opposite on a neighbour.

@@ -64,11 +64,11 @@ def open_network(bundle: Stored, name: str, threads: int | None) -> onnxruntime.
     options.log_severity_level = 3  # errors only
     # Workers that spin while they wait would take the cores from the stages that follow.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    if name in (DETECT_FILE, INT8_FILE):
-        # Free each map after its last use. A pool spares the page faults, but would keep a large
-        # frame's gigabytes for good; only the quantised CNN is sure to be tiled.
+    if isinstance(bundle, Bundle) and name in (DETECT_FILE, INT8_FILE):
+        # Free each map after its last use. A pool spares the page faults, but without tiles it
+        # would keep a large frame's gigabytes for good.
         options.enable_mem_pattern = options.enable_mem_reuse = False
-        options.enable_cpu_mem_arena = name == INT8_FILE
+        options.enable_cpu_mem_arena = bundle.manifest.tileable
     try:
         return onnxruntime.InferenceSession(bundle.files[name], options, ["CPUExecutionProvider"])
     except Exception as error:  # ONNX Runtime's errors share no narrower base

@@ -1,11 +1,13 @@
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from rdkit import Chem
 
 from afmgraph import InputError, MoleculeGraph
 from afmgraph.calibration import Calibration
 from afmgraph.chemistry.decode import CONFLICT
+from afmgraph.chemistry.reading import Region
 from afmgraph.knowledge import Knowledge
 from afmgraph.reconstruct.pipeline import Perception, conclude
 from chemistry.drawn import drawn, evidence, smiles_of
@@ -97,3 +99,18 @@ def test_a_graph_that_was_changed_by_hand_keeps_no_stale_confidence():
 def test_an_impossible_edit_is_refused(edit, cause):
     with pytest.raises(InputError, match=cause):
         edit(predicted("Clc1ccccc1"))
+
+
+def test_an_edit_reads_only_its_own_molecule_again_and_gives_what_a_fresh_start_does(monkeypatch):
+    one = drawn("Clc1ccccc1", groups=False)
+    positions = np.r_[one.positions, one.positions + np.array([12, 0, 0])]
+    bonds = np.r_[one.bonds, one.bonds + len(one.elements)]
+    both = MoleculeGraph(positions, 2 * one.elements, np.ones(24), bonds, np.ones(24))
+    graph = conclude(Perception(evidence(both), None, ()), Knowledge(), "random", False)
+    read, regions = Region.read, []
+    monkeypatch.setattr(Region, "read", lambda self, told: regions.append(self) or read(self, told))
+
+    edited = graph.with_element(0, "Br")
+    assert (smiles_of(edited), len(regions)) == (names("Brc1ccccc1", "Clc1ccccc1"), 1)
+    fresh = replace(graph, evidence=graph.evidence._replace()).with_element(0, "Br")
+    assert (fresh.to_dict(), len(regions)) == (edited.to_dict(), 3)

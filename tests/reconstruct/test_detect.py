@@ -2,10 +2,11 @@ import numpy as np
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.ndimage import binary_closing, distance_transform_edt
 
 from afmgraph.prepare import Prepared
 from afmgraph.reconstruct.bundle import SHIPPED_BUNDLE, read_manifest
-from afmgraph.reconstruct.detect import detect_many, sample_features
+from afmgraph.reconstruct.detect import detect_many, detect_with, sample_features
 from afmgraph.reconstruct.tiles import LARGEST_CORE, MARGIN, tiles
 from reconstruct.drawing import draw_grid
 
@@ -77,3 +78,29 @@ def test_points_on_and_around_a_seam_are_found_once():
     found = detect(Prepared(1 + draw_grid(points, (96, 704)), (96, 704), ()), echo)
     assert sizes == [432, 432]
     np.testing.assert_allclose(found.points[found.points[:, 1].argsort()], points, atol=1e-3)
+
+
+@given(seed=st.integers(0, 2**16))
+def test_margins_are_the_distance_transform_of_the_closed_mask(seed):
+    rng, images = np.random.default_rng(seed), np.ones((10, 48, 64))
+    for y, x, height, width in rng.integers(0, 40, (4, 4)):
+        images[:, y : y + height, x : x + width // 3] = 0
+    y, x = rng.integers(0, (48, 64), (40, 2)).T
+    found = np.c_[x, y, 0 * x] / 8, np.ones((40, 1))
+    [detection] = detect_with([Prepared(images, (48, 64), ())], lambda *_: [found], MANIFEST)
+    closed = binary_closing(np.pad(images[0], 4), np.ones((5, 1)))
+    expected = distance_transform_edt(binary_closing(closed, np.ones((1, 5))))[y + 4, x + 4] / 8
+    np.testing.assert_allclose(detection.margins, expected[expected > 0].clip(max=2.5), rtol=1e-6)
+
+
+def test_a_tile_in_which_nothing_was_measured_is_skipped():
+    images, calls = 1 + draw_grid([(5, 6, 0)], (96, 704)), []
+    images[..., 300:] = 0
+
+    def echo(images):
+        calls.append(images.shape)
+        return (images - 1).clip(0), NO_FEATURES
+
+    found = detect(Prepared(images, (96, 704), ()), echo)
+    assert len(calls) == 1
+    np.testing.assert_allclose(found.points, [(5, 6, 0)], atol=1e-3)

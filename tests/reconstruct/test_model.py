@@ -43,18 +43,30 @@ def test_the_thresholds_come_from_the_manifest(bundle):
 
 
 @pytest.mark.parametrize("thorough", [False, True])
-def test_predict_many_gives_the_answers_of_predict_and_keeps_no_scans(bundle, thorough):
-    model, alive = load_model(bundle, thorough=thorough), weakref.WeakSet()
+def test_predict_many_gives_the_answers_of_predict_and_holds_few_scans(bundle, thorough):
+    model, alive = load_model(bundle, thorough=thorough, threads=2), weakref.WeakSet()
 
     def scans():
         for index in range(10):
-            assert len(alive) <= 1
+            assert len(alive) <= 4
             alive.add(scan := spots(RING[: index % 7], width=9 + index % 5))
             yield scan
 
     expected = [model.predict(scan).to_dict() for scan in scans()]
     assert [graph.to_dict() for graph in model.predict_many(scans())] == expected
     assert model.predict_many([]) == []
+
+
+def test_overlapping_the_views_changes_no_evidence(bundle):
+    serial, overlapping = (load_model(bundle, threads=n).predict(spots(RING)) for n in (1, 2))
+    np.testing.assert_equal(overlapping.evidence, serial.evidence)
+
+
+def test_progress_counts_each_stage_to_its_end(bundle):
+    calls, two_rings = [], np.r_[RING, RING + np.array([8, 0, 0])]
+    load_model(bundle).predict(spots(two_rings, width=19), progress=lambda *a: calls.append(a))
+    stages = {"Views": 8, "Clusters": 2, "Molecules": 2}
+    assert calls == [(stage, done, n) for stage, n in stages.items() for done in range(n + 1)]
 
 
 @pytest.mark.parametrize(

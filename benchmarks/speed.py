@@ -1,0 +1,101 @@
+"""How long a local prediction takes, in passes of the float CNN on 128 × 128 × 10.
+
+python benchmarks/speed.py [--model DIR] [--threads N] [--count 16] [--side 160]
+"""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+import time
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+import afmgraph
+from afmgraph.formats.structures import read_structure
+from afmgraph.prepare import prepare
+from afmgraph.reconstruct.bundle import SHIPPED_BUNDLE, read_bundle
+from afmgraph.reconstruct.sessions import Detector
+from afmgraph.simulate import simulate
+from afmgraph_training.evaluation.naming import knowledge_of, simulated_examples
+
+TRIPHENYLENE = "c1ccc2c(c1)c1ccccc1c1ccccc21"  # 30 atoms
+DIBENZOCORONENE = "c1ccc2c(c1)c1ccc3ccc4c5ccccc5c5ccc6ccc2c2c1c3c4c5c62"  # 48 atoms
+
+
+def simulated(smiles, side):
+    """A frame of `side` Å with the molecule in its middle."""
+    positions, numbers, charges = read_structure(smiles)
+    positions += [side / 2, side / 2, 0] - positions.mean(axis=0)
+    return simulate(positions, numbers, charges, shape=(8 * side, 8 * side))
+
+
+def seconds(work, *arguments, **keywords):
+    start = time.perf_counter()
+    work(*arguments, **keywords)
+    return time.perf_counter() - start
+
+
+def median(work, repeats):
+    """After a first run that is not counted."""
+    work()
+    return np.median([seconds(work) for _ in range(repeats)])
+
+
+def decoding_again(model):
+    """Seconds by kind of new knowledge, each given to a graph that has just been predicted."""
+    scan = simulated(DIBENZOCORONENE, 20)
+    for told in ("elements", "formula", "candidates"):
+        known = knowledge_of(DIBENZOCORONENE, told)
+        times = [seconds(model.predict(scan).with_knowledge, **known) for _ in range(3)]
+        yield told, np.median(times)
+    graph = model.predict(scan)
+    rim = graph.bonds[np.take(graph.elements, graph.bonds[:, 1]) == "H", 0]
+    yield "an edit", np.median([seconds(graph.with_element, int(atom), "N") for atom in rim[:3]])
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--model", type=Path, default=SHIPPED_BUNDLE)
+    parser.add_argument("--threads", type=int)
+    parser.add_argument("--count", type=int, default=16, help="of the simulated test scans")
+    parser.add_argument("--side", type=int, default=160, help="of the large frame, in Å")
+    options = parser.parse_args()
+    load = partial(afmgraph.load_model, options.model, threads=options.threads, device="cpu")
+    model, fast, scan = load(), load(thorough=False), simulated(TRIPHENYLENE, 16)
+
+    detector = Detector(read_bundle(options.model).in_float(), options.threads)
+    unit = median(partial(detector, prepare(scan, {}).images[None]), 30)
+
+    def row(name, duration):
+        print(f"| {name} | {1000 * duration:.0f} | {duration / unit:.1f} |", flush=True)
+
+    print("| Work | ms | Passes |\n| --- | --- | --- |")
+    row("One pass of the float CNN", unit)
+    row("`--fast`, one scan", median(partial(fast.predict, scan), 15))
+    row("The default, the same scan", median(partial(model.predict, scan), 5))
+
+    scans = [each.scan for each in islice(simulated_examples("test"), options.count)]
+    alone = [seconds(model.predict, each) for each in scans]
+    row(f"The default, median of {len(scans)} test scans", np.median(alone))
+    row("Their mean", np.mean(alone))
+    row("`predict_many`, each of them", seconds(model.predict_many, scans) / len(scans))
+
+    copies = options.side // 16
+    large = afmgraph.Scan(np.tile(scan.df, (1, copies, copies)), scan.pixel_size, scan.heights)
+    row(f"A {16 * copies} Å frame of {copies**2} molecules", seconds(model.predict, large))
+    for told, duration in decoding_again(model):
+        row(f"Decoding 48 atoms again, with {told}", duration)
+
+    with tempfile.TemporaryDirectory() as folder:
+        afmgraph.write_scan(path := Path(folder, "scan.npz"), scan)
+        command = [sys.executable, "-m", "afmgraph", "predict", path, "--model", options.model]
+        run = partial(subprocess.run, command, check=True, capture_output=True)
+        row("`afmgraph predict`, whole process", median(run, 3))
+
+
+if __name__ == "__main__":
+    main()
