@@ -89,7 +89,7 @@ class Constraints:
     atoms: Mapping[int, int | None] = field(default_factory=dict)  # by site; None is no heavy atom
     hydrogens: Mapping[int, int] = field(default_factory=dict)  # by site
     bonds: Mapping[Pair, bool] = field(default_factory=dict)
-    orders: Mapping[Pair, int] = field(default_factory=dict)
+    orders: Mapping[Pair, int] = field(default_factory=dict)  # of all bonds, if not empty
 
 
 class Structure(NamedTuple):
@@ -273,6 +273,12 @@ class Program:
             offered[site] = (pinned == ELEMENT_OF_TYPE) & (~IS_STRAY | (reach[site] == 0))
         for site, count in constraints.hydrogens.items():
             offered[site] &= count == HYDROGENS
+        if constraints.orders:
+            orders = np.zeros((len(sites), len(sites)))
+            for (first, second), order in constraints.orders.items():
+                orders[first, second] = orders[second, first] = order
+            offered &= orders.sum(axis=1, keepdims=True) == DEGREES + PI_BONDS
+            offered &= np.count_nonzero(orders, axis=1, keepdims=True) == DEGREES
         return offered
 
     def _add_bonds(self) -> None:
@@ -308,7 +314,7 @@ class Program:
                 self._row(dict(zip(own.values(), (1, 1, 2), strict=False)), order, order)
             apart = self._variable(bond=if_apart[pair], whole=False)
             self._row(self._atoms(pair) | {bond: -1, apart: -1}, upper=1)
-            self._add_neighbours(*pair, bond)
+            self._add_neighbours(pair[0], pair[1], bond)
 
     def _add_neighbours(self, first: int, second: int, bond: int) -> None:
         """The cost of a bond between two heteroatoms."""

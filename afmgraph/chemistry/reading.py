@@ -148,7 +148,7 @@ class Region:
             return Reading(answer, problem or BAD_VALENCE)
         own = _identity(answer, metal)
         odds: dict[str, float] = Counter({own: 1.0})  # type: ignore[assignment]
-        alternatives = {}
+        alternatives: dict[str, str] = {}
         for other in others:
             key = _identity(other, metal)
             is_new = key not in odds

@@ -126,7 +126,7 @@ class Search:
         """Split the node where `x` is most in doubt. False if `x` is whole."""
         shares = self._shares(x)
         if (doubts := np.minimum(shares, 1 - shares)).max() > _WHOLE:
-            index = doubts.argmax()
+            index = int(doubts.argmax())
             self._push(self._without(node, self._sets[index]))
             self._push(self._without(node, self._rivals(index)))
             return True

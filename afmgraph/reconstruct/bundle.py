@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, Literal, Self, TypeVar, get_args
 
@@ -113,11 +113,11 @@ class Bundle(Stored[Manifest]):
         folder = self.folder.resolve()
         return order if folder == SHIPPED_BUNDLE.resolve() else f"{folder.name}/{order}"
 
-    def in_float(self) -> Self:
+    def in_float(self) -> "Bundle":
         """Without its quantised CNN, so that a CPU computes what a GPU does."""
         manifest = self.manifest.model_copy(update={"int8_checksum": None})
         files = {name: content for name, content in self.files.items() if name != INT8_FILE}
-        return replace(self, manifest=manifest, files=files)
+        return Bundle(self.folder, manifest, files)
 
 
 def read_manifest(folder: str | os.PathLike[str]) -> Manifest:

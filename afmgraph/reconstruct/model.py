@@ -85,7 +85,7 @@ class Model:
         """What `predict` gives for each scan. They overlap, and only a few are held at a time."""
         knowledge = Knowledge.of(elements, formula, candidates)
         with closing(overlapped(self._perceive, scans, self._workers)) as perceived:
-            return [self._conclude(*each, knowledge) for each in perceived]
+            return [self._conclude(scan, seen, knowledge) for scan, seen in perceived]
 
     def _perceive(
         self, scan: Scan, workers: int = 1, progress: Progress | None = None

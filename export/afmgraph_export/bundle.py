@@ -2,7 +2,6 @@
 
 import copy
 import os
-from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -72,5 +71,5 @@ def checked_bundle(checkpoint: Checkpoint, folder: Path) -> tuple[Bundle, float]
     difference = check_parity(networks, bundle)
     if checkpoint.architecture == "compact" and (int8 := quantised_detector(files[DETECT_FILE])):
         manifest = manifest.model_copy(update={"int8_checksum": checksum(int8)})
-        bundle = replace(bundle, manifest=manifest, files=files | {INT8_FILE: int8})
+        bundle = Bundle(folder, manifest, files | {INT8_FILE: int8})
     return bundle, difference

@@ -69,7 +69,7 @@ def _quantise(model: onnx.ModelProto, scans: Sequence[np.ndarray]) -> None:
     # A ReLU merges with the quantisation that follows it.
     tensors = {node.output[0] for node in body} - {n.input[0] for n in body if n.op_type == "Relu"}
     activations = _calibrated(model, sorted(tensors), scans)
-    nodes = []
+    nodes: list[onnx.NodeProto] = []
     for node in graph.node:
         if node.op_type == "Conv" and node in body:
             nodes += _integer_weights(graph, node, activations[node.input[0]])
