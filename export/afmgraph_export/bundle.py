@@ -9,7 +9,6 @@ import torch
 from afmgraph.errors import InputError
 from afmgraph.reconstruct.bundle import (
     DETECT_FILE,
-    INT8_FILE,
     ORDERS,
     Bundle,
     Manifest,
@@ -24,7 +23,6 @@ from afmgraph_export.folder import check_replaceable, write_bundle
 from afmgraph_export.graphs import detector_to_onnx, round_large_weights, step_to_onnx
 from afmgraph_export.parity import check_parity
 from afmgraph_export.properties import checked_property_bundle
-from afmgraph_export.quantise import quantised_detector
 from afmgraph_training.checkpoint import Checkpoint
 from afmgraph_training.networks import Networks
 
@@ -68,8 +66,4 @@ def checked_bundle(checkpoint: Checkpoint, folder: Path) -> tuple[Bundle, float]
         checksums={name: checksum(content) for name, content in files.items()},
     )
     bundle = Bundle(folder, manifest, files)
-    difference = check_parity(networks, bundle)
-    if checkpoint.architecture == "compact" and (int8 := quantised_detector(files[DETECT_FILE])):
-        manifest = manifest.model_copy(update={"int8_checksum": checksum(int8)})
-        bundle = Bundle(folder, manifest, files | {INT8_FILE: int8})
-    return bundle, difference
+    return bundle, check_parity(networks, bundle)
