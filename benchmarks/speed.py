@@ -1,4 +1,4 @@
-"""How long a local prediction takes, in passes of the float CNN on 128 × 128 × 10.
+"""How long a local prediction takes, in passes of the CNN on 128 × 128 × 10.
 
 python benchmarks/speed.py [--model DIR] [--threads N] [--count 16] [--side 160]
 """
@@ -67,14 +67,14 @@ def main():
     load = partial(afmgraph.load_model, options.model, threads=options.threads, device="cpu")
     model, fast, scan = load(), load(thorough=False), simulated(TRIPHENYLENE, 16)
 
-    detector = Detector(read_bundle(options.model).in_float(), options.threads)
+    detector = Detector(read_bundle(options.model), options.threads)
     unit = median(partial(detector, prepare(scan, {}).images[None]), 30)
 
     def row(name, duration):
         print(f"| {name} | {1000 * duration:.0f} | {duration / unit:.1f} |", flush=True)
 
     print("| Work | ms | Passes |\n| --- | --- | --- |")
-    row("One pass of the float CNN", unit)
+    row("One pass of the CNN", unit)
     row("`--fast`, one scan", median(partial(fast.predict, scan), 15))
     row("The default, the same scan", median(partial(model.predict, scan), 5))
 

@@ -17,8 +17,11 @@ from afmgraph.errors import InputError
 from afmgraph.formats import read_scan, scan_files
 from afmgraph.formats.files import check_output
 from afmgraph.formats.results import RESULT_SUFFIXES, json_text, write_results
+from afmgraph.graph import MoleculeGraph
 from afmgraph.report.summary import summarise
+from afmgraph.scan import Scan
 
+_LARGE_AREA = 50**2  # Å²; such a frame takes seconds
 _OUTPUT_HELP = f"Write one of {' '.join(RESULT_SUFFIXES)}. Repeatable."
 
 
@@ -147,7 +150,22 @@ def _local(
     )
     if device or has_cuda():
         typer.echo(f"Device: {loaded.device}", err=True)
-    yield partial(loaded.predict, **told)
+    yield partial(_with_progress, loaded, told)
+
+
+def _with_progress(model: "afmgraph.Model", told: dict[str, Any], scan: Scan) -> MoleculeGraph:
+    if scan.df[0].size * scan.pixel_size**2 < _LARGE_AREA:
+        return model.predict(scan, **told)
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("Calibrating", total=None)
+
+        def show(stage: str, done: int, total: int) -> None:
+            bar.update(task, description=stage, completed=done, total=total)
+
+        return model.predict(scan, progress=show, **told)
 
 
 @contextmanager

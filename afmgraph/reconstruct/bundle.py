@@ -18,7 +18,6 @@ FORMAT_VERSION = 1
 _FEWEST_ELEMENTS = 11  # as in the first bundles, which know neither boron nor metals
 MANIFEST_FILE = "manifest.json"
 DETECT_FILE = "detect.onnx"
-INT8_FILE = "detect-int8.onnx"
 SHIPPED_BUNDLE = Path(__file__).parents[1] / "models" / "compact"
 
 Order = Literal["random", "y", "z"]
@@ -72,7 +71,6 @@ class Manifest(Strict):
     samples_seen: int = Field(ge=0)
     seconds_trained: float = Field(ge=0)
     checksums: dict[str, str]  # file name → SHA-256
-    int8_checksum: str | None = None  # of INT8_FILE, if the CNN is also there quantised
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -113,12 +111,6 @@ class Bundle(Stored[Manifest]):
         folder = self.folder.resolve()
         return order if folder == SHIPPED_BUNDLE.resolve() else f"{folder.name}/{order}"
 
-    def in_float(self) -> "Bundle":
-        """Without its quantised CNN, so that a CPU computes what a GPU does."""
-        manifest = self.manifest.model_copy(update={"int8_checksum": None})
-        files = {name: content for name, content in self.files.items() if name != INT8_FILE}
-        return Bundle(self.folder, manifest, files)
-
 
 def read_manifest(folder: str | os.PathLike[str]) -> Manifest:
     """The manifest of the bundle in `folder`, without a look at its other files."""
@@ -128,8 +120,7 @@ def read_manifest(folder: str | os.PathLike[str]) -> Manifest:
 def read_bundle(folder: str | os.PathLike[str]) -> Bundle:
     """Read the bundle in `folder` and verify its checksums."""
     manifest = read_manifest(folder)
-    optional = {INT8_FILE: manifest.int8_checksum} if manifest.int8_checksum else {}
-    return Bundle(Path(folder), manifest, verified_files(folder, manifest.checksums | optional))
+    return Bundle(Path(folder), manifest, verified_files(folder, manifest.checksums))
 
 
 def parse_manifest(

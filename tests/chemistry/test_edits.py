@@ -36,7 +36,7 @@ def names(*smiles):
         ("Clc1ccccc1", lambda g: g.without_atom(9), "Clc1cc[c]cc1"),
         ("Clc1ccccc1", lambda g: g.without_atom(0).with_element(0, "N"), "c1ccncc1"),
         ("Clc1ccccc1", lambda g: g.with_element(0, "Br").with_element(0, "I"), "Ic1ccccc1"),
-        ("[c]1ccccc1", lambda g: g.with_atom("H", 0), "c1ccccc1"),
+        ("Clc1ccccc1", lambda g: g.without_atom(9).with_atom("H", 4), "Clc1ccccc1"),
     ],
 )
 def test_an_edit_stands_and_the_rest_follows(smiles, edit, expected):
