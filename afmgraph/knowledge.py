@@ -81,7 +81,7 @@ class Knowledge:
     @property
     def metal(self) -> str:
         """The symbol for a metal atom: the one metal that is named, or else the wildcard."""
-        pinned = [pin.element for pin in self.atoms]
+        pinned = [pin.element for pin in self.atoms if pin.element]
         listed = re.findall(r"\[([A-Z][a-z]?)", "".join(self.candidates))
         named = {*self.elements, *self.counts, *pinned, *listed} & set(METALS)
         return named.pop() if len(named) == 1 else METAL

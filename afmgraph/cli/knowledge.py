@@ -21,7 +21,7 @@ Candidates = Annotated[
 
 def knowledge_from(elements: str | None, formula: str | None, candidates: Path | None) -> Knowledge:
     """Checked before any scan is read."""
-    return Knowledge.of(elements, formula, candidates and _read_smiles(candidates))
+    return Knowledge.of(elements, formula, _read_smiles(candidates) if candidates else None)
 
 
 def _read_smiles(path: Path) -> list[str]:
