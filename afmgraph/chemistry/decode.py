@@ -14,9 +14,10 @@ from afmgraph.chemistry.confidence import Fit, shipped_fit
 from afmgraph.chemistry.parts import MAX_ATOMS
 from afmgraph.chemistry.reading import Reading, Region
 from afmgraph.chemistry.regions import by_part, clusters, joined_towards
+from afmgraph.chemistry.sites import SAME_PLACE
 from afmgraph.chemistry.verdict import AT_EDGE, TOO_LARGE
-from afmgraph.elements import ELEMENTS
-from afmgraph.evidence import Evidence
+from afmgraph.elements import ELEMENTS, INDEX_OF_SYMBOL
+from afmgraph.evidence import NO_ATOM, Evidence
 from afmgraph.graph import MoleculeGraph
 from afmgraph.knowledge import Knowledge
 from afmgraph.progress import Progress, reported
@@ -78,7 +79,7 @@ def decode(
     frame = _resumed(evidence, fit or shipped_fit())
     readings = list(_read_frame(frame, knowledge, progress))
     _last_frame.append(frame)
-    graph = assemble(evidence, readings, knowledge.metal)
+    graph = assemble(_with_pins(evidence, knowledge), readings, knowledge.metal)
     warnings = [
         CONFLICT + (f"by itself it shows {shown}." if shown else "it shows no such molecule.")
         for shown in dict.fromkeys(reading.conflict for _, reading in readings)
@@ -89,7 +90,8 @@ def decode(
     elif not (graph.bond_confidences >= 0.5).any():
         graph = replace(graph, confidences=graph.confidences / 2)
         warnings = [NO_BONDS]
-    return replace(graph, warnings=tuple(warnings[:3]), knowledge=knowledge, evidence=evidence)
+    graph = replace(graph, warnings=tuple(warnings[:3]), knowledge=knowledge, evidence=evidence)
+    return replace(graph, guessed=graph.guessed & ~graph.corrected)
 
 
 def is_own_warning(warning: str) -> bool:
@@ -159,6 +161,25 @@ def _find_regions(frame: _Frame, knowledge: Knowledge, progress: Progress | None
             divided = [indices for indices in divided if not np.isin(ends, indices).any()]
             divided.append(np.sort(np.concatenate(both)))
     return [(indices, frame.region(indices)) for indices in divided], hopeless
+
+
+def _with_pins(evidence: Evidence, knowledge: Knowledge) -> Evidence:
+    """With the user's corrections as facts, so that they hold for fragments too."""
+    if not knowledge.atoms:
+        return evidence
+    tree, p_elements = KDTree(evidence.points), evidence.p_elements.copy()
+    for pin in knowledge.atoms:
+        if (near := tree.query(pin.position))[0] < SAME_PLACE / 2:
+            p_elements[near[1]] = np.eye(NO_ATOM + 1)[
+                INDEX_OF_SYMBOL.get(pin.element or "", NO_ATOM)
+            ]
+    bonds = dict(zip(map(tuple, evidence.pairs.tolist()), evidence.p_pairs.tolist(), strict=True))
+    for first, second, bonded in knowledge.bonds:
+        distances, ends = tree.query([first, second])
+        if distances.max() < SAME_PLACE / 2:
+            bonds[tuple(sorted(ends.tolist()))] = float(bonded)
+    pairs, p_pairs = np.array([*bonds], int).reshape(-1, 2), np.array([*bonds.values()])
+    return evidence._replace(p_elements=p_elements, pairs=pairs, p_pairs=p_pairs)
 
 
 def _fewest_atoms(knowledge: Knowledge) -> int:

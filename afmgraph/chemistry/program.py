@@ -269,8 +269,10 @@ class Program:
             offered[:, element == ELEMENT_OF_TYPE] &= (
                 own < own.min(axis=1, keepdims=True) + _WORST_STATE
             ) | is_fact
+        parted = {site for pair, bonded in constraints.bonds.items() if not bonded for site in pair}
         for site, pinned in constraints.atoms.items():
-            offered[site] = (pinned == ELEMENT_OF_TYPE) & (~IS_STRAY | (reach[site] == 0))
+            may_stray = reach[site] == 0 or site in parted
+            offered[site] = (pinned == ELEMENT_OF_TYPE) & (~IS_STRAY | may_stray)
         for site, count in constraints.hydrogens.items():
             offered[site] &= count == HYDROGENS
         if constraints.orders:

@@ -20,7 +20,7 @@ from afmgraph.chemistry.naming import identity, in_usual_form, smiles_of
 from afmgraph.chemistry.placement import placements
 from afmgraph.chemistry.program import Constraints, Program, Structure
 from afmgraph.chemistry.sites import SAME_PLACE, Sites
-from afmgraph.chemistry.verdict import BAD_VALENCE, problem_of
+from afmgraph.chemistry.verdict import BAD_VALENCE, BROKEN, problem_of
 from afmgraph.elements import INDEX_OF_SYMBOL
 from afmgraph.evidence import NO_ATOM, Evidence
 from afmgraph.graph import Candidate
@@ -86,7 +86,7 @@ class Region:
             if is_edited and not ranking:
                 ranking = self.ranking(Knowledge(atoms=knowledge.atoms, bonds=knowledge.bonds))
             kind = "formula" if knowledge.formula else "elements"
-            told = self._answer(ranking, kind, knowledge.metal) if ranking else None
+            told = self._answer(ranking, kind, knowledge.metal, is_edited) if ranking else None
         if told is None or told.structure is None:
             return self._set_aside(knowledge)
         if told.problem:
@@ -140,10 +140,14 @@ class Region:
             conflict="" if reading.problem else shown or "",
         )
 
-    def _answer(self, ranking: list[Structure], told: str, metal: str) -> Reading:
+    def _answer(
+        self, ranking: list[Structure], told: str, metal: str, is_edited: bool = False
+    ) -> Reading:
         answer, *others = ranking
         # A formula leaves no room for atoms that are out of sight.
         problem = problem_of(answer, self._beside_water) if told != "formula" else ""
+        if is_edited and problem == BROKEN:  # the user may open a ring
+            problem = ""
         if problem or not smiles_of(answer):
             return Reading(answer, problem or BAD_VALENCE)
         own = _identity(answer, metal)

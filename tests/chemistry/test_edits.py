@@ -6,11 +6,13 @@ from rdkit import Chem
 
 from afmgraph import InputError, MoleculeGraph
 from afmgraph.calibration import Calibration
-from afmgraph.chemistry.decode import CONFLICT
+from afmgraph.chemistry.decode import CONFLICT, decode
 from afmgraph.chemistry.reading import Region
+from afmgraph.chemistry.verdict import AT_EDGE
+from afmgraph.evidence import FAR
 from afmgraph.knowledge import Knowledge
 from afmgraph.reconstruct.pipeline import Perception, conclude
-from chemistry.drawn import drawn, evidence, smiles_of
+from chemistry.drawn import drawn, evidence, smiles_of, without
 
 CALIBRATION = Calibration(1.1, 1.02, 0.05)
 
@@ -114,3 +116,27 @@ def test_an_edit_reads_only_its_own_molecule_again_and_gives_what_a_fresh_start_
     assert (smiles_of(edited), len(regions)) == (names("Brc1ccccc1", "Clc1ccccc1"), 1)
     fresh = replace(graph, evidence=graph.evidence._replace()).with_element(0, "Br")
     assert (fresh.to_dict(), len(regions)) == (edited.to_dict(), 3)
+
+
+def test_any_bond_can_be_removed():
+    graph = predicted("O=C1c2ccccc2C(=O)c2cc(Br)ccc12")
+    heavy = [(a, b) for a, b in graph.bonds.tolist() if graph.elements[b] != "H"]
+    for first, second in heavy:
+        edited = graph.without_bond(first, second)
+        assert [first, second] not in edited.bonds.tolist()
+        assert edited.molecules[0].smiles not in (None, graph.molecules[0].smiles)
+
+
+def test_a_pinned_element_is_no_guess():
+    graph = predicted("Brc1ccccc1", {0: {"Br": 0.5, "Cl": 0.5}})
+    assert graph.guessed[0]
+    assert not graph.with_element(0, "Cl").guessed.any()
+
+
+def test_a_fragment_keeps_to_corrections_too():
+    cut = without(drawn("Clc1ccc2ccccc2c1", groups=False), 6, 7, 8, 14, 15, 16)
+    margins = np.where(np.isin(np.arange(len(cut.elements)), [5, 6]), 0.2, FAR)
+    graph = decode(evidence(cut, margins=margins), Knowledge())
+    edited = graph.with_element(0, "Br").without_bond(1, 2)
+    assert (edited.elements[0], edited.molecules[0].problem) == ("Br", AT_EDGE)
+    assert [1, 2] not in edited.bonds.tolist()
