@@ -64,7 +64,7 @@ MoleculeGraph.conveniences = Scan.conveniences = _Lazy(
         "without_atom",
         "chemistry.molecules": "find_molecules to_rdkit",
         "formats.result_json": "from_dict read_result to_dict",
-        "formats.results": "write_results",
+        "report.results": "write_results",
         "report.notebook": "notebook_html",
     }
 )

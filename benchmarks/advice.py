@@ -14,7 +14,7 @@ import afmgraph
 from afmgraph.chemistry.molecules import new_atom
 from afmgraph.chemistry.naming import identity
 from afmgraph.graph import MoleculeGraph
-from afmgraph.reconstruct.grid import PIXEL_SIZE
+from afmgraph.grid import PIXEL_SIZE
 from afmgraph.scan import Scan
 from afmgraph.simulate.model import Tip
 from afmgraph_client.live import Action, Predictor, Session, Update

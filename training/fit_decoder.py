@@ -212,7 +212,8 @@ def main() -> None:
         cases = cached(networks, lambda: gathered(partial(cases_of, options.model), examples))
         thorough = [case for case in cases if case.evidence.views > 1]
 
-        fit, groups = shipped_fit(), []
+        fit = shipped_fit()
+        groups: list[Rivals] = []
         for turn in range(options.rounds):
             # Each round takes other scans, and meets the rivals that the last one's weights favour.
             groups += gathered(partial(rivals_of, fit), thorough[turn :: options.rounds])

@@ -8,10 +8,10 @@ import numpy as np
 from rdkit import Chem, rdBase
 
 from afmgraph.chemistry.parts import MAX_ATOMS
+from afmgraph.components import connected_parts
 from afmgraph.elements import METAL
 from afmgraph.graph import Molecule, MoleculeGraph
 from afmgraph.knowledge import hill_formula
-from afmgraph.reconstruct.components import connected_parts
 
 BOND_TYPES = (
     Chem.BondType.UNSPECIFIED,

@@ -26,9 +26,9 @@ from afmgraph.chemistry.atom_types import (
 from afmgraph.chemistry.geometry import Shape
 from afmgraph.chemistry.search import Choice, Row, Search, Sum
 from afmgraph.chemistry.sites import Sites
+from afmgraph.components import connected_parts
 from afmgraph.elements import ELEMENTS
 from afmgraph.evidence import NO_ATOM
-from afmgraph.reconstruct.components import connected_parts
 
 IMAGE_TERMS = (
     "presence",  # of a heavy atom, or of none, by the network

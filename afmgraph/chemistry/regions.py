@@ -4,8 +4,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from afmgraph.chemistry.program import Structure
+from afmgraph.components import label_components
 from afmgraph.evidence import Evidence
-from afmgraph.reconstruct.components import label_components
 
 _PLAUSIBLE = 0.15
 _REACH = 2.4  # Å from a molecule's atoms to a weak point that may be one of them

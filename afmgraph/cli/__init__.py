@@ -2,7 +2,7 @@
 
 import io
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NoReturn
 
@@ -77,30 +77,38 @@ def _fail(message: str, status: int) -> NoReturn:
     raise typer.Exit(status)
 
 
-for _command, _extra in (
-    (demo.demo, None),
-    (workbench.open, None),
-    (predict.predict, "client"),
-    (watch.watch, "client"),
-    (session.session, "client"),
-    (acquire.acquire, "client"),
-    (microscope.microscope, None),
-    (simulate.simulate, None),
-    (shape.shape, None),
-    (compare.compare, None),
-    (properties.properties, "client"),
-    (library.library, "library"),
-    (train.train, "train"),
-    (dataset.dataset, "datasets"),
-    (experiment.experiment, "datasets"),
-    (evaluate.evaluate, "train"),
-    (export.export, "export"),
-    (serve.serve, "serve"),
-    (certificates.certificates, "client"),
-    (doctor.doctor, "client"),
-):
-    app.command()(_error_boundary(_extra)(_command))
+# By their heading in --help, each with the extra that holds its optional dependencies.
+_COMMANDS: dict[str, list[tuple[Callable[..., None], str | None]]] = {
+    "Everyday": [
+        (workbench.open, None),
+        (predict.predict, "client"),
+        (simulate.simulate, None),
+        (compare.compare, None),
+        (shape.shape, None),
+        (properties.properties, "client"),
+        (demo.demo, None),
+        (doctor.doctor, "client"),
+    ],
+    "At the instrument": [
+        (watch.watch, "client"),
+        (session.session, "client"),
+        (acquire.acquire, "client"),
+        (microscope.microscope, None),
+    ],
+    "Serving": [(serve.serve, "serve"), (certificates.certificates, "client")],
+    "Making models": [
+        (library.library, "library"),
+        (train.train, "train"),
+        (evaluate.evaluate, "train"),
+        (export.export, "export"),
+        (dataset.dataset, "datasets"),
+        (experiment.experiment, "datasets"),
+    ],
+}
+for _heading, _commands in _COMMANDS.items():
+    for _command, _extra in _commands:
+        app.command(rich_help_panel=_heading)(_error_boundary(_extra)(_command))
 
 _ab = typer.Typer(no_args_is_help=True, help="Compare the variants of a server.")
 _ab.command()(_error_boundary(None)(ab.report))
-app.add_typer(_ab, name="ab")
+app.add_typer(_ab, name="ab", rich_help_panel="Serving")

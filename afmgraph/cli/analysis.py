@@ -9,7 +9,7 @@ import typer
 from afmgraph.formats.files import check_output
 
 if TYPE_CHECKING:
-    from afmgraph.formats.analysis import Analysis
+    from afmgraph.report.analysis import Analysis
 
 Outputs = Annotated[
     list[Path] | None,
@@ -27,7 +27,7 @@ def report(
     analyse: Callable[[], "Analysis"], inputs: list[Path], outputs: list[Path] | None, as_json: bool
 ) -> None:
     """Check the outputs, then analyse, write and print."""
-    from afmgraph.formats.analysis import SUFFIXES
+    from afmgraph.report.analysis import SUFFIXES
 
     for output in outputs or ():
         check_output(output, SUFFIXES, inputs)

@@ -8,10 +8,9 @@ import typer
 
 import afmgraph
 from afmgraph.formats.files import make_folder
-from afmgraph.formats.results import write_results
+from afmgraph.reconstruct.bundle import DEMO_SCAN
+from afmgraph.report.results import write_results
 from afmgraph.report.summary import summarise
-
-DEMO_SCAN = Path(afmgraph.__file__).parent / "models" / "demo.npz"
 
 
 def demo(

@@ -16,8 +16,8 @@ from afmgraph.cli.options import AsJson, Server, Thorough, Tls, option
 from afmgraph.errors import InputError
 from afmgraph.formats import read_scan, scan_files
 from afmgraph.formats.files import check_output, span
-from afmgraph.formats.results import RELAXED, RESULT_SUFFIXES, json_text, write_results
 from afmgraph.graph import MoleculeGraph
+from afmgraph.report.results import RELAXED, RESULT_SUFFIXES, json_text, write_results
 from afmgraph.report.summary import summarise
 from afmgraph.scan import Scan
 

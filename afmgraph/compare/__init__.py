@@ -11,9 +11,9 @@ from afmgraph.compare.overlay import overlay
 from afmgraph.compare.pairs import pair_atoms
 from afmgraph.compare.result import Comparison
 from afmgraph.errors import InputError
-from afmgraph.formats.analysis import read_for_analysis
 from afmgraph.formats.molecules import UNNAMED_MODEL, Source
 from afmgraph.graph import MoleculeGraph
+from afmgraph.report.analysis import read_for_analysis
 
 __all__ = ["Change", "Comparison", "compare_molecules"]
 

@@ -8,9 +8,9 @@ import numpy as np
 from afmgraph.compare.changes import Change
 from afmgraph.compare.layers import Slicing
 from afmgraph.compare.overlay import Overlay
-from afmgraph.formats.analysis import Analysis, rounded
 from afmgraph.graph import MoleculeGraph
 from afmgraph.knowledge import hill_formula
+from afmgraph.report.analysis import Analysis, rounded
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

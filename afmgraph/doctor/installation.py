@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 
 import afmgraph
-from afmgraph.cli.demo import DEMO_SCAN
 from afmgraph.doctor import Finding, Level
 from afmgraph.errors import ServerError
+from afmgraph.reconstruct.bundle import DEMO_SCAN
 
 SHARED_MEMORY = 2**30  # bytes; the images of a scan at the limits take half of it
 

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from afmgraph.grid import FRAME_MULTIPLE, PIXEL_SIZE
 from afmgraph.prepare.channels import to_channels, within_span
 from afmgraph.prepare.checks import Ranges, scan_warnings
 from afmgraph.prepare.resample import resample
 from afmgraph.prepare.tidy import tidy
-from afmgraph.reconstruct.grid import FRAME_MULTIPLE, PIXEL_SIZE
 from afmgraph.scan import Scan, has_contrast
 
 

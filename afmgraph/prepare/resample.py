@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy.sparse import csr_array
 
-from afmgraph.reconstruct.grid import PIXEL_SIZE
+from afmgraph.grid import PIXEL_SIZE
 
 # Pixel sizes that differ by less than this share are equal: they may have been stored as float32.
 TOLERANCE = 1e-6

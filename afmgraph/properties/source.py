@@ -9,11 +9,11 @@ from rdkit import Chem, rdBase
 
 from afmgraph.errors import InputError
 from afmgraph.formats import structure_files as files
-from afmgraph.formats.analysis import read_for_analysis
 from afmgraph.formats.files import decoding, naming
 from afmgraph.formats.molecules import Source
 from afmgraph.formats.orders import with_problems
 from afmgraph.graph import MoleculeGraph
+from afmgraph.report.analysis import read_for_analysis
 
 
 def read_source(source: Source) -> MoleculeGraph:

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from afmgraph.evidence import NO_ATOM, Evidence, p_groups
+from afmgraph.grid import DEEPEST, EMPTY, WAITING
 from afmgraph.reconstruct.bundle import Manifest
 from afmgraph.reconstruct.detect import Detection
-from afmgraph.reconstruct.grid import DEEPEST, EMPTY, WAITING
 from afmgraph.reconstruct.schedule import find_neighbours, find_turns, find_waves
 
 STEP_INPUTS = (

@@ -9,9 +9,9 @@ from typing import Generic, Literal, Self, TypeVar, get_args
 import pydantic
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from afmgraph import grid
 from afmgraph.elements import ELEMENTS, GROUPS
 from afmgraph.errors import BundleError
-from afmgraph.reconstruct import grid
 from afmgraph.reconstruct.peaks import PAPER_THRESHOLD
 
 FORMAT_VERSION = 1
@@ -19,6 +19,7 @@ _FEWEST_ELEMENTS = 11  # as in the first bundles, which know neither boron nor m
 MANIFEST_FILE = "manifest.json"
 DETECT_FILE = "detect.onnx"
 SHIPPED_BUNDLE = Path(__file__).parents[1] / "models" / "compact"
+DEMO_SCAN = SHIPPED_BUNDLE.with_name("demo.npz")
 
 Order = Literal["random", "y", "z"]
 ORDERS: tuple[Order, ...] = get_args(Order)

@@ -8,9 +8,9 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from afmgraph.evidence import FAR
+from afmgraph.grid import PIXEL_SIZE
 from afmgraph.prepare import Prepared
 from afmgraph.reconstruct.bundle import Manifest
-from afmgraph.reconstruct.grid import PIXEL_SIZE
 from afmgraph.reconstruct.peaks import find_peaks
 from afmgraph.reconstruct.tiles import Span, tiles
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from afmgraph.errors import InputError
-from afmgraph.reconstruct.grid import PIXEL_SIZE
+from afmgraph.grid import PIXEL_SIZE
 
 RECORD_FILE = "tensorrt.json"
 FUSED_FILE = "detect-points.onnx"  # the CNN, the plugin's node and the sampling of features

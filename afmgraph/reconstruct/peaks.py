@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from afmgraph.reconstruct.components import label_components
-from afmgraph.reconstruct.grid import LEVEL_STEP, LOWEST_LEVEL, PIXEL_SIZE
+from afmgraph.components import label_components
+from afmgraph.grid import LEVEL_STEP, LOWEST_LEVEL, PIXEL_SIZE
 from afmgraph.reconstruct.score import matching_voxels
 
 PAPER_THRESHOLD = 0.7

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.spatial import KDTree
 
+from afmgraph.components import label_components
 from afmgraph.reconstruct.bundle import Neighbours
-from afmgraph.reconstruct.components import label_components
 
 SEED = 0
 # Ranks the points of a cluster. It lies along no likely axis of a molecule, so ties are rare.

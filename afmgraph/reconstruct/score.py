@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from afmgraph.reconstruct.grid import LEVEL_STEP, LEVELS, PIXEL_SIZE, SIGMA
+from afmgraph.grid import LEVEL_STEP, LEVELS, PIXEL_SIZE, SIGMA
 
 # Products of this size fit the cache, and are too small for BLAS to wake its threads.
 TILE = 32  # pixels

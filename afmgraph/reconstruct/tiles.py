@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from afmgraph.reconstruct.grid import FRAME_MULTIPLE
+from afmgraph.grid import FRAME_MULTIPLE
 
 LARGEST_CORE = 512  # pixels a side
 MARGIN = 80  # pixels; what lies farther than 10 Å from an atom has no say in it

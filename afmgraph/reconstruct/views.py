@@ -8,9 +8,9 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from afmgraph.evidence import NO_ATOM, Evidence
+from afmgraph.grid import PIXEL_SIZE
 from afmgraph.prepare import Prepared, padded
 from afmgraph.prepare.resample import warped
-from afmgraph.reconstruct.grid import PIXEL_SIZE
 
 # The square's eight turns and mirrors, whose errors partly cancel. The first changes nothing.
 SYMMETRIES = tuple(

@@ -8,13 +8,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from afmgraph.errors import InputError
+from afmgraph.grid import FRAME_MULTIPLE, PIXEL_SIZE
 from afmgraph.knowledge import Knowledge
 from afmgraph.prepare import Prepared
 from afmgraph.prepare.channels import CHANNELS
 from afmgraph.reconstruct.build import MAX_STEP_BATCH, STEP_INPUTS
 from afmgraph.reconstruct.bundle import Manifest
 from afmgraph.reconstruct.detect import Detection
-from afmgraph.reconstruct.grid import FRAME_MULTIPLE, PIXEL_SIZE
 from afmgraph.scan import MAX_MAGNITUDE, MAX_SIDE, Scan
 
 Arrays = dict[str, np.ndarray]

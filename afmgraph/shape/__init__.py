@@ -1,9 +1,9 @@
 """A molecule's convex hull: its area and volume, the specific area and the density."""
 
 from afmgraph.chemistry.molecules import split
-from afmgraph.formats.analysis import read_for_analysis
 from afmgraph.formats.molecules import Source
 from afmgraph.formats.structure_files import MAX_ATOMS
+from afmgraph.report.analysis import read_for_analysis
 from afmgraph.shape.descriptors import Descriptors, describe_hull
 from afmgraph.shape.result import Shape
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from afmgraph.formats.analysis import Analysis, rounded
 from afmgraph.graph import MoleculeGraph
+from afmgraph.report.analysis import Analysis, rounded
 from afmgraph.shape.descriptors import UNITS, Descriptors, table
 
 if TYPE_CHECKING:

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
+from afmgraph.grid import PIXEL_SIZE
 from afmgraph.prepare.resample import resample
 from afmgraph.prepare.tidy import merge_repeats, tidy
-from afmgraph.reconstruct.grid import PIXEL_SIZE
 from afmgraph.scan import Scan
 from afmgraph.verify.frame import TrueFrame
 

@@ -9,11 +9,11 @@ import numpy as np
 
 from afmgraph.errors import InputError
 from afmgraph.formats.files import make_folder
-from afmgraph.formats.labelled import write_labelled
 from afmgraph.formats.ownership import check_replaceable
-from afmgraph.formats.results import RELAXED, write_results
 from afmgraph.graph import MoleculeGraph
 from afmgraph.report import images
+from afmgraph.report.labelled import write_labelled
+from afmgraph.report.results import RELAXED, write_results
 from afmgraph.report.svg import png_bytes
 from afmgraph.workbench.entry import Entry
 from afmgraph.workbench.gallery import label

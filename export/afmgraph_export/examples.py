@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from afmgraph.grid import EMPTY, WAITING
 from afmgraph.prepare.channels import CHANNELS
 from afmgraph.properties.inputs import ATOM_FEATURES, BOND_FEATURES, BOND_TYPES, ELEMENTS
 from afmgraph.reconstruct.build import STEP_INPUTS
-from afmgraph.reconstruct.grid import EMPTY, WAITING
 
 
 def example_images(batch: int, rows: int, columns: int) -> np.ndarray:

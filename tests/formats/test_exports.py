@@ -13,10 +13,10 @@ from afmgraph import InputError, MoleculeGraph
 from afmgraph.census import census
 from afmgraph.chemistry.decode import decode
 from afmgraph.formats.conformers import surface_positions
-from afmgraph.formats.labelled import write_labelled
 from afmgraph.formats.series import picture_series
 from afmgraph.formats.table import census_csv, rows_of
 from afmgraph.knowledge import Knowledge
+from afmgraph.report.labelled import write_labelled
 from afmgraph.report.summary import summarise
 from afmgraph_training.evaluation.folder import read_labelled
 from chemistry.drawn import drawn, evidence

@@ -12,10 +12,10 @@ from rdkit import Chem
 from afmgraph import InputError, MoleculeGraph, Scan
 from afmgraph.calibration import Calibration
 from afmgraph.elements import ELEMENTS
-from afmgraph.formats.results import write_results
 from afmgraph.graph import Assessment, Match
 from afmgraph.knowledge import Knowledge, hill_formula
 from afmgraph.reconstruct.pipeline import Perception, conclude
+from afmgraph.report.results import write_results
 from afmgraph.report.summary import summarise
 from afmgraph.scan import Placement
 from chemistry.drawn import drawn, evidence

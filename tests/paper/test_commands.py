@@ -9,8 +9,8 @@ import afmgraph
 from afmgraph.cli import app
 from afmgraph.elements import ELEMENTS
 from afmgraph.formats import write_scan
+from afmgraph.grid import EMPTY
 from afmgraph.reconstruct.detect import Detection
-from afmgraph.reconstruct.grid import EMPTY
 from afmgraph_training.checkpoint import load_checkpoint
 
 CONFIG = """

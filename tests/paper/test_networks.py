@@ -5,7 +5,7 @@ from torch.testing import assert_close
 
 from afmgraph.elements import ELEMENTS, GROUP_OF_ELEMENT
 from afmgraph.errors import InputError
-from afmgraph.reconstruct.grid import EMPTY, WAITING
+from afmgraph.grid import EMPTY, WAITING
 from afmgraph_training.data.batch import Batch
 from afmgraph_training.networks import create_networks
 from afmgraph_training.networks.paper.step import (

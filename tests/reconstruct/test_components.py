@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from afmgraph.reconstruct.components import connected_parts, label_components
+from afmgraph.components import connected_parts, label_components
 
 
 @given(count=st.integers(1, 300), links=st.integers(0, 400), seed=st.integers(0, 2**16))

@@ -3,8 +3,8 @@ import pytest
 import torch
 
 from afmgraph.evidence import NO_ATOM
+from afmgraph.grid import EMPTY
 from afmgraph.reconstruct import detect
-from afmgraph.reconstruct.grid import EMPTY
 from afmgraph.reconstruct.peaks import find_peaks
 from afmgraph_training.data.batch import Batch
 from afmgraph_training.networks import create_networks

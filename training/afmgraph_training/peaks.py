@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from afmgraph.errors import AfmgraphError, InputError
+from afmgraph.grid import LEVELS
 from afmgraph.plugins import plugin_library
-from afmgraph.reconstruct.grid import LEVELS
 from afmgraph.reconstruct.peaks import PAPER_THRESHOLD
 
 _LARGEST_CAPACITY = 2**24

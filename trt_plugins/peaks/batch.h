@@ -6,7 +6,7 @@
 
 namespace afmgraph {
 
-// As in afmgraph/reconstruct/grid.py; lengths in Å.
+// As in afmgraph/grid.py; lengths in Å.
 constexpr int kLevels = AFMGRAPH_LEVELS;
 constexpr double kPixelSize = 0.125, kLevelStep = 0.1, kLowestLevel = -1.5, kSigma = 0.25;
 

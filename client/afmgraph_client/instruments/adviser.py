@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 from afmgraph.formats import read_scan
-from afmgraph.formats.results import write_results
+from afmgraph.report.results import write_results
 from afmgraph.report.summary import summarise
 from afmgraph_client.live import Action, Session, Update
 

@@ -8,8 +8,8 @@ from typing import Any
 from afmgraph.atomic import atomic_path
 from afmgraph.formats.files import span
 from afmgraph.formats.ownership import check_replaceable, is_own
-from afmgraph.formats.results import write_results
 from afmgraph.graph import MoleculeGraph
+from afmgraph.report.results import write_results
 from afmgraph_client.live.advice import Action, Advice
 from afmgraph_client.live.session import Update
 from afmgraph_client.live.sources import Source

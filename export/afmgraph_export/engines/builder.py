@@ -9,9 +9,9 @@ from typing import Any
 import onnx
 
 from afmgraph.errors import ExportError
+from afmgraph.grid import FRAME_MULTIPLE
 from afmgraph.reconstruct.build import MAX_STEP_BATCH
 from afmgraph.reconstruct.engines import PROFILES
-from afmgraph.reconstruct.grid import FRAME_MULTIPLE
 
 # An optimisation profile: the least, the usual and the greatest size of each named axis.
 Sizes = Mapping[str, tuple[int, int, int]]

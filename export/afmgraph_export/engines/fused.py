@@ -5,9 +5,9 @@ from typing import Literal
 import onnx
 import onnx.parser
 
+from afmgraph.grid import PIXEL_SIZE
 from afmgraph.reconstruct.bundle import DETECT_FILE, Bundle
 from afmgraph.reconstruct.engines import PIXELS_PER_POINT
-from afmgraph.reconstruct.grid import PIXEL_SIZE
 from afmgraph_export.engines.half import to_half
 
 Precision = Literal["fp32", "fp16"]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from afmgraph.reconstruct.grid import LEVEL_STEP, LEVELS, LOWEST_LEVEL, PIXEL_SIZE, SIGMA
+from afmgraph.grid import LEVEL_STEP, LEVELS, LOWEST_LEVEL, PIXEL_SIZE, SIGMA
 from afmgraph_training.data.scenes import TOLERANCE
 
 

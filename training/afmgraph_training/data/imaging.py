@@ -8,7 +8,7 @@ import torch
 from torch import Generator, Tensor
 from torch.nn import functional
 
-from afmgraph.reconstruct.grid import PIXEL_SIZE
+from afmgraph.grid import PIXEL_SIZE
 from afmgraph.simulate import cpu
 from afmgraph_training.data.ranges import SIMULATED_LEVELS
 from afmgraph_training.data.recordings import Recording

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from afmgraph.elements import element_indices
-from afmgraph.reconstruct.grid import DEEPEST, LOWEST_LEVEL, SIGMA
+from afmgraph.grid import DEEPEST, LOWEST_LEVEL, SIGMA
 from afmgraph_training.data.imaging import Tensors, stacked
 from afmgraph_training.data.scenes import Scene
 

@@ -8,7 +8,7 @@ from scipy.spatial import ConvexHull
 from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 
-from afmgraph.reconstruct.components import label_components
+from afmgraph.components import label_components
 from afmgraph_training.data.draws import chance, direction, weighted_index
 from afmgraph_training.library.store import Molecule
 

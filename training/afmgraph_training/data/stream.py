@@ -16,8 +16,8 @@ from pydantic import Field, FilePath
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
+from afmgraph.grid import FRAME_MULTIPLE, PIXEL_SIZE
 from afmgraph.prepare.channels import channel_weights, mix_channels
-from afmgraph.reconstruct.grid import FRAME_MULTIPLE, PIXEL_SIZE
 from afmgraph_training.data import imaging
 from afmgraph_training.data.batch import Batch
 from afmgraph_training.data.draws import chance

@@ -1,12 +1,12 @@
 """Seeded sets of scans of molecules that training never sees."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import torch
 
 from afmgraph.errors import InputError
-from afmgraph.reconstruct.grid import PIXEL_SIZE
+from afmgraph.grid import PIXEL_SIZE
 from afmgraph.scan import Scan
 from afmgraph_training.data import imaging
 from afmgraph_training.data.labelled import LabelledScan
@@ -29,7 +29,10 @@ _WIDE_SETS: dict[str, tuple[Ranges, dict[str, int]]] = {
     "wide-flat-3": (Ranges(heights=(3, 3)), {"flat": 1}),
     "wide-flat-1": (Ranges(heights=(1, 1)), {"flat": 1}),
 }
-_SURFACE_SETS = {"surface": SURFACE_KINDS, "laboratory": LABORATORY_KINDS}
+_SURFACE_SETS: dict[str, Mapping[str, float]] = {
+    "surface": SURFACE_KINDS,
+    "laboratory": LABORATORY_KINDS,
+}
 NAMES = ("paper", *_WIDE_SETS, *_SURFACE_SETS)
 
 _SIZE = 128  # pixels

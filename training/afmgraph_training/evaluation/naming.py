@@ -13,10 +13,10 @@ from rdkit.Chem import rdChemReactions
 from scipy.spatial.distance import cdist
 
 from afmgraph.chemistry.naming import identity
+from afmgraph.components import label_components
 from afmgraph.graph import Molecule, MoleculeGraph
+from afmgraph.grid import PIXEL_SIZE
 from afmgraph.knowledge import hill_formula
-from afmgraph.reconstruct.components import label_components
-from afmgraph.reconstruct.grid import PIXEL_SIZE
 from afmgraph.scan import Scan
 from afmgraph_training.data.ranges import Ranges
 from afmgraph_training.data.recordings import wide_recording
@@ -119,12 +119,13 @@ def atoms_of(smiles: str) -> list[str]:
 
 def knowledge_of(smiles: str, told: str) -> dict[str, Any]:
     """The keywords of `predict` for one of TOLD. Candidates are it and three close ones."""
-    return {
+    keywords: dict[str, dict[str, Any]] = {
         "nothing": {},
         "elements": {"elements": sorted(set(atoms_of(smiles)))},
         "formula": {"formula": hill_formula(atoms_of(smiles))},
         "candidates": {"candidates": sorted([smiles, *close_molecules(smiles, 3)])},
-    }[told]
+    }
+    return keywords[told]
 
 
 def close_molecules(smiles: str, number: int) -> list[str]:

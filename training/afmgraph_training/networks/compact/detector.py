@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from afmgraph.grid import LEVELS
 from afmgraph.prepare.channels import CHANNELS
-from afmgraph.reconstruct.grid import LEVELS
 
 FEATURES = 64
 

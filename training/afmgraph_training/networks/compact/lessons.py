@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from afmgraph.elements import ELEMENTS, GROUP_OF_ELEMENT
-from afmgraph.reconstruct.grid import EMPTY, WAITING
+from afmgraph.grid import EMPTY, WAITING
 from afmgraph_training.data.batch import Batch
 from afmgraph_training.networks.base import turn_keys
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from afmgraph.reconstruct.grid import LEVEL_STEP, LOWEST_LEVEL, PIXEL_SIZE, SIGMA
+from afmgraph.grid import LEVEL_STEP, LOWEST_LEVEL, PIXEL_SIZE, SIGMA
 
 # Looser than any bundle's threshold, so that the step networks learn to reject faint peaks.
 _THRESHOLD = 0.92

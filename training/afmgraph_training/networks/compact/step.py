@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from afmgraph.elements import ELEMENTS
-from afmgraph.reconstruct.grid import EMPTY
+from afmgraph.grid import EMPTY
 from afmgraph_training.networks.compact.detector import FEATURES
 
 _WIDTH = 96

@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from afmgraph.reconstruct.grid import SIGMA
+from afmgraph.grid import SIGMA
 from afmgraph_training.networks.paper.readout import Readout
 from afmgraph_training.networks.paper.unet import Decoder, Encoder
 

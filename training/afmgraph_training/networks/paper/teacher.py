@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from afmgraph.elements import GROUP_OF_ELEMENT
-from afmgraph.reconstruct.grid import WAITING
+from afmgraph.grid import WAITING
 from afmgraph_training.data.batch import Batch
 from afmgraph_training.networks.base import turn_keys
 from afmgraph_training.networks.paper.step import Edges, find_edges

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from afmgraph.reconstruct.grid import LEVELS
+from afmgraph.grid import LEVELS
 from afmgraph_training.networks.paper.volumes import (
     Block,
     MixLevels,
