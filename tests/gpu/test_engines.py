@@ -90,7 +90,7 @@ def test_engines_for_another_machine_are_refused(exported):
 @pytest.mark.parametrize(
     ("name", "edit", "message"),
     [
-        ("manifest.json", lambda text: text.replace(b"0.7", b"0.6"), "another peak_score"),
+        ("manifest.json", lambda text: text.replace(b"0.9", b"0.6"), "another peak_score"),
         ("detect.plan", lambda plan: plan[:-1], "damaged"),
         ("tensorrt.json", lambda text: text[:-9], "cannot read"),
         ("tensorrt.json", lambda text: text.replace(b": 1,", b": 2,"), "another release"),

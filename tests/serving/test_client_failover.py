@@ -36,7 +36,7 @@ def test_no_scan_is_lost_with_a_server(server, second, local, monkeypatch, fate)
 
     monkeypatch.setattr(connection.Connection, "submit", watched)
     try:
-        with Client([server.address, second.address], "y") as client:
+        with Client([server.address, second.address], "y", fast=True) as client:
             graphs = client.predict_many(scans())
     finally:
         if fate == signal.SIGSTOP:
