@@ -2,7 +2,7 @@
 
 python benchmarks/pictures.py DATA [--every 1] [--form TEXT]
 
-DATA/density holds simulated stacks. Predictions are made as a server makes them.
+DATA/density holds simulated stacks.
 """
 
 import argparse
@@ -63,7 +63,7 @@ def main():
     parser.add_argument("--every", type=int, default=1, help="take every nth molecule")
     parser.add_argument("--form", action="append", help="only forms with this in their name")
     options = parser.parse_args()
-    model = afmgraph.load_model(thorough=False, threads=1)
+    model = afmgraph.load_model(threads=1)
     stacks = {}
     for path in sorted((options.data / "density").glob("*.npz"))[:: options.every]:
         with np.load(path) as file:

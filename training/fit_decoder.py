@@ -1,6 +1,6 @@
 """Fits the decoder's weights and confidences, and writes afmgraph/models/decoder.json.
 
-python training/fit_decoder.py [--model random] [--count 600] [--rounds 2]
+python training/fit_decoder.py [--model random] [--count 480] [--rounds 3]
 
 All is fitted on simulated scans of the validation split. The scans and their evidence are kept in
 --cache.
@@ -189,8 +189,8 @@ def fitted_sharpness(costs: list[np.ndarray]) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--model", default="random")
-    parser.add_argument("--count", type=int, default=600)
-    parser.add_argument("--rounds", type=int, default=2, help="of fitting the weights")
+    parser.add_argument("--count", type=int, default=480)
+    parser.add_argument("--rounds", type=int, default=3, help="of fitting the weights")
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--cache", type=Path, default=Path("runs/decoder"))
     options = parser.parse_args()
