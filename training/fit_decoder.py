@@ -1,6 +1,6 @@
 """Fits the decoder's weights and confidences, and writes afmgraph/models/decoder.json.
 
-python training/fit_decoder.py [--model random] [--count 480] [--rounds 3]
+python training/fit_decoder.py [--model random] [--count 480] [--rounds 2]
 
 All is fitted on simulated scans of the validation split. The scans and their evidence are kept in
 --cache.
@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize, minimize_scalar
+from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 from scipy.special import expit, softmax
 
@@ -24,7 +24,7 @@ from afmgraph.atomic import atomic_path
 from afmgraph.chemistry.confidence import FIT_FILE, Features, Fit, shipped_fit
 from afmgraph.chemistry.decode import find_regions
 from afmgraph.chemistry.naming import smiles_of
-from afmgraph.chemistry.program import TERMS
+from afmgraph.chemistry.program import IMAGE_TERMS, TERMS
 from afmgraph.chemistry.reading import Region
 from afmgraph.evidence import Evidence
 from afmgraph.knowledge import Knowledge
@@ -55,7 +55,7 @@ class Case(NamedTuple):
 class Outcomes(NamedTuple):
     answers: list[tuple[Features, bool, float]]  # whether it was right, and the row's weight
     conflicts: list[tuple[Features, bool, float]]  # whether the knowledge was true, likewise
-    candidate_costs: list[np.ndarray]  # the truth's first
+    candidates: list[Rivals]  # with IMAGE_TERMS only
     named: list[bool]  # for each of TOLD
 
 
@@ -108,8 +108,9 @@ def rivals_of(fit: Fit, case: Case) -> list[Rivals]:
     return groups
 
 
-def fitted_weights(groups: list[Rivals], start: np.ndarray) -> np.ndarray:
-    """By the likelihood of the truth among its rivals."""
+def fitted_weights(groups: list[Rivals], known: dict[str, float]) -> dict[str, float]:
+    """By the likelihood of the truth among its rivals. The `known` weights are the start."""
+    start = np.array([*known.values()])
     groups = [(terms, right) for terms, right in groups if right.any() and not right.all()]
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
@@ -121,8 +122,9 @@ def fitted_weights(groups: list[Rivals], start: np.ndarray) -> np.ndarray:
             gradient += (p * (right - share)) @ terms / (share + _HOPELESS)
         return total, gradient
 
-    bounds = [(None if name in _SIGNED else 0.02, None) for name in TERMS]
-    return minimize(loss, start, jac=True, bounds=bounds).x
+    bounds = [(None if name in _SIGNED else 0.02, None) for name in known]
+    found = minimize(loss, start, jac=True, bounds=bounds).x
+    return dict(zip(known, found.round(3).tolist(), strict=True))
 
 
 def outcomes_of(fit: Fit, case: Case, stranger: str) -> Outcomes:
@@ -156,11 +158,11 @@ def outcomes_of(fit: Fit, case: Case, stranger: str) -> Outcomes:
                 and (found := region.read(Knowledge.of(**false)).conflict_features)
             ):
                 outcomes.conflicts.append((found, False, 2 * WRONG_SHARE))
-    costs = [
-        fit.image_cost(each) if (each := region.placed(smiles)) else 1e3
-        for smiles in (truth, *close[:3])
-    ]
-    return outcomes._replace(candidate_costs=[np.array(costs)] * (costs[0] < 1e3))
+    if (true_placed := region.placed(truth)) is not None:
+        placed = [true_placed, *filter(None, map(region.placed, close[:3]))]
+        terms = np.array([each.terms[: len(IMAGE_TERMS)] for each in placed])
+        outcomes.candidates.append((terms, np.arange(len(placed)) == 0))
+    return outcomes
 
 
 def logistic(rows: list[tuple[Features, bool, float]]) -> dict[str, float]:
@@ -179,18 +181,11 @@ def logistic(rows: list[tuple[Features, bool, float]]) -> dict[str, float]:
     )
 
 
-def fitted_sharpness(costs: list[np.ndarray]) -> float:
-    def loss(sharpness: float) -> float:
-        return -sum(np.log(softmax(-sharpness * each)[0] + 1e-3) for each in costs)
-
-    return round(float(minimize_scalar(loss, bounds=(0.05, 3)).x), 3)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--model", default="random")
     parser.add_argument("--count", type=int, default=480)
-    parser.add_argument("--rounds", type=int, default=3, help="of fitting the weights")
+    parser.add_argument("--rounds", type=int, default=2, help="of fitting the weights")
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--cache", type=Path, default=Path("runs/decoder"))
     options = parser.parse_args()
@@ -217,8 +212,8 @@ def main() -> None:
         for turn in range(options.rounds):
             # Each round takes other scans, and meets the rivals that the last one's weights favour.
             groups += gathered(partial(rivals_of, fit), thorough[turn :: options.rounds])
-            weights = fitted_weights(groups, fit.term_weights).round(3).tolist()
-            fit = fit.model_copy(update={"weights": dict(zip(TERMS, weights, strict=True))})
+            weights = fitted_weights(groups, {name: fit.weights[name] for name in TERMS})
+            fit = fit.model_copy(update={"weights": weights})
             print(fit.weights, flush=True)
 
         # No knowledge is set aside while it is learnt when that is right.
@@ -229,7 +224,10 @@ def main() -> None:
         weights=fit.weights,
         exact=logistic([row for each in outcomes for row in each.answers]),
         agrees=logistic([row for each in outcomes for row in each.conflicts]),
-        sharpness=fitted_sharpness([row for each in outcomes for row in each.candidate_costs]),
+        among_candidates=fitted_weights(
+            [group for each in outcomes for group in each.candidates],
+            {name: fit.among_candidates[name] for name in IMAGE_TERMS},
+        ),
     )
     with atomic_path(FIT_FILE) as path:
         path.write_text(fit.model_dump_json(indent=1) + "\n", encoding="utf-8")

@@ -12,12 +12,13 @@ from rdkit import Chem, rdBase
 
 from afmgraph.atomic import atomic_path
 from afmgraph.chemistry.atom_types import PRIOR_FILE, TYPES, Counts, type_of
+from afmgraph.chemistry.environments import environments
 from afmgraph.elements import COVALENT_RADII, ELEMENTS, METAL
 from afmgraph_training.data.sampler import MoleculeSampler
 from afmgraph_training.data.scenes import LABORATORY_KINDS
 from afmgraph_training.library import Library, geometry
 
-DRAWS = 6000
+DRAWS = 20_000
 SHAPED = 2000  # of the distinct molecules, for the bond lengths
 # The library has no metals; scenes add one to about this many of a thousand molecules.
 WITH_METAL = 50
@@ -33,16 +34,16 @@ def main() -> None:
     drawn = Counter(sampler.draw(rng, kind).name for kind in kinds)
 
     atoms, molecules, bonds = Counter[str](), Counter[str](), Counter[str]()
+    around = Counter[str]()
     rows, lengths = [], []
     for index, (smiles, count) in enumerate(drawn.items()):
         molecule = Chem.MolFromSmiles(smiles)
         shape = geometry.flat_shape(molecule, rng) if index < SHAPED else None
+        around.update(dict.fromkeys(environments(molecule), count))
         Chem.Kekulize(molecule, clearAromaticFlags=True)
         types = [type_of(atom) for atom in molecule.GetAtoms()]
         atoms.update(count * [each.name for each in types])
-        molecules.update(
-            count * list({name for each in types for name in (each.name, each.element)})
-        )
+        molecules.update({each.element: count for each in types})
         for ends in geometry.bonds_of(molecule)[0]:
             bonds["-".join(sorted((types[end].element for end in ends), key=ELEMENTS.index))] += (
                 count
@@ -53,7 +54,7 @@ def main() -> None:
                 )
                 lengths.append(np.linalg.norm(np.subtract(*geometry.positions_of(shape)[ends])))
     bridge = next(each for each in TYPES if each[:2] == (METAL, 2)).name
-    for counter, name in ((atoms, bridge), (molecules, bridge), (molecules, METAL)):
+    for counter, name in ((atoms, bridge), (molecules, METAL)):
         counter[name] += WITH_METAL * DRAWS // 1000
     for partner in "CN":
         bonds[f"{partner}-{METAL}"] += WITH_METAL * DRAWS // 1000
@@ -72,6 +73,7 @@ def main() -> None:
     counts = Counts(
         atoms=per_thousand(atoms),
         molecules=per_thousand(molecules),
+        environments={name: n for name, n in per_thousand(around).items() if n},
         bonds=per_thousand(bonds),
         radii={
             each.name: round(radius, 3) for each, radius in zip(TYPES, radii.tolist(), strict=True)

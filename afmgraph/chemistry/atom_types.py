@@ -1,6 +1,7 @@
 """The ways in which an atom can fill its valence, and how often imaged molecules use each."""
 
 import itertools
+import math
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -113,7 +114,8 @@ class Counts(BaseModel):
     """What training/fit_prior.py counts, for a thousand molecules as they are imaged."""
 
     atoms: dict[str, float]  # by the type's name
-    molecules: dict[str, float]  # that hold a type, or an element
+    molecules: dict[str, float]  # that hold an element
+    environments: dict[str, float]  # the molecules that hold each
     bonds: dict[str, float]  # by two elements in the order of ELEMENTS, such as "C-N"
     radii: dict[str, float]  # Å, by the type's name; two add up to a bond's length
 
@@ -122,10 +124,10 @@ class Prior(NamedTuple):
     """Costs, as negative log-probabilities."""
 
     degree: np.ndarray  # (types,)
-    element: np.ndarray  # (types,) given the degree
     state: np.ndarray  # (types,) given the degree and the element
-    first_of_type: np.ndarray  # (types,) for a molecule that holds any
-    first_of_element: np.ndarray  # (elements,)
+    first_of_element: np.ndarray  # (elements,) for a molecule that holds any
+    environments: dict[str, float]
+    unseen_environment: float
     neighbours: np.ndarray  # (elements, elements) for a bond of two heteroatoms
     radii: np.ndarray  # (types,) Å
     element_radii: np.ndarray  # (elements,) Å
@@ -144,10 +146,7 @@ def prior() -> Prior:
     of_both = (
         (DEGREES[:, None] == DEGREES) & (ELEMENT_OF_TYPE[:, None] == ELEMENT_OF_TYPE)
     ) @ atoms
-
-    def odds_against(names: list[str]) -> np.ndarray:
-        holding = np.array([counts.molecules.get(name, 0) for name in names]) + _UNSEEN
-        return np.log(np.maximum((1000 - holding) / holding, 1))
+    holding = np.array([counts.molecules.get(name, 0) for name in ELEMENTS]) + _UNSEEN
 
     bonds = np.zeros((len(ELEMENTS),) * 2)
     for name, count in counts.bonds.items():
@@ -165,10 +164,12 @@ def prior() -> Prior:
     by_degree = weights[1:] * ((np.arange(5)[:, None, None] == DEGREES) + 1e-6)
     return Prior(
         degree=np.log(atoms.sum() / of_degree) * bonded,
-        element=np.log(of_degree / of_both) * bonded,
         state=np.log(of_both / atoms) * bonded,
-        first_of_type=odds_against([each.name for each in TYPES]) * bonded,
-        first_of_element=odds_against(list(ELEMENTS)),
+        first_of_element=np.log(np.maximum((1000 - holding) / holding, 1)),
+        environments={
+            name: math.log(1000 / (count + _UNSEEN)) for name, count in counts.environments.items()
+        },
+        unseen_environment=math.log(1000 / _UNSEEN),
         neighbours=neighbours,
         radii=radii,
         element_radii=np.r_[_HYDROGEN_RADIUS, weights[1:] @ radii / weights[1:].sum(axis=1)],

@@ -22,7 +22,7 @@ class Fit(BaseModel):
     weights: dict[str, float]  # of TERMS
     exact: dict[str, float]  # of `answer_features`: the logit that an answer is right
     agrees: dict[str, float]  # of `conflict_features`: the logit that the knowledge is true
-    sharpness: float  # of the choice among candidates
+    among_candidates: dict[str, float]  # the weights of IMAGE_TERMS in that choice
 
     @property
     def term_weights(self) -> np.ndarray:
@@ -33,6 +33,11 @@ class Fit(BaseModel):
         # Here the knowledge is in question, so an element that it excludes counts like any other.
         weights = self.weights | {"disallowed": self.weights["element"]}
         return float([weights[name] for name in IMAGE_TERMS] @ structure.terms[: len(IMAGE_TERMS)])
+
+    def candidate_cost(self, structure: Structure) -> float:
+        """Likewise, as a negative logit against other candidates."""
+        weights = [self.among_candidates[name] for name in IMAGE_TERMS]
+        return float(weights @ structure.terms[: len(IMAGE_TERMS)])
 
 
 @cache
@@ -58,7 +63,7 @@ def answer_features(answer: Structure, share: float, told: str) -> Features:
         "size": float(np.log(len(part))),
         "misfit": float(np.log1p(misfit)),
         "doubt" if told in ("nothing", "elements") else "doubt, told more": _doubt(answer),
-        "rarity": float(np.log1p(terms["first of type"])),
+        "rarity": float(np.log1p(max(terms["environments"], 0))),
         "unseen": float(np.log1p(max(terms["unseen"], 0))),
         "geometry": float(np.log1p((terms["length"] + terms["angle"]) / len(part))),
         "at the edge": float(evidence.margins[part].min() < NEAR_EDGE),

@@ -17,7 +17,7 @@ _PLACE = {each: place for place, each in enumerate(TYPES)}
 
 def smiles_of(structure: Structure, metal: str = METAL) -> str | None:
     """That of its largest part, or None if there is none that RDKit accepts."""
-    molecule = _molecule(structure, metal)
+    molecule = molecule_of(structure, metal)
     return Chem.MolToSmiles(molecule) if molecule else None
 
 
@@ -40,7 +40,7 @@ def in_usual_form(structure: Structure) -> Structure:
     """A π radical in one resonance form: on the rim, and with the most aromatic atoms."""
 
     def rank(form: Structure) -> tuple[int, str]:
-        molecule = _molecule(form, METAL)
+        molecule = molecule_of(form, METAL)
         return (
             (-len(molecule.GetAromaticAtoms()), Chem.MolToSmiles(molecule)) if molecule else (1, "")
         )
@@ -78,7 +78,8 @@ def _hops(form: Structure) -> Iterator[Structure]:
                 yield form._replace(types=types, orders=form.orders | moved)
 
 
-def _molecule(structure: Structure, metal: str) -> Chem.Mol | None:
+def molecule_of(structure: Structure, metal: str = METAL) -> Chem.Mol | None:
+    """Its largest part, or None if RDKit does not accept that."""
     molecule, places = Chem.RWMol(), {}
     for site in next(iter(structure.parts()), []):
         element, _, hydrogens, _, charge, _ = TYPES[structure.types[site]]

@@ -45,9 +45,8 @@ IMAGE_TERMS = (
 )
 PRIOR_TERMS = (
     "degree",
-    "element prior",
     "state",
-    "first of type",
+    "environments",  # 0 until the structures are ranked
     "first of element",
     "neighbours",
     "atoms",
@@ -232,7 +231,6 @@ class Program:
             "hidden": is_hidden,
             "stray": DEGREES == 0,
             "degree": costs.degree,
-            "element prior": costs.element,
             "state": costs.state,
             "atoms": DEGREES > 0,
             "rings": (DEGREES / 2 - 1) * (DEGREES > 0),
@@ -256,14 +254,13 @@ class Program:
         reach = bondable + 2 * (evidence.margins < NEAR_EDGE)
         offered = elements[:, ELEMENT_OF_TYPE] & (reach[:, None] >= DEGREES)
         offered &= (DEGREES > 0) | (p_heavy > 0.3)
-        # Hydrogens that were seen, and a type's first use, can still change the order.
+        # Hydrogens that were seen can still change the order.
         costs = (
             costs
             - self._weights[TERMS.index("unseen")]
             * HYDROGENS
             * (sites.likely_bonds @ evidence.p_elements[:, 0] > 0.5)[:, None]
         )
-        costs = costs + self._weights[TERMS.index("first of type")] * prior().first_of_type
         for element in range(1, NO_ATOM):
             own = costs[:, element == ELEMENT_OF_TYPE]
             offered[:, element == ELEMENT_OF_TYPE] &= (
@@ -415,25 +412,21 @@ class Program:
                 self._row(_sum(bonds[others[k]][1] for k in (a, b)), upper=1)
 
     def _add_composition(self) -> None:
-        """The formula; and that a molecule which holds one atom of a kind often holds more."""
+        """The formula; and that a molecule which holds one atom of an element often holds more."""
         constraints, costs, types = self._constraints, prior(), self._type_of
-        for each in np.unique(types).tolist():
-            self._add_first(types == each, "first of type", costs.first_of_type[each])
         for element in sorted({*ELEMENT_OF_TYPE[types].tolist()} - {*constraints.formula, _CARBON}):
             cost = -_LISTED if element in constraints.elements else costs.first_of_element[element]
-            self._add_first(
-                ((element == ELEMENT_OF_TYPE) & (DEGREES > 0))[types], "first of element", cost
-            )
+            self._add_first(((element == ELEMENT_OF_TYPE) & (DEGREES > 0))[types], cost)
         for element, count in (
             {0: 0, **constraints.formula} if constraints.formula else {}
         ).items():
             own = (element == ELEMENT_OF_TYPE) & ~IS_STRAY if element else HYDROGENS
             self._row(self._atoms(range(len(self._sites)), own.tolist()), count, count)
 
-    def _add_first(self, of_kind: np.ndarray, term: str, cost: float) -> None:
+    def _add_first(self, of_kind: np.ndarray, cost: float) -> None:
         if not cost or not (variables := np.flatnonzero(of_kind).tolist()):
             return
-        is_held = self._variable(upper=1, whole=False, **{term: cost})
+        is_held = self._variable(upper=1, whole=False, **{"first of element": cost})
         if cost < 0:
             self._row({is_held: -1} | _sum(variables), lower=0)
             return

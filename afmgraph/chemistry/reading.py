@@ -16,9 +16,10 @@ from afmgraph.chemistry.confidence import (
     conflict_features,
     probability,
 )
-from afmgraph.chemistry.naming import identity, in_usual_form, smiles_of
+from afmgraph.chemistry.environments import environment_cost
+from afmgraph.chemistry.naming import identity, in_usual_form, molecule_of, smiles_of
 from afmgraph.chemistry.placement import placements
-from afmgraph.chemistry.program import Constraints, Program, Structure
+from afmgraph.chemistry.program import TERMS, Constraints, Program, Structure
 from afmgraph.chemistry.sites import SAME_PLACE, Sites
 from afmgraph.chemistry.verdict import BAD_VALENCE, BROKEN, problem_of
 from afmgraph.elements import INDEX_OF_SYMBOL
@@ -26,7 +27,7 @@ from afmgraph.evidence import NO_ATOM, Evidence
 from afmgraph.graph import Candidate
 from afmgraph.knowledge import Knowledge
 
-_RANKED, _WINDOW = 16, 4.5  # structures at most, and how much more than the answer they cost
+_RANKED, _WINDOW = 24, 6.0  # structures at most, and how much more than the answer they cost
 _LISTED, _LISTED_ODDS = 4, 0.03
 _ABSURD = 0.005  # knowledge that is less likely than this to be true is set aside
 _BLAME = 0.5  # the chance that, of an image and knowledge that rule each other out, the image holds
@@ -68,7 +69,7 @@ class Region:
 
     @cached_property
     def free_ranking(self) -> list[Structure]:
-        return _ranked(chain(filter(None, [self.free]), self._free_structures))
+        return _ranked(chain(filter(None, [self.free]), self._free_structures), self.fit)
 
     @cached_property
     def problem(self) -> str:
@@ -97,13 +98,11 @@ class Region:
         p_true = probability(self.fit.agrees, features)
         if p_true < _ABSURD and not is_edited:
             return self._set_aside(knowledge)
-        shown = None if self.problem else smiles_of(in_usual_form(self.free), knowledge.metal)
-        differs = not shown or identity(shown) != _identity(told.structure, knowledge.metal)
         return replace(
             told,
             confidence=told.confidence * p_true,
             candidates=tuple(Candidate(c.smiles, c.probability * p_true) for c in told.candidates),
-            conflict=(shown or "") if p_true < 0.5 and differs else None,
+            conflict=self._other_than(told.structure, knowledge.metal) if p_true < 0.5 else None,
             conflict_features=features,
         )
 
@@ -114,13 +113,19 @@ class Region:
         sites = sites.with_lost(places[sites.nearest(places)[0] > _PINNED])
         sites = sites.with_open_sites(outer=bool(knowledge.formula))
         program = Program(sites, _constraints(knowledge, sites), self.fit.term_weights)
-        return _ranked(program.structures(_WINDOW))
+        return _ranked(program.structures(_WINDOW), self.fit)
 
     def placed(self, smiles: str) -> Structure | None:
         """The best placement of a molecule, or None if it has none."""
         weights = self.fit.term_weights
         found = (Program(*each, weights).best() for each in placements(smiles, self.sites, weights))
         return min(filter(None, found), key=lambda structure: structure.cost, default=None)
+
+    def _other_than(self, told: Structure, metal: str) -> str | None:
+        """The SMILES that the image alone shows, "" if it shows none, or None if it is `told`."""
+        own = None if self.problem else in_usual_form(self.free_ranking[0])
+        shown = (own and smiles_of(own, metal)) or ""
+        return None if shown and identity(shown) == _identity(told, metal) else shown
 
     def _untold(self, metal: str = Knowledge().metal) -> Reading:
         return (
@@ -171,11 +176,11 @@ class Region:
 
     def _among_candidates(self, knowledge: Knowledge) -> Reading | None:
         placed = {smiles: self.placed(smiles) for smiles in knowledge.candidates}
-        costs = {s: self.fit.image_cost(each) if each else np.inf for s, each in placed.items()}
+        costs = {s: self.fit.candidate_cost(each) if each else np.inf for s, each in placed.items()}
         ranked = sorted(costs, key=costs.__getitem__)
         if (winner := placed[ranked[0]]) is None:
             return None
-        shares = softmax([-self.fit.sharpness * costs[smiles] for smiles in ranked]).tolist()
+        shares = softmax([-costs[smiles] for smiles in ranked]).tolist()
         odds = {smiles: share / shares[0] for smiles, share in zip(ranked, shares, strict=True)}
         return Reading(
             winner,
@@ -185,8 +190,15 @@ class Region:
         )
 
 
-def _ranked(structures: Iterator[Structure]) -> list[Structure]:
-    return sorted(islice(structures, _RANKED), key=lambda structure: structure.cost)
+def _ranked(structures: Iterator[Structure], fit: Fit) -> list[Structure]:
+    """The program's best, priced also by their environments. One without a SMILES is dropped."""
+    found, priced = list(islice(structures, _RANKED)), []
+    for structure in found:
+        if molecule := molecule_of(structure):
+            added = environment_cost(molecule) * (np.array(TERMS) == "environments")
+            cost = structure.cost + float(added @ fit.term_weights)
+            priced.append(structure._replace(terms=structure.terms + added, cost=cost))
+    return sorted(priced or found, key=lambda structure: structure.cost)
 
 
 def _identity(structure: Structure, metal: str) -> str:
