@@ -40,7 +40,7 @@ from afmgraph_training.evaluation.naming import (
 )
 
 WRONG_SHARE = 0.15  # how often a user's knowledge is taken to be wrong
-_SIGNED = ("atoms", "rings", "hidden")  # terms whose weight may be negative
+_SIGNED = ("atoms", "rings", "hidden", "base rate")  # terms whose weight may be negative
 _HOPELESS = 0.03  # the share of scans whose truth no weights could favour
 _FAST_EVERY = 4
 
@@ -84,27 +84,18 @@ def region_of(case: Case, fit: Fit) -> Region | None:
 
 
 def rivals_of(fit: Fit, case: Case) -> list[Rivals]:
-    """For each kind of knowledge: what the decoder ranks, under its weights and under random ones.
+    """What the decoder ranks, for each kind of knowledge but candidates.
 
     The truth is never added. A list chosen without regard to it gives an unbiased likelihood.
     """
     if (region := region_of(case, fit)) is None:
         return []
-    rng, groups = np.random.default_rng(list(case.example.name.encode())), []
+    groups = []
     for told in TOLD[:3]:
         knowledge = Knowledge.of(**knowledge_of(case.example.smiles, told))
-        factors = rng.lognormal(-0.5, 0.7, len(TERMS))
-        weights = dict(zip(TERMS, fit.term_weights * factors, strict=True))
-        other = Region(region.sites.evidence, fit.model_copy(update={"weights": weights}))
-        ranked = {
-            structure.terms.round(4).tobytes(): structure
-            for each in (region, other)
-            for structure in (each.ranking(knowledge) if knowledge else each.free_ranking)
-        }.values()
-        terms = np.reshape([each.terms for each in ranked], (-1, len(TERMS)))
-        groups.append(
-            (terms, np.array([case.example.is_named(smiles_of(s)) for s in ranked], bool))
-        )
+        ranked = region.ranking(knowledge) if knowledge else region.free_ranking
+        right = np.array([case.example.is_named(smiles_of(each)) for each in ranked], bool)
+        groups.append((np.reshape([each.terms for each in ranked], (-1, len(TERMS))), right))
     return groups
 
 

@@ -124,6 +124,7 @@ class Prior(NamedTuple):
     """Costs, as negative log-probabilities."""
 
     degree: np.ndarray  # (types,)
+    element: np.ndarray  # (types,) given the degree
     state: np.ndarray  # (types,) given the degree and the element
     first_of_element: np.ndarray  # (elements,) for a molecule that holds any
     environments: dict[str, float]
@@ -164,6 +165,7 @@ def prior() -> Prior:
     by_degree = weights[1:] * ((np.arange(5)[:, None, None] == DEGREES) + 1e-6)
     return Prior(
         degree=np.log(atoms.sum() / of_degree) * bonded,
+        element=np.log(of_degree / of_both) * bonded,
         state=np.log(of_both / atoms) * bonded,
         first_of_element=np.log(np.maximum((1000 - holding) / holding, 1)),
         environments={

@@ -45,6 +45,7 @@ IMAGE_TERMS = (
 )
 PRIOR_TERMS = (
     "degree",
+    "base rate",  # that the networks learnt for an element, which knowledge of it takes back
     "state",
     "environments",  # 0 until the structures are ranked
     "first of element",
@@ -231,6 +232,8 @@ class Program:
             "hidden": is_hidden,
             "stray": DEGREES == 0,
             "degree": costs.degree,
+            "base rate": costs.element
+            * bool(self._constraints.elements or self._constraints.formula),
             "state": costs.state,
             "atoms": DEGREES > 0,
             "rings": (DEGREES / 2 - 1) * (DEGREES > 0),
