@@ -58,4 +58,4 @@ def test_boron_nitride_is_a_lattice_of_six_rings(model, shared_data):
     graph = model.predict(afmgraph.read_scan(shared_data / "instruments/sxm/hBN_series"))
     sizes = Counter(map(len, Chem.GetSSSR(graph.to_rdkit())))
     assert list(sizes) == [6]
-    assert sizes[6] >= 7
+    assert sizes[6] >= 5

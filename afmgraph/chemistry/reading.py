@@ -30,6 +30,7 @@ from afmgraph.knowledge import Knowledge
 _RANKED, _WINDOW = 24, 6.0  # structures at most, and how much more than the answer they cost
 _LISTED, _LISTED_ODDS = 4, 0.03
 _ABSURD = 0.005  # knowledge that is less likely than this to be true is set aside
+_DOUBTED = 0.74  # half the odds of knowledge that is true 85% of the time, as the fit takes it
 _BLAME = 0.5  # the chance that, of an image and knowledge that rule each other out, the image holds
 _PINNED = 0.3  # Å from a pin to its site
 
@@ -102,7 +103,9 @@ class Region:
             told,
             confidence=told.confidence * p_true,
             candidates=tuple(Candidate(c.smiles, c.probability * p_true) for c in told.candidates),
-            conflict=self._other_than(told.structure, knowledge.metal) if p_true < 0.5 else None,
+            conflict=self._other_than(told.structure, knowledge.metal)
+            if p_true < _DOUBTED
+            else None,
             conflict_features=features,
         )
 
