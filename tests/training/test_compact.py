@@ -8,8 +8,8 @@ from afmgraph.reconstruct import detect
 from afmgraph.reconstruct.peaks import find_peaks
 from afmgraph_training.data.batch import Batch
 from afmgraph_training.networks import create_networks
-from afmgraph_training.networks.compact.lessons import Lesson
 from afmgraph_training.networks.compact.points import find_points, sample_features
+from afmgraph_training.networks.compact.step_batch import StepBatch
 
 # O-C-H, and a deep carbon on its own.
 POSITIONS = torch.tensor([[2.03, 3.1, 0], [3.3, 3.47, -0.23], [3.9, 4.4, -0.4], [6.5, 1.2, -1.4]])
@@ -47,16 +47,16 @@ def test_training_finds_the_points_and_features_that_prediction_finds(batch):
     )
 
 
-def test_lessons_label_jittered_doubled_and_false_points(batch):
+def test_step_batches_label_jittered_doubled_and_false_points(batch):
     false, double = torch.tensor([[7.0, 5, 0]]), POSITIONS[1:2] + 0.2
     points = torch.cat([false, POSITIONS[[2, 1]] + 0.05, double, POSITIONS[:1]])[None]
     found = torch.tensor([[True, True, True, True, False]])
     guesses = torch.zeros(1, 5, dtype=torch.long)
-    lesson = Lesson.from_points(batch, points, found, torch.zeros(1, 5, 64), guesses)
-    assert lesson.labels.tolist() == [NO_ATOM, 0, 1, NO_ATOM]
-    pairs = {(i, int(lesson.neighbours[i, k])) for i, k in lesson.bonds.nonzero().tolist()}
+    step_batch = StepBatch.from_points(batch, points, found, torch.zeros(1, 5, 64), guesses)
+    assert step_batch.labels.tolist() == [NO_ATOM, 0, 1, NO_ATOM]
+    pairs = {(i, int(step_batch.neighbours[i, k])) for i, k in step_batch.bonds.nonzero().tolist()}
     assert pairs == {(1, 2), (2, 1)}
-    assert lesson.present.sum(dim=1).tolist() == [1, 3, 2, 2]
+    assert step_batch.present.sum(dim=1).tolist() == [1, 3, 2, 2]
 
 
 def test_a_step_ignores_its_place_in_the_frame_and_empty_slots():

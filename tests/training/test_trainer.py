@@ -10,6 +10,7 @@ import pytest
 import torch
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
+from torch.utils._python_dispatch import TorchDispatchMode
 from typer.testing import CliRunner
 
 import afmgraph
@@ -172,12 +173,37 @@ def test_a_later_checkpoint_format_is_refused(tmp_path):
         load_checkpoint(tmp_path / "later.safetensors")
 
 
-def test_training_imports_neither_rdkit_nor_ase_nor_grpc():
+def test_a_checkout_trains_without_the_packages_that_a_gpu_machine_lacks(tmp_path, pytestconfig):
+    missing = ["rdkit", "ase", "grpc", "highspy", "onnxruntime", "matplotlib", "flask"]
     script = (
-        "import sys, afmgraph.cli, afmgraph_training.trainer, afmgraph_training.data.test_sets\n"
-        "print(sorted({'rdkit', 'ase', 'grpc'} & set(sys.modules)))"
+        f"import runpy, sys; sys.modules.update(dict.fromkeys({missing})); del sys.argv[0]\n"
+        "runpy.run_path(sys.argv[0], run_name='__main__')"
     )
-    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
+    launcher = pytestconfig.rootpath / "training/train.py"
+    config = write_config(tmp_path, {"detector": 2})
+    subprocess.run([sys.executable, "-c", script, launcher, config], check=True)
+    assert changed_parts(tmp_path) == {"detector", "chemistry"}
+
+
+def test_a_detector_step_never_waits_for_a_value_from_the_device():
+    networks = create_networks("compact", ["y"])
+    optimiser = Optimiser(networks.trained_in("detector"), "muon")
+    average = Average(networks, {})
+    stream = batches(DataConfig(frames=(64,), reuse=2), 2, [0], torch.device("cpu"))
+    next(stream), next(stream)  # the third batch records scenes that are already simulated
+    called = set()
+
+    class Recorder(TorchDispatchMode):
+        def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+            called.add(operation.overloadpacket.__name__)
+            return operation(*args, **(kwargs or {}))
+
+    with Recorder():
+        sum(networks.losses(next(stream), "detector").values()).backward()
+        optimiser.step(1e-3)
+        average.update(1)
+    assert "convolution_backward" in called
+    assert not called & {"_local_scalar_dense", "nonzero", "masked_select"}
 
 
 @pytest.mark.parametrize(

@@ -11,11 +11,11 @@ import torch
 from afmgraph_training.average import Average
 from afmgraph_training.checkpoint import Checkpoint, Progress, save_checkpoint, save_weights
 from afmgraph_training.config import Config, PropertyConfig, Run, Stage
+from afmgraph_training.distributed import ProcessGroup, process_group
 from afmgraph_training.monitor import Monitor
 from afmgraph_training.optimiser import Optimiser
-from afmgraph_training.processes import Team, join_team
 from afmgraph_training.properties.course import PropertyCourse
-from afmgraph_training.scan_course import ScanCourse
+from afmgraph_training.scan_task import ScanTask
 
 CHECKPOINT = "checkpoint.safetensors"
 WEIGHTS = "weights.safetensors"
@@ -23,7 +23,7 @@ LOG = "losses.jsonl"
 _WARM_UP = 20  # steps
 
 
-class Course(Protocol):
+class Task(Protocol):
     """What differs between training on scans and on labelled molecules."""
 
     def starting_point(self, paused: Path) -> Checkpoint:
@@ -41,33 +41,33 @@ class Course(Protocol):
 def train(config: Config | PropertyConfig, minutes: float = math.inf) -> Checkpoint:
     """Carry the run in `config.output` on for at most `minutes`, or until its stages are done."""
     deadline = time.monotonic() + 60 * minutes
-    with join_team(config.device) as team:
-        torch.manual_seed(config.seed + team.rank)
-        course = ScanCourse(config) if isinstance(config, Config) else PropertyCourse(config)
-        checkpoint = course.starting_point(config.output / CHECKPOINT)
+    with process_group(config.device) as group:
+        torch.manual_seed(config.seed + group.rank)
+        task = ScanTask(config) if isinstance(config, Config) else PropertyCourse(config)
+        checkpoint = task.starting_point(config.output / CHECKPOINT)
         config.output.mkdir(parents=True, exist_ok=True)
-        networks = checkpoint.networks.to(team.device)
-        team.share_weights(networks)
+        networks = checkpoint.networks.to(group.device)
+        group.broadcast_weights(networks)
         for module in networks.modules():
             if isinstance(module, torch.nn.Conv2d):
                 module.weight.data = module.weight.data.to(memory_format=torch.channels_last)
         if isinstance(config, Config) and config.compile:
             networks.compile_for_training()
         while checkpoint.progress.stage < len(config.stages):
-            if not _train_stage(checkpoint, course, config, team, deadline):
+            if not _train_stage(checkpoint, task, config, group, deadline):
                 break
     return checkpoint
 
 
 def _train_stage(
-    checkpoint: Checkpoint, course: Course, config: Run, team: Team, deadline: float
+    checkpoint: Checkpoint, task: Task, config: Run, group: ProcessGroup, deadline: float
 ) -> bool:
     """Returns whether the stage was finished before the deadline."""
     networks, progress = checkpoint.networks, checkpoint.progress
     stage = config.stages[progress.stage]
     networks.eval().requires_grad_(False)
     trained = networks.trained_in(stage.train).train().requires_grad_(True)
-    optimiser = Optimiser(trained, stage.optimiser, team.has_fast_bfloat16)
+    optimiser = Optimiser(trained, stage.optimiser, group.has_fast_bfloat16)
     # The config may have been edited since the run was paused.
     method = f"{stage.train} by {stage.optimiser}"
     stored = checkpoint.optimiser if progress.method == method else {}
@@ -76,19 +76,19 @@ def _train_stage(
     average = Average(networks, stored) if isinstance(config, Config) else None
     progress.method = method
     # A resumed or continued run must not meet the same samples again.
-    seed = config.seed, team.rank, checkpoint.samples_seen
-    stream = course.batches(stage.batch_size, seed, team.device)
+    seed = config.seed, group.rank, checkpoint.samples_seen
+    stream = task.batches(stage.batch_size, seed, group.device)
 
-    log = config.output / LOG if team.leads else None
+    log = config.output / LOG if group.is_main else None
     saved = clock = time.monotonic()
     shapes: set[torch.Size] = set()
     with Monitor(stage.train, log, progress.seconds) as monitor:
         for batch, shape in stream:
-            with torch.autocast(team.device.type, torch.bfloat16, team.has_fast_bfloat16):
+            with torch.autocast(group.device.type, torch.bfloat16, group.has_fast_bfloat16):
                 losses = networks.losses(batch, stage.train)
             torch.stack(list(losses.values())).sum().backward()
-            team.average_gradients(optimiser.parameters)
-            steps = progress.samples / (stage.batch_size * team.size)
+            group.average_gradients(optimiser.parameters)
+            steps = progress.samples / (stage.batch_size * group.size)
             if average:
                 optimiser.step(stage.learning_rate * min((steps + 1) / _WARM_UP, 1))
                 average.update(steps)
@@ -97,9 +97,9 @@ def _train_stage(
 
             now = time.monotonic()
             # The first batch of each shape also starts workers and compiles kernels.
-            seconds = team.leaders(now - clock if shape in shapes else 0.0)
+            seconds = group.broadcast(now - clock if shape in shapes else 0.0)
             shapes.add(shape)
-            clock, samples = now, shape[0] * team.size
+            clock, samples = now, shape[0] * group.size
             progress.seconds += seconds
             progress.samples += samples
             checkpoint.seconds_trained += seconds
@@ -107,7 +107,7 @@ def _train_stage(
             done = _share_done(stage, progress)
             monitor.note(losses, samples, progress.seconds, done)
 
-            stop = done >= 1 or team.leaders(now) >= team.leaders(deadline)
+            stop = done >= 1 or group.broadcast(now) >= group.broadcast(deadline)
             if stop or now - saved >= config.checkpoint_seconds:
                 monitor.check()
                 checkpoint.optimiser = optimiser.state() | (average.state() if average else {})
@@ -118,9 +118,9 @@ def _train_stage(
                         Progress(stage=progress.stage + 1),
                         {},
                     )
-                if team.leads:
+                if group.is_main:
                     if checkpoint.progress.stage == len(config.stages):
-                        course.finish(checkpoint)
+                        task.finish(checkpoint)
                     save_weights(config.output / WEIGHTS, checkpoint)
                     save_checkpoint(config.output / CHECKPOINT, checkpoint)
                 saved = now

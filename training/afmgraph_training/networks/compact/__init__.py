@@ -10,9 +10,9 @@ from afmgraph.elements import ELEMENTS
 from afmgraph_training.data.batch import Batch
 from afmgraph_training.networks.base import Networks
 from afmgraph_training.networks.compact.detector import FEATURES, Detector
-from afmgraph_training.networks.compact.lessons import NEIGHBOURS, RADIUS, Lesson
 from afmgraph_training.networks.compact.points import find_points, sample_features
 from afmgraph_training.networks.compact.step import Step
+from afmgraph_training.networks.compact.step_batch import NEIGHBOURS, RADIUS, StepBatch
 
 _MOST_BONDS = 4
 _JITTER = 0.07  # Å; about the error of a found point
@@ -73,7 +73,7 @@ class CompactNetworks(Networks):
     def _grid_loss(
         self, images: Tensor, target: Tensor, excused: Tensor, importance: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """Cross-entropy above its least possible value, free around hidden atoms; and features."""
+        """The KL divergence from the target grid, masked around hidden atoms; and the features."""
         logits, features = self.detector.logits(images)
         target = target.clamp(max=1)
         loss = functional.binary_cross_entropy_with_logits(logits.float(), target, reduction="none")
@@ -87,8 +87,8 @@ class CompactNetworks(Networks):
         points, found = find_points(grid.detach().float())
         features = sample_features(feature_map, points, batch.images)
         guesses = self._chemistry_at(features, points)[0].argmax(dim=-1)
-        lesson = Lesson.from_points(batch, points, found, features, guesses)
-        losses = {order: lesson.loss(step, order) for order, step in self.steps.items()}
+        step_batch = StepBatch.from_points(batch, points, found, features, guesses)
+        losses = {order: step_batch.loss(step, order) for order, step in self.steps.items()}
         return losses | self._chemistry_losses(batch, feature_map)
 
     def _chemistry_at(self, features: Tensor, points: Tensor) -> list[Tensor]:

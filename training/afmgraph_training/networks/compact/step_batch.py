@@ -19,7 +19,7 @@ _NO_ATOM = len(ELEMENTS)
 
 
 @dataclass(frozen=True)
-class Lesson:
+class StepBatch:
     """The p points of all scans, laid end to end, each with its k neighbours."""
 
     positions: Tensor  # (p, 3) Å

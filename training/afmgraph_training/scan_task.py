@@ -13,7 +13,7 @@ from afmgraph_training.data.stream import batches
 from afmgraph_training.networks import create_networks
 
 
-class ScanCourse:
+class ScanTask:
     def __init__(self, config: Config) -> None:
         self._config = config
 

@@ -12,15 +12,15 @@ from afmgraph.errors import InputError
 
 
 @dataclass(frozen=True)
-class Team:
-    """This process's place among those that train together. Alone, it is a team of one."""
+class ProcessGroup:
+    """This process's place among those that train together."""
 
     device: torch.device
     rank: int = 0
     size: int = 1
 
     @property
-    def leads(self) -> bool:
+    def is_main(self) -> bool:
         return self.rank == 0
 
     @property
@@ -29,7 +29,7 @@ class Team:
             return torch.cuda.is_bf16_supported(including_emulation=False)
         return torch.cpu._is_avx512_bf16_supported()
 
-    def share_weights(self, module: nn.Module) -> None:
+    def broadcast_weights(self, module: nn.Module) -> None:
         if self.size > 1:
             for tensor in module.state_dict().values():
                 distributed.broadcast(tensor, src=0)
@@ -44,8 +44,8 @@ class Team:
             ):
                 gradient.copy_(total.view(gradient.shape) / self.size)
 
-    def leaders(self, value: float) -> float:
-        """The leader's `value`, so that all decide alike when to stop."""
+    def broadcast(self, value: float) -> float:
+        """The main process's `value`, so that all decide alike when to stop."""
         if self.size == 1:
             return value
         shared = torch.tensor(value, dtype=torch.float64, device=self.device)
@@ -54,7 +54,7 @@ class Team:
 
 
 @contextmanager
-def join_team(device_name: str) -> Iterator[Team]:
+def process_group(device_name: str) -> Iterator[ProcessGroup]:
     if device_name == "cuda" and not torch.cuda.is_available():
         raise InputError('The config asks for CUDA, but PyTorch sees no GPU. Set device = "auto".')
     device = torch.device("cpu")
@@ -63,10 +63,10 @@ def join_team(device_name: str) -> Iterator[Team]:
         torch.cuda.set_device(device)
         torch.backends.cudnn.benchmark = True
     if not distributed.is_torchelastic_launched():
-        yield Team(device)
+        yield ProcessGroup(device)
         return
     distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
     try:
-        yield Team(device, distributed.get_rank(), distributed.get_world_size())
+        yield ProcessGroup(device, distributed.get_rank(), distributed.get_world_size())
     finally:
         distributed.destroy_process_group()
