@@ -1,4 +1,4 @@
-"""What following the advice saves and costs, and which tip changes it sees. See docs/live.md."""
+"""What following the advice saves and costs, and which tip changes it sees."""
 
 import argparse
 from collections import Counter

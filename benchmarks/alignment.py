@@ -1,4 +1,4 @@
-"""What is left of a drift of up to 3 Å after levelling and alignment. See docs/preparing.md."""
+"""What is left of a drift of up to 3 Å after levelling and alignment."""
 
 import argparse
 from collections.abc import Iterator

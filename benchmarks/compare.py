@@ -1,4 +1,4 @@
-"""How often `compare` finds a lost bromine and nothing else, and its speed. See docs/compare.md.
+"""How often `compare` finds a lost bromine and nothing else, and its speed.
 
 python benchmarks/compare.py [--count 40] [--split test] [--only reaction|noise|speed]
 """

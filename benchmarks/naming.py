@@ -2,7 +2,7 @@
 
 python benchmarks/naming.py DATA [--sets measured density] [--model random] [--fast] [--each]
 
-DATA is the folder of outside data; docs/naming.md says what it holds.
+DATA is the folder of outside data; docs/figures-of-merit.md says what it holds.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""Time the server beside the in-process model, or watch its memory. See docs/serving.md."""
+"""Time the server beside the in-process model, or watch its memory."""
 
 import argparse
 import os

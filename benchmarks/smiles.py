@@ -1,4 +1,4 @@
-"""How often `interpret`'s SMILES is right, wrong or withheld. See docs/chemistry.md."""
+"""How often `interpret`'s SMILES is right, wrong or withheld. See docs/figures-of-merit.md."""
 
 import argparse
 import math

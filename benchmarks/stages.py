@@ -1,4 +1,4 @@
-"""Time each stage of a prediction, the command, and large frames. See docs/benchmarks.md."""
+"""Time each stage of a prediction, the command, and large frames. See docs/figures-of-merit.md."""
 
 import argparse
 import os

@@ -1,4 +1,4 @@
-"""What the shipped model must keep doing on real images. docs/naming.md has the rest."""
+"""What the shipped model must keep doing on real images. docs/figures-of-merit.md has the rest."""
 
 import json
 from collections import Counter

@@ -41,7 +41,7 @@ class Comparison(Analysis):
         return bool(self.changes)
 
     def to_dict(self) -> dict[str, Any]:
-        """The form that docs/compare.md describes."""
+        """The form that docs/results.md describes."""
         return {
             "format_version": FORMAT_VERSION,
             "formulas": [hill_formula(graph.elements) for graph in (self.before, self.after)],

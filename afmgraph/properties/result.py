@@ -1,4 +1,4 @@
-"""What `predict_properties` returns, as text and as JSON. See docs/properties.md."""
+"""What `predict_properties` returns, as text and as JSON. See docs/results.md."""
 
 import json
 import math

@@ -1,4 +1,4 @@
-"""From a night's folder of .sxm files to chemistry, as docs/tutorial.md goes."""
+"""From a night's folder of .sxm files to chemistry."""
 
 import csv
 import json
