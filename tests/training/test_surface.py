@@ -138,3 +138,15 @@ def test_a_lying_molecule_is_labelled_whole_however_deep_it_bends(rng):
 def test_blobs_have_sites_but_no_atoms():
     scene = surface_scene(np.random.default_rng(0), SAMPLER, 16.0, Ranges(), {"blobs": 1})
     assert len(scene.numbers) == 0 < len(scene.sites)
+
+
+def test_every_bond_in_boron_nitride_joins_boron_to_nitrogen():
+    rng = np.random.default_rng(0)
+    sheets = [SAMPLER.draw(rng, "sheet") for _ in range(12)]
+    made = [(sheet, adsorbates.boron_nitride(rng, sheet)) for sheet in sheets]
+    changed = [(sheet, nitride) for sheet, nitride in made if 5 in nitride.numbers]
+    assert len(changed) > 6
+    for sheet, nitride in changed:
+        ends = np.sort(nitride.numbers[nitride.bonds], axis=1)
+        assert (ends[ends[:, 0] > 1] == (5, 7)).all()
+        assert nitride.charges.sum() == pytest.approx(sheet.charges.sum(), abs=1e-4)

@@ -1,10 +1,12 @@
-"""What a metal surface makes of a molecule: complexes, bridges, networks and debris."""
+"""What forms on a metal surface: complexes, bridges, networks, boron nitride and debris."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 from numpy.random import Generator
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import shortest_path
 from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 
@@ -14,6 +16,7 @@ from afmgraph_training.data.draws import chance
 from afmgraph_training.library.store import Molecule
 
 _METAL = METALS["Cu"]  # stands for all
+_B_N, _C_C = 1.45, 1.42  # Å, in a sheet
 _CLOSEST = 1.9  # Å between the atoms of two ligands
 
 
@@ -77,6 +80,23 @@ def coordinated(rng: Generator, molecule: Molecule) -> Molecule:
     links = [(k * size + stem - (stem > site), copies * size) for k in range(copies)]
     metal = _atoms([_METAL], [(0, 0, -depth)], [0.3])
     return _joined([*ligands, metal], np.array([] if donors[site] else links, int))
+
+
+def boron_nitride(rng: Generator, sheet: Molecule) -> Molecule:
+    """A graphene sheet with boron and nitrogen for its two sublattices, unless it has odd rings."""
+    count, heavy = len(sheet.numbers), sheet.numbers > 1
+    graph = coo_array((np.ones(len(sheet.bonds)), tuple(sheet.bonds.T)), shape=(count, count))
+    steps = shortest_path(graph.tocsr(), directed=False, unweighted=True, indices=0)
+    is_boron = steps % 2 == rng.integers(2)
+    if not np.diff(is_boron[sheet.bonds]).all():
+        return sheet
+    polarity = rng.uniform(0.1, 0.5) * np.where(is_boron, 1, -1)
+    return replace(
+        sheet,
+        numbers=np.where(heavy, np.where(is_boron, 5, 7), 1),
+        positions=sheet.positions * (_B_N / _C_C, _B_N / _C_C, 1),
+        charges=sheet.charges + heavy * (polarity - polarity[heavy].mean()),
+    )
 
 
 def debris(rng: Generator) -> Molecule:

@@ -15,14 +15,14 @@ from afmgraph_training.data.densities import VariedDensities
 from afmgraph_training.data.draws import chance, choose, direction, log_uniform
 from afmgraph_training.data.ranges import SIMULATED_LEVELS, Ranges
 from afmgraph_training.data.sampler import MoleculeSampler
-from afmgraph_training.library.store import Molecule
+from afmgraph_training.library.store import KINDS, Molecule
 
 WIDE_KINDS = {"flat": 52, "twisted": 12, "3D": 22, "water": 4, "sheet": 6, "empty": 4}
 SURFACE_KINDS = {"flat": 77, "twisted": 5, "3D": 6, "water": 1, "sheet": 8, "empty": 3}
 # What laboratories image. Training's surface scenes are these.
 LABORATORY_KINDS = {
-    "surface": 75, "flat": 8, "twisted": 3, "3D": 2, "water": 0.5, "sheet": 5,
-    "empty": 1.5, "blobs": 5,
+    "surface": 75, "flat": 8, "twisted": 3, "3D": 2, "water": 0.5, "sheet": 4,
+    "boron nitride": 2, "empty": 1.5, "blobs": 5,
 }  # fmt: skip
 
 TOLERANCE = 0.35  # Å; as in evaluation, so that a confidence also covers the position
@@ -99,6 +99,9 @@ def surface_scene(
         return _blob_scene(rng, width)
     if kind == "surface":
         molecules, lifts = _deposited(rng, lay(sampler.draw(rng, kind), chance(rng, 0.4)), width)
+    elif kind == "boron nitride":
+        molecules, lifts = _arranged(rng, sampler, width, "sheet", kinds, lay)
+        molecules = [adsorbates.boron_nitride(rng, sheet) for sheet in molecules]
     else:
         molecules, lifts = _arranged(rng, sampler, width, kind, kinds, lay)
     densities = VariedDensities.draw(rng)
@@ -189,9 +192,7 @@ def _arranged(
 
     crowded = kind != "sheet" and chance(rng, 0.3)
     molecules = [placement.centred_on(draw(kind), spot(0.4 if chance(rng, 0.35) else 0.12))]
-    company = {
-        name: share for name, share in kinds.items() if name not in ("sheet", "empty", "blobs")
-    }
+    company = {name: share for name, share in kinds.items() if name in KINDS and name != "sheet"}
     for _ in range(rng.integers(1, 5) if crowded else 0):
         others = np.concatenate([molecule.positions[:, :2] for molecule in molecules])
         neighbour = draw(kind if chance(rng, 0.75) else choose(rng, company))
