@@ -12,6 +12,23 @@ settings.load_profile("seeded")
 # A shell's background job ignores Ctrl-C, and so would the commands that tests start and interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+MARK_OF_FIXTURE = {
+    "server": "triton",
+    "browser": "browser",
+    "build": "compiler",
+    "device": "compiler",
+    "rtx": "compiler",
+}
+
+
+def pytest_itemcollected(item):
+    """Marks follow from what a test uses. Any of them implies `slow`."""
+    marks = {MARK_OF_FIXTURE[name] for name in item.fixturenames if name in MARK_OF_FIXTURE}
+    if hasattr(item.module, "Launch"):
+        marks.add("triton")
+    for mark in marks and {*marks, "slow"}:
+        item.add_marker(mark)
+
 
 @pytest.fixture(scope="session")
 def shared_data():
