@@ -18,9 +18,8 @@ from afmgraph.grid import PIXEL_SIZE
 from afmgraph.scan import Scan
 from afmgraph.simulate.model import Tip
 from afmgraph_client.live import Action, Predictor, Session, Update
-from afmgraph_client.live.advice import main_molecule
+from afmgraph_client.live.advice import Runs, main_molecule
 from afmgraph_client.live.frames import frames_of
-from afmgraph_client.live.tip import Runs
 from afmgraph_training.data import imaging
 from afmgraph_training.data.labelled import LabelledScan
 from afmgraph_training.data.ranges import Ranges

@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 
 from afmgraph import MoleculeGraph, Scan
 from afmgraph.report.figure import save_figure
-from afmgraph.report.page import html_page
+from afmgraph.report.viewer import html_page
 
 CASES = (  # heights, pixels a side, the frame's side and the flake's side in Å
     (10, 128, 16, 8),

@@ -13,8 +13,8 @@ from afmgraph.formats.structures import read_structure
 from afmgraph.reconstruct.bundle import SHIPPED_BUNDLE, read_bundle
 from afmgraph.simulate import simulate
 from afmgraph_training.checkpoint import SHIPPED_WEIGHTS, load_checkpoint
-from afmgraph_training.evaluation.folder import read_labelled
 from afmgraph_training.evaluation.matching import match_atoms, same_graph
+from afmgraph_training.evaluation.sources import read_labelled
 from afmgraph_training.evaluation.truth import true_graph
 
 

@@ -25,7 +25,7 @@ def doctor(
     """Check this installation, or a running server, and say what to fix."""
     if server is not None:
         from afmgraph.doctor.server import check_servers
-        from afmgraph_client.servers import parse_addresses
+        from afmgraph_client.failover import parse_addresses
 
         findings = check_servers(parse_addresses(server), tls, timeout)
     elif tls is not None:

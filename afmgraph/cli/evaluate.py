@@ -53,10 +53,14 @@ def evaluate(
     from afmgraph.atomic import atomic_path
     from afmgraph.formats.files import check_output
     from afmgraph_training.evaluation.plots import plot_results
-    from afmgraph_training.evaluation.results import json_report, side_by_side, summarise
+    from afmgraph_training.evaluation.results import (
+        json_report,
+        measures_table,
+        side_by_side,
+        summarise,
+    )
     from afmgraph_training.evaluation.scoring import Candidate, score_stream
     from afmgraph_training.evaluation.sources import open_data
-    from afmgraph_training.evaluation.table import measures_table
 
     for path in output or ():
         check_output(path, (".json", ".png"))

@@ -37,8 +37,7 @@ def experiment(
         raise InputError("--length must be above 0, and at most 10000.")
     from afmgraph.formats.files import make_folder
     from afmgraph_training.properties.experiments.plans import EXPERIMENTS, Shelf
-    from afmgraph_training.properties.experiments.report import report
-    from afmgraph_training.properties.experiments.trials import run_trial
+    from afmgraph_training.properties.experiments.trials import report, run_trial
 
     make_folder(out_dir)
     typer.echo(f"Preparing the data in {out_dir}.", err=True)

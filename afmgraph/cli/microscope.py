@@ -24,8 +24,8 @@ def microscope(
 ) -> None:
     """Simulate a Nanonis microscope on this computer, until Ctrl-C. Fails if its tip crashed."""
     from afmgraph_client.instruments import simulated
-    from afmgraph_client.instruments.simulated.server import HOST
-    from afmgraph_client.instruments.simulated.specimen import BEST_HEIGHT
+    from afmgraph_client.instruments.simulated.controller import HOST
+    from afmgraph_client.instruments.simulated.microscope import BEST_HEIGHT
 
     if not math.isfinite(frame_seconds + noise + sum(drift)):
         raise InputError("--frame-seconds, --noise and --drift must be finite numbers.")

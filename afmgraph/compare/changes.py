@@ -2,20 +2,123 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from afmgraph.chemistry.parts import neighbours_of
-from afmgraph.compare import doubts
+from afmgraph.chemistry.parts import Neighbours, neighbours_of
 from afmgraph.compare.align import Rules
-from afmgraph.compare.doubts import Side
 from afmgraph.compare.overlay import Overlay
 from afmgraph.compare.pairs import Pairs
+from afmgraph.graph import MoleculeGraph
+
+INFERRED = "the hydrogen is inferred"
+GUESSED = "the element is a guess"
+UNSURE = "low confidence"
+BARE_SITE = "a bare carbon looks the same in a scan"
+TOO_DEEP = "too deep for the other scan to show"
+INCOMPLETE = "the other scan may have missed it"
+NOISE = "within the scatter of the other atoms"
+SAME_LENGTH = "the atoms are as far apart as before"
+
+CONFIDENT = 0.8  # a change that rests on a less confident atom or bond is doubtful
+_SURELY_VISIBLE = 0.6  # Å below a molecule's top; a graph ends at 0.8, and z has its error
+_SCATTER = 2.75  # times the RMSD, which Gaussian errors in a plane pass once in 2,000 atoms
+_BELONGS_WITHIN = 3.0  # Å from a molecule
 
 Kind = Literal[
     "lost", "added", "substituted", "moved", "bond broken", "bond made", "molecule moved", "flipped"
 ]
+
+
+class Side(NamedTuple):
+    """One of the two aligned structures."""
+
+    graph: MoleculeGraph
+    neighbours: Neighbours
+    partners: Mapping[int, int]  # for those of its atoms that the other has too
+    up: np.ndarray  # (3,) its own z axis
+
+
+def doubt_of_atom(own: Side, other: Side, atom: int) -> str | None:
+    """For an atom that only `own` has."""
+    graph, is_hydrogen = own.graph, own.graph.elements[atom] == "H"
+    if graph.inferred[atom]:
+        return INFERRED
+    if is_hydrogen and any(_is_bared(own, other, stem) for stem in own.neighbours[atom]):
+        return BARE_SITE
+    if graph.confidences[atom] < CONFIDENT:
+        return UNSURE
+    if not (other.graph.model and other.graph.elements):
+        return None
+    offsets = other.graph.positions - graph.positions[atom]
+    distances = np.linalg.norm(offsets, axis=1)
+    nearest = int(distances.argmin())
+    if distances[nearest] > _BELONGS_WITHIN:
+        return None
+    molecule = next((each for each in other.graph.molecules if nearest in each.atoms), None)
+    if molecule is None:  # a stray atom says nothing of what lies beside it
+        return None
+    if (offsets[list(molecule.atoms)] @ other.up).max() > _SURELY_VISIBLE:
+        return TOO_DEEP
+    # Chemistry completes only whole molecules, so a fragment may lack hydrogens that are there.
+    return INCOMPLETE if is_hydrogen and molecule.problem else None
+
+
+def doubt_of_move(before: Side, after: Side, atom: int, distance: float, rmsd: float) -> str | None:
+    """For an atom before whose partner is `distance` Å away, while the others' are `rmsd` Å."""
+    if (before.graph.model or after.graph.model) and distance < _SCATTER * rmsd:
+        return NOISE
+    return _doubt_of_pair(before, after, atom)
+
+
+def doubt_of_element(before: Side, after: Side, atom: int, same_group: bool) -> str | None:
+    """For an atom before whose partner is another element."""
+    twin = before.partners[atom]
+    if same_group and (before.graph.guessed[atom] or after.graph.guessed[twin]):
+        return GUESSED
+    match before.graph.elements[atom], after.graph.elements[twin]:
+        case "C", "N" if _is_bared(after, before, twin):
+            return BARE_SITE
+        case "N", "C" if _is_bared(before, after, atom):
+            return BARE_SITE
+    return _doubt_of_pair(before, after, atom)
+
+
+def doubt_of_bond(own: Side, other: Side, bond: int, tolerance: float) -> str | None:
+    """For a bond that only `own` has, between atoms that both have."""
+    ends = own.graph.bonds[bond].tolist()
+    twins = [own.partners[end] for end in ends]
+    if own.graph.inferred[ends].any() or other.graph.inferred[twins].any():
+        return INFERRED
+    if min(own.graph.bond_confidences[bond], *other.graph.confidences[twins]) < CONFIDENT:
+        return UNSURE
+    growth = _length(own.graph, ends) - _length(other.graph, twins)
+    is_predicted = own.graph.model or other.graph.model
+    return SAME_LENGTH if is_predicted and abs(growth) < tolerance / 2 else None
+
+
+def _doubt_of_pair(before: Side, after: Side, atom: int) -> str | None:
+    confidences = before.graph.confidences[atom], after.graph.confidences[before.partners[atom]]
+    return UNSURE if min(confidences) < CONFIDENT else None
+
+
+def _is_bared(own: Side, other: Side, atom: int) -> bool:
+    """Whether this is a scan's atom that lacks a heavy neighbour which it has on the other side.
+
+    The network often draws a hydrogen on such a carbon, or takes it for nitrogen.
+    """
+    if not own.graph.model or atom not in own.partners:
+        return False
+    return any(
+        other.graph.elements[neighbour] != "H"
+        and other.partners.get(neighbour) not in own.neighbours[atom]
+        for neighbour in other.neighbours[own.partners[atom]]
+    )
+
+
+def _length(graph: MoleculeGraph, ends: Sequence[int]) -> float:
+    return float(np.linalg.norm(graph.positions[ends[0]] - graph.positions[ends[1]]))
 
 
 @dataclass(frozen=True)
@@ -40,7 +143,7 @@ def find_changes(view: Overlay, pairs: Pairs, rules: Rules) -> list[Change]:
     bonds: list[Change] = []
     for side, (own, other) in enumerate([(before, after), (after, before)]):
         alone = {
-            atom: doubts.doubt_of_atom(own, other, atom)
+            atom: doubt_of_atom(own, other, atom)
             for atom in own.neighbours
             if atom not in own.partners
         }
@@ -63,11 +166,11 @@ def _changed_atoms(before: Side, after: Side, pairs: Pairs) -> Iterator[Change]:
     for (a, b), in_place, same_colour, distance in zip(*map(np.ndarray.tolist, pairs), strict=True):
         same_group = old_groups[a] == new_groups[b]
         if not same_colour:
-            doubt = doubts.doubt_of_element(before, after, a, same_group)
+            doubt = doubt_of_element(before, after, a, same_group)
             yield Change("substituted", (a,), (b,), distance, doubt)
         # Where an inferred hydrogen stands was never measured.
         if same_group and not (in_place or old.inferred[a] or new.inferred[b]):
-            doubt = doubts.doubt_of_move(before, after, a, distance, rmsd)
+            doubt = doubt_of_move(before, after, a, distance, rmsd)
             yield Change("moved", (a,), (b,), distance, doubt)
 
 
@@ -82,7 +185,7 @@ def _unshared_bonds(
         elif twins[0] in other.neighbours[twins[1]]:
             continue
         else:
-            doubt = doubts.doubt_of_bond(own, other, bond, rules.tolerance)
+            doubt = doubt_of_bond(own, other, bond, rules.tolerance)
         atoms = _sides(side, tuple(ends), twins)
         yield Change("bond made" if side else "bond broken", *atoms, doubt=doubt)
 

@@ -6,9 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from afmgraph.compare.align import Rules, align
-from afmgraph.compare.cloud import Cloud
-from afmgraph.compare.motion import STILL, Motion
+from afmgraph.compare.align import STILL, Cloud, Motion, Rules, align
 from afmgraph.graph import MoleculeGraph
 from afmgraph.shape.hull import principal_axes
 

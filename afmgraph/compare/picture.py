@@ -10,12 +10,18 @@ from afmgraph.compare.changes import Change
 from afmgraph.compare.layers import THICKNESS, Slicing, snapshots
 from afmgraph.compare.overlay import Overlay
 from afmgraph.graph import MoleculeGraph
-from afmgraph.report.layout import GAP, TITLE, WIDTH
-from afmgraph.report.marks import BACKDROP, graph_drawing, keys
-from afmgraph.report.panels import LEGEND_ROW, draw_legend, write
-from afmgraph.report.plot import Panel
-from afmgraph.report.shapes import Box, Drawing, Lines, Marks
-from afmgraph.report.style import DPI, house_style
+from afmgraph.report.drawing import BACKDROP, Box, Drawing, Lines, Marks, graph_drawing, keys
+from afmgraph.report.plot import (
+    DPI,
+    GAP,
+    LEGEND_ROW,
+    TITLE,
+    WIDTH,
+    Panel,
+    draw_legend,
+    house_style,
+    write,
+)
 
 _LAYERS_SHOWN = 12
 _COLOURS = {

@@ -16,7 +16,7 @@ from afmgraph.serving.health import check_round_trip, probe_scan
 from afmgraph.serving.routing import HEALTH_KEY
 from afmgraph_client.connection import ROUTER, Connection, reply_graph
 from afmgraph_client.credentials import client_certificate
-from afmgraph_client.tensors import request_tensors
+from afmgraph_client.request import request_tensors
 
 NOTICE = timedelta(days=30)  # before a certificate expires
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from afmgraph.errors import InputError
 
 PathLike = str | os.PathLike[str]
+THROUGH_GWYDDION = "Open it in Gwyddion and save it as .gwy."
 
 
 def listed(names: Iterable[str], most: int = 4) -> str:

@@ -8,10 +8,9 @@ from pathlib import Path
 
 from afmgraph.errors import InputError
 from afmgraph.formats.files import PathLike, listed
-from afmgraph.formats.instruments.readers import has_reader, instrument_files
+from afmgraph.formats.instruments.readers import has_reader, instrument_files, why_unsupported
 from afmgraph.formats.instruments.survey import Survey, survey
 from afmgraph.formats.series import is_picture, series_among, sort_by_number
-from afmgraph.formats.unsupported import why_unsupported
 
 Paths = PathLike | Iterable[PathLike]
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import ase
 import ase.io
 import numpy as np
-from ase.data import chemical_symbols
+from ase.data import atomic_numbers, chemical_symbols
 from rdkit import Chem
 from scipy.spatial import KDTree
 
@@ -14,7 +14,6 @@ from afmgraph.elements import KNOWN, element_indices
 from afmgraph.errors import InputError
 from afmgraph.formats.conformers import surface_positions
 from afmgraph.formats.files import decoding
-from afmgraph.formats.xyz import atom_count, parse_plain_xyz
 
 MAX_ATOMS = 10_000
 MAX_BYTES = 50_000_000
@@ -121,3 +120,38 @@ def check_positions(positions: np.ndarray) -> None:
             f"Atom {distances.argmin() + 1} is {distances.min():.2g} Å from another. "
             "Check that no atom is repeated and that the coordinates are in Å."
         )
+
+
+def atom_count(lines: list[str]) -> int:
+    """The number on the first line."""
+    if not lines or not lines[0].strip().isdecimal():
+        raise InputError("The first line is not a number of atoms. Save it as XYZ, in UTF-8.")
+    return int(lines[0])
+
+
+def parse_plain_xyz(lines: list[str]) -> ase.Atoms:
+    """The atoms of a file's last frame."""
+    count = atom_count(lines)
+    start = len(lines) - count
+    if len(lines) % (count + 2) or lines[start - 2].strip() != lines[0].strip():
+        raise InputError(
+            f"The first line promises {count} atoms, but {max(len(lines) - 2, 0)} lines follow "
+            "the comment line. Correct the count, or export the file again."
+        )
+    rows = [line.split() for line in lines[start:]]
+    columns = 5 if any(len(row) == 5 for row in rows) else 4
+    numbers, values = [], np.empty((count, columns - 1))
+    for index, row in enumerate(rows):
+        try:
+            numbers.append(_atomic_number(row[0]))
+            values[index] = [float(row[column]) for column in range(1, columns)]
+        except (LookupError, ValueError) as error:
+            raise InputError(
+                f"Line {start + index + 1} is {' '.join(row)[:60]!r}. Write an element, then "
+                f"x, y, z{' and charge' if columns == 5 else ''}, with spaces and decimal points."
+            ) from error
+    return ase.Atoms(numbers, values[:, :3], charges=values[:, 3] if columns == 5 else None)
+
+
+def _atomic_number(label: str) -> int:
+    return atomic_numbers[chemical_symbols[int(label)] if label.isdecimal() else label.capitalize()]

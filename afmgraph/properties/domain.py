@@ -1,5 +1,6 @@
-"""Why a molecule gets no number."""
+"""The applicability domain: why a molecule gets no values, or gets them with a caveat."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -8,6 +9,7 @@ from rdkit import Chem
 
 from afmgraph.chemistry.molecules import split, with_positions
 from afmgraph.chemistry.verdict import BAD_VALENCE, TOO_LARGE
+from afmgraph.formats.molecules import UNNAMED_MODEL
 from afmgraph.formats.orders import are_paired
 from afmgraph.graph import Molecule, MoleculeGraph
 from afmgraph.properties.manifest import Domain
@@ -19,6 +21,12 @@ _PROBLEMS = {
     TOO_LARGE: f"It is {TOO_LARGE} for the models.",
 }
 _CLOSED_SHELLS_ONLY = "and the models know only closed shells"
+
+_CONFIDENT = 0.8
+HIDDEN_RADICALS = (
+    "A carbon that has lost its halogen can be read from a scan as C–H or N. If a reaction "
+    "may have left a radical, these values are not its own."
+)
 
 
 def without_giants(graph: MoleculeGraph, domains: Sequence[Domain]) -> MoleculeGraph:
@@ -101,3 +109,33 @@ def _may_be_radical(part: MoleculeGraph) -> bool:
     flat = np.bincount(part.bonds.ravel())[carbons] < 4
     heights = part.positions[:, 2] - part.positions[~part.inferred, 2].max(initial=-np.inf)
     return bool((added & flat & (heights[hydrogens] >= -_IN_PLAIN_VIEW)).any())
+
+
+def confidence_of(molecule: Molecule, part: MoleculeGraph) -> float | None:
+    """None unless it is a reconstruction, in a file that keeps confidences."""
+    lost = part.model == UNNAMED_MODEL and (part.confidences == 1).all()
+    return molecule.confidence if part.model and not lost else None
+
+
+def doubts_of(molecule: Molecule, part: MoleculeGraph) -> list[str]:
+    """Those that a reconstruction brings with it. `part` is the graph of `molecule` alone."""
+    if not part.model:
+        return []
+    doubts, elements = [], np.array(part.elements)
+    confidence = confidence_of(molecule, part)
+    if confidence is None:
+        doubts.append("It was read from a scan, and its file does not keep the confidence.")
+    elif confidence < _CONFIDENT:
+        doubts.append("The confidence is low: the scan may show another molecule.")
+    if others := " or ".join(each.smiles for each in molecule.alternatives):
+        doubts.append(f"The scan also allows {others}.")
+    if guesses := Counter(elements[part.guessed].tolist()):
+        listed = ", ".join(f"{count} {symbol}" for symbol, count in sorted(guesses.items()))
+        doubts.append(f"{listed} guessed: another element of the group would give other values.")
+    stems = set(elements[part.bonds[part.inferred[part.bonds].any(axis=1)]].ravel().tolist())
+    if polar := sorted(stems - {"H", "C"}):
+        doubts.append(
+            f"Hydrogen on {' and '.join(polar)} was inferred, not seen: the tautomer and the "
+            "hydrogen's direction are guesses."
+        )
+    return doubts

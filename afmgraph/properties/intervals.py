@@ -8,8 +8,9 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 
-from afmgraph.properties.huckel import pi_systems
+from afmgraph.properties.inputs import ATOM_FEATURES, BOND_TYPES, ELEMENTS
 from afmgraph.properties.manifest import Intervals, Target
 
 COVERAGE = 0.9
@@ -17,6 +18,22 @@ MAGNITUDES = ("dipole", "gap")  # read-outs that are not negative, and whose err
 _LEAST_GAP = 0.25  # β; between heptacene's and octacene's
 _SMALL_GAP = 0.3  # β
 _OFFSET = 0.5  # D, eV or e Å: keeps the logarithm of a zero finite
+
+# Rounded textbook values, in β: α's shift with one π electron and with a lone pair, and the factor
+# on β. Last is the number of σ bonds that leaves an uncharged atom with a lone pair to give.
+_PARAMETERS = {
+    "Si": (0.0, 0.0, 0.75, np.inf),
+    "N": (0.5, 1.4, 1.0, 3),
+    "P": (0.2, 0.75, 0.77, 3),
+    "O": (1.0, 2.1, 1.0, 2),
+    "S": (0.5, 1.1, 0.75, 2),
+    "F": (0.0, 2.7, 0.5, 1),
+    "Cl": (0.0, 1.5, 0.6, 1),
+    "Br": (0.0, 1.5, 0.4, 1),
+    "I": (0.0, 1.3, 0.3, 1),
+}
+_TABLE = np.array([_PARAMETERS.get(symbol, (0.0, 0.0, 1.0, np.inf)) for symbol in ELEMENTS])
+_LONE_PAIR_OVERLAP = 0.85  # its bonds are longer
 
 
 class Difficulty(NamedTuple):
@@ -65,3 +82,39 @@ def half_widths(difficulty: Difficulty, intervals: Intervals) -> dict[str, float
         name: float(np.hypot(intervals.floors[name], np.exp(intercept + features @ slopes)))
         for name, (intercept, *slopes) in intervals.weights.items()
     }
+
+
+class PiSystems(NamedTuple):
+    gap: float  # β; the smallest of any system, and infinite without one
+    dipole: float  # e Å, of the π charges
+    size: int  # atoms in the largest
+
+
+def pi_systems(inputs: Mapping[str, np.ndarray]) -> PiSystems:
+    """For one molecule, as `network_inputs` gives it."""
+    atoms, kinds = inputs["atoms"], inputs["bonds"][..., : len(BOND_TYPES)]
+    shift, lone_shift, overlap, saturated = _TABLE[atoms[:, : len(ELEMENTS)].argmax(axis=1)].T
+    bonded, multiple = kinds.sum(axis=2), kinds[..., 1:].sum(axis=2)
+    _, doubles, triples, _ = kinds.sum(axis=1).T
+    degrees, charges = bonded.sum(axis=1), atoms[:, ATOM_FEATURES.index("formal charge")]
+    # Conjugation ends at a tetrahedral atom, and turns out of its plane at a cumulated one.
+    conducts = (degrees < 4) & (doubles < 2)
+    has_pi_bond = conducts & (multiple @ conducts > 0)
+    gives_pair = conducts & (doubles + triples == 0) & (degrees - charges >= saturated)
+    is_member = has_pi_bond | (gives_pair & (bonded @ has_pi_bond > 0))
+    overlap = overlap * np.where(gives_pair, _LONE_PAIR_OVERLAP, 1)
+    coupling = bonded * np.outer(overlap * is_member, overlap * is_member)
+    hamiltonian = -coupling - np.diag(np.where(gives_pair, lone_shift, shift))
+
+    gap, dipole, size = np.inf, np.zeros(3), 0
+    _, labels = connected_components(coupling, directed=False)
+    for label in np.unique(labels[is_member]):
+        own = np.flatnonzero(labels == label)
+        electrons = 1 + gives_pair[own]
+        filled, odd = divmod(electrons.sum(), 2)
+        if not odd and filled < len(own):
+            energies, orbitals = np.linalg.eigh(hamiltonian[np.ix_(own, own)])
+            gap, size = min(gap, energies[filled] - energies[filled - 1]), max(size, len(own))
+            populations = 2 * (orbitals[:, :filled] ** 2).sum(axis=1)
+            dipole += (electrons - populations) @ inputs["positions"][own]
+    return PiSystems(float(gap), float(np.linalg.norm(dipole)), size)

@@ -11,7 +11,7 @@ from rdkit import Chem
 from afmgraph.errors import InputError
 from afmgraph.formats.molecules import Source
 from afmgraph.graph import Molecule, MoleculeGraph
-from afmgraph.properties import domain, doubts, positions
+from afmgraph.properties import domain, relax
 from afmgraph.properties.inputs import ELEMENTS
 from afmgraph.properties.model import ModelName, PropertyModel, load_models
 from afmgraph.properties.result import MoleculeProperties, Prediction, Properties
@@ -47,7 +47,7 @@ def properties_of(
     molecules = tuple(_Part(bare, molecule, as_given).entry(models) for molecule in ordered)
     warnings = graph.warnings
     if graph.model and any(each.values for entry in molecules for each in entry.models.values()):
-        warnings += (doubts.HIDDEN_RADICALS,)
+        warnings += (domain.HIDDEN_RADICALS,)
     return Properties(molecules, warnings)
 
 
@@ -72,7 +72,7 @@ class _Part:
             molecule.atoms,
             molecule.formula,
             molecule.smiles,
-            doubts.confidence_of(molecule, self._graph),
+            domain.confidence_of(molecule, self._graph),
             tuple(self._doubts(answered)) if answered else (),
             predictions,
         )
@@ -93,14 +93,14 @@ class _Part:
         # A model of forces has learnt from distorted geometries, and is asked about one.
         if model.manifest.forces:
             return True
-        return self._as_given and positions.is_optimised(self._given, self._relaxed)
+        return self._as_given and relax.is_optimised(self._given, self._relaxed)
 
     def _doubts(self, answered: list[Prediction]) -> Iterator[str]:
-        yield from doubts.doubts_of(self._molecule, self._graph)
+        yield from domain.doubts_of(self._molecule, self._graph)
         if self._as_given and any(each.relaxed_with is None for each in answered):
             yield "Intervals hold for positions as given only if optimised at that theory."
         if any(each.relaxed_with for each in answered):
-            shift = positions.shift(self._given, self._relaxed)
+            shift = relax.shift(self._given, self._relaxed)
             if shift > _RESHAPED:
                 yield (
                     f"Relaxing moved its heavy atoms by {shift:.1f} Å RMS. The values are those "
@@ -110,9 +110,9 @@ class _Part:
     @cached_property
     def _given(self) -> Chem.Mol:
         molecule = self._graph.to_rdkit()
-        positions.check_given(molecule, reconstructed=bool(self._graph.model))
+        relax.check_given(molecule, reconstructed=bool(self._graph.model))
         return molecule
 
     @cached_property
     def _relaxed(self) -> Chem.Mol:
-        return positions.relaxed(self._given)
+        return relax.relaxed(self._given)

@@ -41,7 +41,7 @@ class Analysis(ABC):
             if temporary.suffix.lower() == ".json":
                 temporary.write_text(self.to_json() + "\n", encoding="utf-8")
             else:
-                from afmgraph.report.style import save
+                from afmgraph.report.plot import save
 
                 save(self.figure(), temporary)
 

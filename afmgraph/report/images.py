@@ -1,5 +1,6 @@
 """A scan's images as they are shown: levelled, aligned, few and small enough, in 8-bit colour."""
 
+import io
 import math
 from collections.abc import Iterable
 from dataclasses import replace
@@ -11,8 +12,7 @@ from PIL.ImageColor import getrgb
 from afmgraph.graph import MoleculeGraph
 from afmgraph.prepare.contrast import spread_over
 from afmgraph.prepare.tidy import merge_repeats, tidy
-from afmgraph.report.marks import NOT_MEASURED, graph_view
-from afmgraph.report.shapes import Box
+from afmgraph.report.drawing import NOT_MEASURED, Box, graph_view
 from afmgraph.scan import Scan
 
 MAX_HEIGHTS = 32
@@ -111,3 +111,9 @@ def shrunk(image: np.ndarray, side: int) -> np.ndarray:
         for part in (np.nan_to_num(image), (~np.isnan(image)).astype(np.float32))
     )
     return sums / np.where(weights > 0, weights, np.nan)
+
+
+def png_bytes(picture: Image.Image) -> bytes:
+    buffer = io.BytesIO()
+    picture.save(buffer, "png")
+    return buffer.getvalue()

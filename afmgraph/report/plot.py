@@ -1,5 +1,13 @@
-"""Drawings on a Matplotlib figure."""
+"""Drawings on a Matplotlib figure: panels to scale, legends, and the style of every figure."""
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import PurePath
+from typing import Any
+
+import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -8,11 +16,31 @@ from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 from PIL import Image
 
-from afmgraph.report.shapes import DASHES, INK, Box, Drawing, Label, Lines, Marks, bar_length
+from afmgraph.report.drawing import DASHES, INK, Box, Drawing, Label, Lines, Marks, bar_length
 
+WIDTH = 7.08  # inches, like all lengths on a page: 180 mm, or two columns of a journal
+GAP = 0.08
+TITLE = 0.24  # above each panel
+LEGEND_ROW = 0.2
 TEXT_SIZE = 7.5  # points
 _MARKERS = {"circle": "o", "square": "s", "triangle": "^"}
 _ILLEGIBLE_BELOW = 1.0  # points; Matplotlib would enlarge such text
+
+DPI = 300
+_STYLE: dict[Any, Any] = {
+    "font.size": TEXT_SIZE,
+    "text.parse_math": False,
+    # Text stays text, which a journal's artwork check asks for and a drawing program can edit.
+    "svg.fonttype": "none",
+    "pdf.fonttype": 42,
+    "svg.hashsalt": "afmgraph",
+}
+# Without dates, the same result gives the same file.
+_SAVING: dict[str, dict[str, Any]] = {
+    ".png": {"pil_kwargs": {"compress_level": 3}},
+    ".svg": {"metadata": {"Date": None}},
+    ".pdf": {"metadata": {"CreationDate": None}},
+}
 
 
 class Panel:
@@ -109,3 +137,47 @@ def _marks(marks: Marks, points: float) -> Line2D:
         markeredgewidth=marks.width * points,
         snap=False,
     )
+
+
+def write(figure: Figure, x: float, y: float, text: str, **style: Any) -> None:
+    """Text at a place in the layout, in inches."""
+    width, height = figure.get_size_inches()
+    figure.text(x / width, 1 + y / height, text, **style)
+
+
+def draw_legend(figure: Figure, top: float, rows: list[dict[str, Drawing]]) -> None:
+    """Centred rows of keys, downwards from `top`."""
+    for index, row in enumerate(rows):
+        drawing: Drawing = []
+        x = 0.0
+        for text, key in row.items():
+            drawing += [_moved(shape, np.array([x, 0])) for shape in key]
+            drawing.append(Label(np.array([x + 0.8, 0]), text, INK, 0.66, "left"))
+            x += 2.3 + 0.35 * len(text)
+        room = Box(0, top - (index + 1) * LEGEND_ROW, WIDTH, LEGEND_ROW)
+        Panel(figure, room, Box(-0.6, -0.68, x - 0.9, 1.36), f"legend-{index}").draw(drawing)
+
+
+def _moved(shape: Lines | Marks | Label, shift: np.ndarray) -> Lines | Marks | Label:
+    match shape:
+        case Lines():
+            return replace(shape, segments=shape.segments + shift)
+        case Marks():
+            return replace(shape, centres=shape.centres + shift)
+        case Label():
+            return replace(shape, position=shape.position + shift)
+
+
+@contextmanager
+def house_style() -> Iterator[None]:
+    """The user's own Matplotlib settings, such as LaTeX or a dark background, stay out."""
+    with matplotlib.rc_context():
+        matplotlib.rcdefaults()
+        matplotlib.rcParams.update(_STYLE)
+        yield
+
+
+def save(figure: Figure, path: str | os.PathLike[str]) -> None:
+    """Write .png, .svg or .pdf, by the suffix, straight to `path`."""
+    with house_style():
+        figure.savefig(path, **_SAVING[PurePath(path).suffix.lower()])

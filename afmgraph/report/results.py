@@ -49,7 +49,7 @@ def _text(path: Path, graph: MoleculeGraph, scan: Scan | None, source: str) -> s
     if suffix == ".json":
         return json_text(graph)
     if suffix == ".html":
-        from afmgraph.report.page import html_page
+        from afmgraph.report.viewer import html_page
 
         return html_page(graph, scan, source)
     # ppafm knows a structure only by the suffix .xyz, so the name has to tell the two apart.

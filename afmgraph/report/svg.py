@@ -1,12 +1,12 @@
 """Drawings and pictures as inline SVG, in their own units with y turned over."""
 
 import base64
-import io
 
 from markupsafe import Markup, escape
 from PIL import Image
 
-from afmgraph.report.shapes import DASHES, Box, Drawing, Label, Lines, Marks
+from afmgraph.report.drawing import DASHES, Box, Drawing, Label, Lines, Marks
+from afmgraph.report.images import png_bytes
 
 _ANCHORS = {"left": "start", "center": "middle", "right": "end"}
 _TEXT_ZOOM = 20  # browsers round tiny font sizes, or raise them to the user's minimum
@@ -14,12 +14,6 @@ _TEXT_ZOOM = 20  # browsers round tiny font sizes, or raise them to the user's m
 
 def view_box(view: Box) -> str:
     return f"{view.left:.3f} {-view.top:.3f} {view.width:.3f} {view.height:.3f}"
-
-
-def png_bytes(picture: Image.Image) -> bytes:
-    buffer = io.BytesIO()
-    picture.save(buffer, "png")
-    return buffer.getvalue()
 
 
 def svg_picture(picture: Image.Image | str, frame: Box) -> Markup:

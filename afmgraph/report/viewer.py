@@ -3,6 +3,7 @@
 It is complete as HTML, and `viewer.js` makes it interactive.
 """
 
+import re
 from collections.abc import Iterator
 from functools import cache
 from importlib import resources
@@ -14,10 +15,17 @@ from PIL import Image
 
 from afmgraph.graph import Molecule, MoleculeGraph
 from afmgraph.report import images, wording
+from afmgraph.report.alternatives import rival
+from afmgraph.report.drawing import (
+    DOUBTFUL_BELOW,
+    Box,
+    Drawing,
+    bar_length,
+    graph_drawing,
+    keys,
+    lettered,
+)
 from afmgraph.report.formula import formula_drawing, subscripted
-from afmgraph.report.marks import DOUBTFUL_BELOW, graph_drawing, keys, lettered
-from afmgraph.report.rivals import rival
-from afmgraph.report.shapes import Box, Drawing, bar_length
 from afmgraph.report.summary import fitted_tip
 from afmgraph.report.svg import svg_drawing, svg_picture, view_box
 from afmgraph.scan import Scan
@@ -173,3 +181,14 @@ def _atoms_and_bonds(graph: MoleculeGraph) -> dict[str, object]:
         "orders": graph.bond_orders.tolist(),
         "bondConfidences": graph.bond_confidences.round(4).tolist(),
     }
+
+
+def html_page(graph: MoleculeGraph, scan: Scan | None, source: str = "") -> str:
+    """The viewer, with its script and styles. `source` names the scan's files."""
+    return render("report.html", graph=graph, viewer=viewer_html(graph, scan, source))
+
+
+def viewer_in(page: str) -> str | None:
+    """The viewer of a report, to show in another page."""
+    found = re.search(r"(?s)\n<afm-viewer .*</afm-viewer>", page)
+    return found[0] if found else None

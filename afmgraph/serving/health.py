@@ -14,7 +14,7 @@ from afmgraph.reconstruct.bundle import SHIPPED_BUNDLE
 from afmgraph.scan import Scan
 from afmgraph.serving.routing import HEALTH_KEY, Variant, pipeline_name
 from afmgraph_client.connection import ROUTER, Connection, reply_graph
-from afmgraph_client.tensors import request_tensors
+from afmgraph_client.request import request_tensors
 
 
 def check_round_trip(connection: Connection) -> None:

@@ -8,14 +8,19 @@ from matplotlib.figure import Figure
 from scipy.spatial.transform import Rotation
 
 from afmgraph.graph import MoleculeGraph
-from afmgraph.report.layout import GAP, TITLE, WIDTH
-from afmgraph.report.marks import graph_drawing, keys
-from afmgraph.report.panels import LEGEND_ROW, draw_legend, write
-from afmgraph.report.plot import Panel
-from afmgraph.report.shapes import Box
-from afmgraph.report.style import DPI, house_style
-from afmgraph.shape.descriptors import Descriptors, table
-from afmgraph.shape.hull import principal_axes
+from afmgraph.report.drawing import Box, graph_drawing, keys
+from afmgraph.report.plot import (
+    DPI,
+    GAP,
+    LEGEND_ROW,
+    TITLE,
+    WIDTH,
+    Panel,
+    draw_legend,
+    house_style,
+    write,
+)
+from afmgraph.shape.hull import Descriptors, principal_axes, table
 
 _SHOWN = 4
 _SIDE = 1.75  # inches, of a view

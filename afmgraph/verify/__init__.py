@@ -13,9 +13,8 @@ from afmgraph.graph import Match, MoleculeGraph
 from afmgraph.scan import MAX_SIDE, Scan
 from afmgraph.simulate.model import PROBE_LENGTH
 from afmgraph.simulate.specimen import Potential, Specimen
-from afmgraph.verify.detail import PIXEL, Detail, detail_of
+from afmgraph.verify.detail import PIXEL, Detail, TrueFrame, detail_of
 from afmgraph.verify.fit import USUAL_AMPLITUDE, Fit, fit_tip
-from afmgraph.verify.frame import TrueFrame
 
 __all__ = ["simulated_image", "verify"]
 

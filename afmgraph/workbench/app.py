@@ -25,12 +25,11 @@ from afmgraph.report import wording
 from afmgraph.report.formula import subscripted
 from afmgraph.report.viewer import asset, viewer_html
 from afmgraph.workbench import exports, gallery
-from afmgraph.workbench.added import Cut, add_pictures
-from afmgraph.workbench.entry import Entry, pictures_of
+from afmgraph.workbench.entry import Entry, Reading, pictures_of
 from afmgraph.workbench.files import File, digest, thumbnail
 from afmgraph.workbench.folder import Series
 from afmgraph.workbench.night import Night, StaleError
-from afmgraph.workbench.records import Reading
+from afmgraph.workbench.uploads import Cut, add_pictures
 
 MAX_UPLOAD = 2**26  # bytes
 _THUMBNAIL, _PREVIEW = 192, 1024  # pixels

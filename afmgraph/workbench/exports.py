@@ -12,9 +12,9 @@ from afmgraph.formats.files import make_folder
 from afmgraph.formats.ownership import check_replaceable
 from afmgraph.graph import MoleculeGraph
 from afmgraph.report import images
+from afmgraph.report.images import png_bytes
 from afmgraph.report.labelled import write_labelled
 from afmgraph.report.results import RELAXED, write_results
-from afmgraph.report.svg import png_bytes
 from afmgraph.workbench.entry import Entry
 from afmgraph.workbench.gallery import label
 from afmgraph.workbench.night import Night, StaleError

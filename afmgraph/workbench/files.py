@@ -14,15 +14,13 @@ from PIL import Image
 from afmgraph.errors import InputError
 from afmgraph.formats import read_scan
 from afmgraph.formats.instruments.frame import Frame
-from afmgraph.formats.instruments.readers import has_reader, is_instrument_file
+from afmgraph.formats.instruments.readers import has_reader, is_instrument_file, why_unsupported
 from afmgraph.formats.instruments.survey import preview, read_frames
 from afmgraph.formats.pictures.decode import decode
 from afmgraph.formats.selection import is_scan_file
 from afmgraph.formats.series import PICTURE_SUFFIXES, is_picture
-from afmgraph.formats.unsupported import why_unsupported
 from afmgraph.prepare.level import levelled
-from afmgraph.report.images import picture, shrunk
-from afmgraph.report.svg import png_bytes
+from afmgraph.report.images import picture, png_bytes, shrunk
 
 _NO_IMAGE = np.eye(2, dtype=np.float32)
 

@@ -14,10 +14,9 @@ from typing import TYPE_CHECKING
 from afmgraph.errors import AfmgraphError, InputError
 from afmgraph.formats.files import make_folder
 from afmgraph.knowledge import Knowledge
-from afmgraph.workbench.entry import Entry
+from afmgraph.workbench.entry import Entry, Notes, read_record, write_record
 from afmgraph.workbench.files import File, digest
 from afmgraph.workbench.folder import Folder, Series
-from afmgraph.workbench.records import Notes, read_record, write_record
 
 if TYPE_CHECKING:
     from afmgraph.reconstruct.model import Model

@@ -15,10 +15,8 @@ from afmgraph.graph import MoleculeGraph
 from afmgraph.knowledge import Knowledge
 from afmgraph.scan import Scan
 from afmgraph_client.connection import PROPERTIES, ROUTER, Connection, reply_graph
-from afmgraph_client.request import Request, Window, as_request
-from afmgraph_client.retries import Attempts
-from afmgraph_client.servers import Server, parse_addresses
-from afmgraph_client.tensors import property_tensors, request_tensors
+from afmgraph_client.failover import Attempts, Server, parse_addresses
+from afmgraph_client.request import Request, Window, as_request, property_tensors, request_tensors
 
 if TYPE_CHECKING:
     from afmgraph.properties.result import Properties

@@ -15,7 +15,7 @@ from afmgraph.errors import InputError
 from afmgraph.formats.conformers import surface_positions
 from afmgraph.properties.inputs import ATOM_FEATURES, BOND_FEATURES, network_inputs
 from afmgraph.properties.relax import relax
-from afmgraph_training.properties.experiments.baselines import linear_on_counts
+from afmgraph_training.properties.experiments.trials import linear_on_counts
 from afmgraph_training.properties.sources import small
 from afmgraph_training.properties.sources.chiral import rs_set
 from afmgraph_training.properties.sources.dynamics import c2h2f2cl2_set, md17_set

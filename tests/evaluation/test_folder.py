@@ -4,7 +4,7 @@ import pytest
 from afmgraph.errors import InputError
 from afmgraph.formats import write_scan
 from afmgraph.scan import Scan
-from afmgraph_training.evaluation.folder import labelled_files, read_labelled
+from afmgraph_training.evaluation.sources import labelled_files, read_labelled
 from afmgraph_training.evaluation.truth import true_graph
 
 WATER = {"positions": [(2, 2, 0), (2.96, 2, 0), (1.76, 2.93, 0)], "numbers": [8, 1, 1]}

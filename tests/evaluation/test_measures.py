@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from afmgraph.elements import ELEMENTS
 from afmgraph.scan import Scan
-from afmgraph_training.evaluation.counts import count_outcome
+from afmgraph_training.evaluation.measures import count_outcome
 from afmgraph_training.evaluation.results import json_report, summarise
 from afmgraph_training.evaluation.truth import in_view
 from evaluation.molecules import chain, graph

@@ -18,7 +18,7 @@ from afmgraph.formats.table import census_csv, rows_of
 from afmgraph.knowledge import Knowledge
 from afmgraph.report.labelled import write_labelled
 from afmgraph.report.summary import summarise
-from afmgraph_training.evaluation.folder import read_labelled
+from afmgraph_training.evaluation.sources import read_labelled
 from chemistry.drawn import drawn, evidence
 from report.examples import flat, joined, scan_of
 

@@ -7,9 +7,8 @@ from hypothesis import strategies as st
 from PIL import Image, ImageDraw
 
 from afmgraph import InputError, read_scan
-from afmgraph.formats.pictures.colours import UNKNOWN_MAP
+from afmgraph.formats.pictures.colours import REVERSED, UNKNOWN_MAP
 from afmgraph.formats.pictures.margins import data_box
-from afmgraph.formats.pictures.polarity import REVERSED
 from formats.renderings import coloured, cropped, figure, jpeg, labelled, slide, with_bar
 from formats.specimens import ring_at
 

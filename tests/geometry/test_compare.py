@@ -8,7 +8,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 from afmgraph import InputError, MoleculeGraph, compare_molecules
-from afmgraph.compare import layers, spots
+from afmgraph.compare import layers, pairs
 from afmgraph.elements import ELEMENTS
 from geometry.solids import c60, changed, graph_of, joined, molecule, tumbled, turned, without
 
@@ -31,7 +31,7 @@ def scattered(rng, count, side):
 def test_the_images_give_back_every_atom(seed, count, tolerance):
     graph = scattered(np.random.default_rng(seed), count, 5)
     slicing = layers.Slicing.around(graph.positions, tolerance)
-    seen = spots.find_spots(graph, slicing)
+    seen = pairs.find_spots(graph, slicing)
     pixels = (graph.positions - slicing.origin) / slicing.pixel_size
     assert np.linalg.norm(seen.centres - pixels, axis=1).max() < 0.3
     assert seen.colours.tolist() == [list(layers.COLOURS[symbol]) for symbol in graph.elements]
@@ -53,8 +53,8 @@ def test_the_images_agree_with_direct_assignment(seed, tolerance, spread):
     rows, columns = linear_sum_assignment(distances.clip(max=tolerance))
     direct = np.column_stack([rows, columns])[distances[rows, columns] < tolerance]
     slicing = layers.Slicing.around(before.positions, tolerance)
-    both = (spots.find_spots(graph, slicing) for graph in (before, after))
-    assert spots.in_same_place(*both, slicing).tolist() == direct.tolist()
+    both = (pairs.find_spots(graph, slicing) for graph in (before, after))
+    assert pairs.in_same_place(*both, slicing).tolist() == direct.tolist()
 
 
 @settings(max_examples=20)

@@ -9,7 +9,15 @@ from hypothesis import strategies as st
 
 from afmgraph import compare_molecules
 from afmgraph.calibration import Calibration
-from afmgraph.compare import doubts
+from afmgraph.compare.changes import (
+    BARE_SITE,
+    GUESSED,
+    INFERRED,
+    NOISE,
+    SAME_LENGTH,
+    TOO_DEEP,
+    UNSURE,
+)
 from geometry.solids import changed, graph_of, joined, molecule, rescanned, turned, without
 
 seeds = st.integers(0, 2**32)
@@ -59,7 +67,7 @@ def test_large_errors_do_not_turn_a_molecule_end_for_end():
 
 def test_a_move_must_stand_out_from_the_scatter():
     rng, true = np.random.default_rng(0), scan("c1cc2ccc3cccc4ccc(c1)c2c34")
-    for scatter, doubt in ((0.1, None), (0.45, doubts.NOISE)):
+    for scatter, doubt in ((0.1, None), (0.45, NOISE)):
         angles = rng.uniform(0, 2 * np.pi, 26)
         steps = scatter * np.column_stack([np.cos(angles), np.sin(angles), 0 * angles])
         steps[20] = (0, 0, 1)
@@ -74,9 +82,7 @@ def test_only_scans_may_be_stretched():
     assert not compare_molecules(before, replace(after, model="random"), 0.3).changed
 
 
-@pytest.mark.parametrize(
-    ("inferred", "doubt"), [(True, doubts.INFERRED), (False, doubts.BARE_SITE)]
-)
+@pytest.mark.parametrize(("inferred", "doubt"), [(True, INFERRED), (False, BARE_SITE)])
 def test_a_hydrogen_in_the_bromines_place_is_not_measured(inferred, doubt):
     before = scan(PROCHIRAL)
     site = 0.57 * before.positions[0] + 0.43 * before.positions[1]
@@ -91,7 +97,7 @@ def test_a_bare_carbon_that_is_taken_for_nitrogen_is_not_measured():
         scan(PROCHIRAL), without(changed(scan(PROCHIRAL), 1, elements="N"), 0)
     )
     assert measured(result) == [("lost", (0,)), ("bond broken", (0, 1))]
-    assert doubted(result) == [("substituted", doubts.BARE_SITE)]
+    assert doubted(result) == [("substituted", BARE_SITE)]
 
 
 def test_a_bromine_that_lies_nearby_has_moved():
@@ -104,8 +110,8 @@ def test_a_bromine_that_lies_nearby_has_moved():
 @pytest.mark.parametrize(
     ("fields", "doubt"),
     [
-        ({"elements": "Cl", "guessed": True}, doubts.GUESSED),
-        ({"elements": "S", "confidences": 0.6}, doubts.UNSURE),
+        ({"elements": "Cl", "guessed": True}, GUESSED),
+        ({"elements": "S", "confidences": 0.6}, UNSURE),
         ({"elements": "Cl"}, None),
         ({"elements": "S", "guessed": True}, None),
     ],
@@ -128,7 +134,7 @@ def test_what_a_scan_cannot_see_is_not_lost():
     deep = changed(flat, 0, positions=flat.positions[0] - (0, 0, 0.9))
     deep = without(deep, 11, 12, 13)
     result = compare_molecules(replace(deep, model=""), without(deep, 0))
-    assert (result.changes, doubted(result)) == ((), [("lost", doubts.TOO_DEEP)])
+    assert (result.changes, doubted(result)) == ((), [("lost", TOO_DEEP)])
 
 
 def test_a_bond_that_one_scan_missed_is_not_broken():
@@ -137,7 +143,7 @@ def test_a_bond_that_one_scan_missed_is_not_broken():
         before, bonds=before.bonds[1:], bond_confidences=before.bond_confidences[1:], bond_orders=[]
     )
     result = compare_molecules(before, after)
-    assert [(c.kind, c.doubt) for c in result.doubtful] == [("bond broken", doubts.SAME_LENGTH)]
+    assert [(c.kind, c.doubt) for c in result.doubtful] == [("bond broken", SAME_LENGTH)]
     assert not result.changed
 
 

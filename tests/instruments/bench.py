@@ -9,9 +9,8 @@ from afmgraph import Scan
 from afmgraph_client.instruments import Nanonis, Plan, Timing, acquire
 from afmgraph_client.instruments.nanonis import Connection, wire
 from afmgraph_client.instruments.simulated import Controller, Microscope, Server, Specimen
-from afmgraph_client.instruments.simulated.controller import refusal
+from afmgraph_client.instruments.simulated.controller import HOST, refusal
 from afmgraph_client.instruments.simulated.microscope import FIRST_BIAS, Z_RANGE
-from afmgraph_client.instruments.simulated.server import HOST
 
 PATIENT = 60  # s
 PLAN = Plan(start=1.8, lowest=1.0, step=0.8, bias=0.0)

@@ -10,7 +10,7 @@ import pytest
 from afmgraph_client.instruments import InstrumentError, Nanonis, acquire
 from afmgraph_client.instruments.nanonis import Connection, wire
 from afmgraph_client.instruments.simulated import Server
-from afmgraph_client.instruments.simulated.server import HOST
+from afmgraph_client.instruments.simulated.controller import HOST
 from instruments.bench import PATIENT, PLAN, Bench, changes
 
 

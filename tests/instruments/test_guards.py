@@ -10,7 +10,7 @@ from afmgraph import InputError
 from afmgraph_client.instruments import InstrumentError, Nanonis, Plan, acquire
 from afmgraph_client.instruments.guard import Guard
 from afmgraph_client.instruments.nanonis import wire
-from afmgraph_client.instruments.preflight import checked_home
+from afmgraph_client.instruments.plan import checked_home
 from afmgraph_client.instruments.simulated.microscope import Z_RANGE
 from instruments.bench import PLAN, changes
 

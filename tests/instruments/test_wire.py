@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from afmgraph_client.instruments import InstrumentError, Nanonis
 from afmgraph_client.instruments.nanonis import Connection, wire
 from afmgraph_client.instruments.simulated import Server
-from afmgraph_client.instruments.simulated.server import HOST
+from afmgraph_client.instruments.simulated.controller import HOST
 from instruments.bench import PATIENT
 
 ARGUMENTS = {

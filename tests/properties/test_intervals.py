@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from afmgraph import InputError, predict_properties
-from afmgraph.properties.huckel import pi_systems
 from afmgraph.properties.inputs import network_inputs
+from afmgraph.properties.intervals import pi_systems
 from afmgraph.properties.result import Properties
 from afmgraph.properties.source import graph_of
 from afmgraph_training.properties.sources import unusual

@@ -13,11 +13,10 @@ from scipy.spatial.transform import Rotation
 
 from afmgraph import InputError, MoleculeGraph, predict_properties
 from afmgraph.graph import Alternative
-from afmgraph.properties import positions
 from afmgraph.properties.inputs import network_inputs
 from afmgraph.properties.manifest import NETWORK_FILE, SHIPPED_MODELS
 from afmgraph.properties.model import PropertyModel
-from afmgraph.properties.relax import relax
+from afmgraph.properties.relax import relax, relaxed, shift
 from afmgraph.properties.source import graph_of
 from afmgraph.reconstruct.bundle import checksum
 from properties.specimens import PHENOL, altered_model, embedded, numbers, scanned, written
@@ -143,7 +142,7 @@ def test_relaxing_keeps_handedness_and_conformation(seed):
     noisy = Chem.Mol(true)
     noise = np.random.default_rng(seed).normal(0, 0.1, (true.GetNumAtoms(), 3))
     noisy.GetConformer().SetPositions(true.GetConformer().GetPositions() + noise)
-    assert positions.shift(true, positions.relaxed(noisy)) < 0.01 < positions.shift(true, noisy)
+    assert shift(true, relaxed(noisy)) < 0.01 < shift(true, noisy)
 
 
 def test_a_drawing_gets_the_values_of_its_molecule(tmp_path):

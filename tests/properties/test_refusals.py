@@ -12,7 +12,6 @@ from rdkit.Chem import rdDepictor
 from afmgraph import InputError, MoleculeGraph, predict_properties
 from afmgraph.calibration import Calibration
 from afmgraph.graph import Assessment, Molecule
-from afmgraph.properties import positions
 from afmgraph.properties.domain import why_no_molecule, why_outside
 from afmgraph.properties.manifest import Domain
 from afmgraph.properties.source import graph_of
@@ -173,7 +172,7 @@ def test_a_relaxation_that_turns_a_centre_over_is_not_used(monkeypatch):
         image.GetConformer().SetPositions(-molecule.GetConformer().GetPositions())
         return image
 
-    monkeypatch.setattr(positions, "relax", mirror)
+    monkeypatch.setattr("afmgraph.properties.relax.relax", mirror)
     assert "stereoisomer" in reason(graph_of([embedded("C[C@H](O)CCC=O")]))
 
 

@@ -15,10 +15,9 @@ from PIL import Image
 from afmgraph.calibration import Calibration
 from afmgraph.chemistry.decode import NO_BONDS
 from afmgraph.graph import Match
-from afmgraph.report import layout
-from afmgraph.report.figure import draw_figure, save_figure
-from afmgraph.report.marks import COLOURS, DOUBTFUL, INFERRED
-from afmgraph.report.shapes import Box
+from afmgraph.report.drawing import COLOURS, DOUBTFUL, INFERRED, Box
+from afmgraph.report.figure import arrange, draw_figure, save_figure
+from afmgraph.report.plot import WIDTH
 from report.examples import EMPTY, flat, joined, scan_of, sheet
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
@@ -172,12 +171,12 @@ def test_a_sheet_is_a_skeleton_in_a_small_file(tmp_path):
 
 @given(st.floats(2, 300), st.floats(2, 300), st.integers(0, 4))
 def test_panels_keep_the_frames_shape_and_never_overlap(width, height, images):
-    plan = layout.arrange(Box(0, 0, width, height), images)
+    plan = arrange(Box(0, 0, width, height), images)
     for box in (*plan.images, plan.graph):
         assert box.width / box.height == pytest.approx(width / height)
     boxes = [*plan.images, plan.graph, plan.formula, plan.side]
     assert len(boxes) == images + 3
-    assert all(box.left > 0 and box.right < layout.WIDTH for box in boxes)
+    assert all(box.left > 0 and box.right < WIDTH for box in boxes)
     assert min(box.bottom for box in boxes) == pytest.approx(plan.side.bottom)
     assert plan.side.bottom > -9.5
     for first, second in itertools.combinations(boxes, 2):

@@ -7,8 +7,7 @@ from hypothesis import strategies as st
 from rdkit import Chem
 from rdkit.Chem import rdDistGeom, rdForceFieldHelpers
 
-from afmgraph.report.depiction import as_measured, depict
-from afmgraph.report.formula import SKELETON, formula_drawing
+from afmgraph.report.formula import SKELETON, as_measured, depict, formula_drawing
 from report.examples import flat, joined
 
 

@@ -11,10 +11,10 @@ from afmgraph import Scan
 from afmgraph.calibration import Calibration
 from afmgraph.graph import Alternative, Assessment, Candidate, Match
 from afmgraph.knowledge import Knowledge
+from afmgraph.report.alternatives import rival
 from afmgraph.report.figure import draw_figure
 from afmgraph.report.notebook import View
-from afmgraph.report.page import html_page
-from afmgraph.report.rivals import rival
+from afmgraph.report.viewer import html_page
 from afmgraph.scan import Placement
 from report.examples import EMPTY, flat, joined, scan_of, sheet
 

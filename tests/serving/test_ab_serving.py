@@ -19,7 +19,7 @@ from afmgraph.serving.request_log import read_log
 from afmgraph.serving.routing import HEALTH_KEY
 from afmgraph_client import Client
 from afmgraph_client.connection import ROUTER, Connection
-from afmgraph_client.tensors import request_tensors
+from afmgraph_client.request import request_tensors
 from afmgraph_export import export_bundle
 from afmgraph_training.checkpoint import Checkpoint
 from afmgraph_training.networks.paper import PaperNetworks

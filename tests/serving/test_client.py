@@ -20,9 +20,9 @@ from typer.testing import CliRunner
 from afmgraph import MoleculeGraph, Scan, errors
 from afmgraph.cli import app
 from afmgraph.cli.demo import DEMO_SCAN
-from afmgraph_client import AsyncClient, Client, Request, retries
+from afmgraph_client import AsyncClient, Client, Request, failover
 from afmgraph_client import request as request_module
-from afmgraph_client.servers import parse_addresses
+from afmgraph_client.failover import parse_addresses
 from serving.launching import reserved_ports
 
 EMPTY = Scan(np.zeros((1, 32, 32)), 0.125, [0])
@@ -76,8 +76,8 @@ def reserved():
 
 @pytest.fixture(autouse=True)
 def short_pauses(monkeypatch):
-    monkeypatch.setattr(retries, "FIRST_PAUSE", 0.002)
-    monkeypatch.setattr(retries, "MAX_PAUSE", 0.02)
+    monkeypatch.setattr(failover, "FIRST_PAUSE", 0.002)
+    monkeypatch.setattr(failover, "MAX_PAUSE", 0.02)
 
 
 def blocking(scans, *arguments, **options):
@@ -218,7 +218,7 @@ def test_the_deadline_ends_the_retries_and_gives_their_cause(scripted):
 
 
 def test_servers_take_turns_and_one_that_fails_is_spared(scripted, monkeypatch):
-    monkeypatch.setattr("afmgraph_client.servers.REST", 600)
+    monkeypatch.setattr("afmgraph_client.failover.REST", 600)
     servers = scripted(BROKEN), scripted(), scripted()
     blocking(10 * [EMPTY], ", ".join(s.address for s in servers), in_flight=1, retries=0)
     assert [len(server.ids) for server in servers] == [1, 5, 5]

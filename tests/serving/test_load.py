@@ -17,7 +17,7 @@ from afmgraph.serving.request_log import read_log
 from afmgraph.serving.routing import HEALTH_KEY
 from afmgraph_client import Client
 from afmgraph_client.connection import ROUTER, Connection, reply_graph
-from afmgraph_client.tensors import request_tensors
+from afmgraph_client.request import request_tensors
 from serving.launching import Launch, eventually
 from serving.toys import spots, toy_bundle, without_served
 

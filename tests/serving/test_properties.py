@@ -18,9 +18,8 @@ from afmgraph.properties.manifest import SHIPPED_MODELS
 from afmgraph.properties.source import graph_of
 from afmgraph.serving.request_log import read_log
 from afmgraph_client import AsyncClient
-from afmgraph_client.connection import PROPERTIES, Connection
-from afmgraph_client.statuses import explain
-from afmgraph_client.tensors import property_tensors
+from afmgraph_client.connection import PROPERTIES, Connection, explain
+from afmgraph_client.request import property_tensors
 from properties.specimens import PHENOL, embedded, scanned, written
 
 

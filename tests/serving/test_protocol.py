@@ -16,7 +16,7 @@ from afmgraph.scan import MAX_MAGNITUDE, Scan
 from afmgraph.serving.routing_file import single_bundle
 from afmgraph.serving.tensors import frame_tensors
 from afmgraph_client.connection import ROUTER, Connection, reply_graph
-from afmgraph_client.tensors import request_tensors
+from afmgraph_client.request import request_tensors
 from serving.toys import without_served
 
 (VERSION,) = single_bundle(None).bundles

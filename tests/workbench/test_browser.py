@@ -25,7 +25,7 @@ from afmgraph.cli import app
 from afmgraph.report.images import picture
 from afmgraph.simulate import simulate
 from afmgraph.workbench.server import in_browser
-from afmgraph_training.evaluation.folder import read_labelled
+from afmgraph_training.evaluation.sources import read_labelled
 from formats.sxm_writer import write_sxm_series
 
 MARKUP = "<img src=x onerror=alert(1)>.sxm"

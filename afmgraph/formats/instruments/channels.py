@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from afmgraph.errors import InputError
 from afmgraph.formats.files import listed
-from afmgraph.formats.instruments.units import factor
+from afmgraph.formats.instruments.header import factor
 from afmgraph.scan import MAX_SIDE, MIN_SIDE, stack_shape
 
 FEEDBACK_ON = "The feedback was on. Give a constant-height scan."

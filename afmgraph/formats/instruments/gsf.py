@@ -7,7 +7,7 @@ import numpy as np
 from afmgraph.formats.files import check_size
 from afmgraph.formats.instruments.channels import exported_name, usable_channel
 from afmgraph.formats.instruments.frame import ASSUMED_WIDTH, Frame
-from afmgraph.formats.instruments.units import angstroms, hertz
+from afmgraph.formats.instruments.header import angstroms, hertz
 from afmgraph.scan import MAX_PIXELS
 
 _LARGEST = 4 * MAX_PIXELS**2 + 2**20  # bytes

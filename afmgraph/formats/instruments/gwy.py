@@ -16,12 +16,15 @@ from afmgraph.formats.instruments.channels import (
     is_backward,
     usable_channels,
 )
-from afmgraph.formats.instruments.frame import METRE, Frame
-from afmgraph.formats.instruments.header import Header
-from afmgraph.formats.instruments.height import at_height
-from afmgraph.formats.instruments.multipass import pass_of, untagged, usable_passes, z_channels
-from afmgraph.formats.instruments.sxm import peak_to_peak
-from afmgraph.formats.instruments.units import angstroms, hertz, volts
+from afmgraph.formats.instruments.frame import METRE, Frame, at_height
+from afmgraph.formats.instruments.header import Header, angstroms, hertz, volts
+from afmgraph.formats.instruments.sxm import (
+    pass_of,
+    peak_to_peak,
+    untagged,
+    usable_passes,
+    z_channels,
+)
 from afmgraph.scan import MAX_VALUES, stack_shape
 
 _HARMONIC = 0.02  # a row's Laplacian over its gradient; Gwyddion's solver leaves under 0.01

@@ -1,8 +1,17 @@
-"""The text headers of instrument files."""
+"""The text headers of instrument files, and their quantities, such as `1.6 nm` and `-250 mV`."""
 
+import re
 from pathlib import Path
 
+from afmgraph.errors import InputError
+from afmgraph.formats.instruments.frame import METRE
+
 _LONGEST = 2**20  # bytes; real headers have 5 to 20 kB
+
+_PREFIXES = {"f": -15, "p": -12, "n": -9, "u": -6, "µ": -6, "μ": -6, "m": -3, "c": -2, "": 0}
+_PREFIXES |= {"k": 3, "K": 3, "M": 6}
+_ANGSTROM = re.compile(r"[aå\u212b]|[aå]ng(str[oö]e?ms?)?", re.IGNORECASE)
+_QUANTITY = re.compile(r"([-+]?[\d.,]+(?:[eE][-+]?\d+)?)\s*(.*)")
 
 
 class Header(dict[str, str]):
@@ -34,3 +43,49 @@ def header_text(path: Path, end: bytes) -> tuple[str, int]:
     if not found:
         raise ValueError("its header has no end")
     return text.decode("latin-1"), len(text) + len(end)
+
+
+def factor(unit: str, base: str) -> float | None:
+    """How many of `base` one `unit` is, or None if it measures something else."""
+    power = _PREFIXES.get(unit.removesuffix(base)) if unit.endswith(base) else None
+    return None if power is None else 10.0**power
+
+
+def angstroms(unit: str) -> float:
+    """Å in one `unit` of length."""
+    if _ANGSTROM.fullmatch(unit):
+        return 1.0
+    if (metres := factor(unit, "m")) is None:
+        raise InputError(
+            f"The frame's size is in {unit or 'no unit'!r}, not in metres, nm or Å. "
+            "Set it with Gwyddion's Dimensions and Units."
+        )
+    return METRE * metres
+
+
+def quantity(text: str) -> tuple[float, str]:
+    """The number, with a decimal point or comma, and its unit."""
+    if not (found := _QUANTITY.fullmatch(text.strip())):
+        raise ValueError(f"{text[:20]!r} is no number")
+    return float(found[1].replace(",", ".")), found[2]
+
+
+def length(text: str) -> float:
+    """Å."""
+    number, unit = quantity(text)
+    return number * angstroms(unit)
+
+
+def volts(text: str) -> float | None:
+    """V, if the text is a voltage or a bare number."""
+    try:
+        number, unit = quantity(text)
+    except ValueError:
+        return None
+    scale = factor(unit or "V", "V")
+    return None if scale is None else number * scale
+
+
+def hertz(unit: str) -> float:
+    """The factor that gives Hz. Values in another unit, such as a PLL's volts, stay as they are."""
+    return factor(unit, "Hz") or 1.0

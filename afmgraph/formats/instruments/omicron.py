@@ -9,8 +9,7 @@ import numpy as np
 from afmgraph.errors import InputError
 from afmgraph.formats.files import check_size, naming
 from afmgraph.formats.instruments.channels import Preview, find_channels, usable_channels
-from afmgraph.formats.instruments.frame import METRE, Frame
-from afmgraph.formats.instruments.height import at_height
+from afmgraph.formats.instruments.frame import METRE, Frame, at_height
 from afmgraph.scan import MAX_PIXELS, stack_shape
 
 if TYPE_CHECKING:

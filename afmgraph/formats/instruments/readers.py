@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from afmgraph.formats.files import THROUGH_GWYDDION
 from afmgraph.formats.instruments.createc import read_createc
 from afmgraph.formats.instruments.frame import Frame
 from afmgraph.formats.instruments.grid import read_grid
@@ -18,6 +19,30 @@ from afmgraph.formats.instruments.wsxm import read_wsxm
 from afmgraph.formats.series import words
 
 _START = 2**18  # bytes; enough for the first rows of the widest text matrix
+
+# Formats without a reader, by their extensions, so that a message can name them.
+
+_UNSUPPORTED = {
+    r"spm|0\d\d": "Bruker Nanoscope",
+    r"ibw|ardf": "Igor or Asylum Research",
+    r"jpk(-.+)?|h5-jpk": "JPK",
+    r"nid|nhf": "Nanosurf",
+    r"mdt": "NT-MDT",
+    r"mi": "Keysight",
+    r"sm[23]": "RHK SM2 or SM3",
+    r"par|[ts][fb]\d": "Omicron SCALA",
+    r".+_flat": "Omicron Flat",
+    r"mul|flm": "SPECS Aarhus",
+    r"nc": "GXSM",
+    r"int": "Anfatec",
+    r"gsi": "WSxM volume",
+    r"asd": "high-speed AFM",
+    r"ax[dz]": "Anasys",
+    r"xq[dtp]x?": "Seiko",
+    r"ps-ppt": "Park",
+    r"bcrf?": "Image Metrology",
+    r"wip": "WITec",
+}
 
 
 class Format(NamedTuple):
@@ -93,4 +118,15 @@ def _recognised(path: Path) -> Format | None:
                     return each
         except OSError:
             return each  # its reader reports this
+    return None
+
+
+def why_unsupported(path: Path) -> str | None:
+    """What to tell the user, if the name is that of a known format without a reader."""
+    extension = path.suffix[1:].lower()
+    if re.fullmatch(r".+\(.+\)_mtrx", extension):
+        return "This is a Matrix spectrum. Give an image, such as a .Df_mtrx file."
+    for pattern, name in _UNSUPPORTED.items():
+        if re.fullmatch(pattern, extension):
+            return f"The {name} format cannot be read as a scan. {THROUGH_GWYDDION}"
     return None

@@ -10,12 +10,10 @@ from typing import Any
 import numpy as np
 
 from afmgraph.errors import InputError
-from afmgraph.formats.files import check_size
+from afmgraph.formats.files import THROUGH_GWYDDION, check_size
 from afmgraph.formats.instruments.channels import Preview, usable_channel
-from afmgraph.formats.instruments.frame import METRE, Frame
-from afmgraph.formats.instruments.height import at_height
-from afmgraph.formats.instruments.units import hertz
-from afmgraph.formats.unsupported import THROUGH_GWYDDION
+from afmgraph.formats.instruments.frame import METRE, Frame, at_height
+from afmgraph.formats.instruments.header import hertz
 from afmgraph.scan import MAX_VALUES, stack_shape
 
 _IMAGE, _TOPOGRAPHY, _LEFTWARD = 0, 1, 1  # a page's data type, its type and its scan type

@@ -1,6 +1,11 @@
-"""Nanonis scans (.sxm): a text header, then a big-endian image for each channel and pass."""
+"""Nanonis scans (.sxm): a text header, then a big-endian image for each channel and pass.
+
+With multipass, every line is scanned several times, and a channel is named like `[P2]_Z`.
+"""
 
 import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -15,15 +20,16 @@ from afmgraph.formats.instruments.channels import (
     direction_of,
     find_channels,
     is_backward,
+    signal_of,
     usable_channels,
 )
-from afmgraph.formats.instruments.frame import METRE, Frame
+from afmgraph.formats.instruments.frame import METRE, Frame, at_height
 from afmgraph.formats.instruments.header import Header, header_text
-from afmgraph.formats.instruments.height import at_height
-from afmgraph.formats.instruments.multipass import pass_of, untagged, usable_passes, z_channels
 from afmgraph.scan import stack_shape
 
 _DIRECTIONS = {"both": ("", " backward"), "forward": ("",), "backward": (" backward",)}
+
+_TAG = re.compile(r"\[P(\d+)\]")
 
 
 class _Pass(NamedTuple):
@@ -164,3 +170,40 @@ def _time(header: Header) -> datetime | None:
         return datetime.strptime(f"{header['rec_date']} {header['rec_time']}", "%d.%m.%Y %H:%M:%S")
     except ValueError:
         return None
+
+
+def pass_of(name: str) -> int | None:
+    """The number of a channel's pass, from 1, if its name has one."""
+    found = _TAG.search(name)
+    return int(found[1]) if found else None
+
+
+def untagged(name: str) -> str:
+    """A channel's name without its pass."""
+    return _TAG.sub("", name)
+
+
+def z_channels(names: Sequence[str], number: int | None, backward: bool) -> list[int]:
+    """The Z channels of a pass, those of this direction first."""
+    found = [
+        index
+        for index, name in enumerate(names)
+        if pass_of(name) == number and signal_of(untagged(name)) == "z"
+    ]
+    return sorted(found, key=lambda index: is_backward(names[index]) != backward)
+
+
+def usable_passes(
+    read: Callable[[int], Frame], found: Iterable[int], names: Sequence[str]
+) -> list[Frame]:
+    """The frames of the channels `found`. A pass that cannot be used leaves a warning."""
+    frames, causes = [], {}
+    for index in found:
+        try:
+            frames.append(read(index))
+        except InputError as error:
+            causes[names[index]] = str(error)
+    if not frames:
+        raise InputError(" ".join(dict.fromkeys(causes.values())))
+    left_out = [f"{frames[0].path.name}: Left out {name}: {why}" for name, why in causes.items()]
+    return [replace(frames[0], warnings=(*frames[0].warnings, *left_out)), *frames[1:]]

@@ -19,7 +19,7 @@ from afmgraph.errors import InputError
 from afmgraph.formats.files import check_size
 from afmgraph.formats.instruments.channels import exported_name, find_channels, usable_channels
 from afmgraph.formats.instruments.frame import ASSUMED_WIDTH, Frame
-from afmgraph.formats.instruments.units import hertz, length
+from afmgraph.formats.instruments.header import hertz, length
 from afmgraph.scan import MIN_PIXELS, stack_shape
 
 _LARGEST = 2**26  # bytes

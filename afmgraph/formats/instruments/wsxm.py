@@ -7,8 +7,7 @@ import numpy as np
 from afmgraph.errors import InputError
 from afmgraph.formats.instruments.channels import exported_name, usable_channel
 from afmgraph.formats.instruments.frame import Frame
-from afmgraph.formats.instruments.header import Header, header_text
-from afmgraph.formats.instruments.units import hertz, length, quantity, volts
+from afmgraph.formats.instruments.header import Header, header_text, hertz, length, quantity, volts
 
 _TYPES = {"double": "<f8", "float": "<f4", "short": "<i2", "integer": "<i4"}
 

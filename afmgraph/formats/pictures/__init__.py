@@ -14,13 +14,11 @@ from afmgraph.errors import InputError
 from afmgraph.formats.direction import DEFAULT_STEP, directed
 from afmgraph.formats.files import naming, span
 from afmgraph.formats.pictures.annotations import annotations
-from afmgraph.formats.pictures.colours import colour_map_of
-from afmgraph.formats.pictures.crops import aligned, padded
+from afmgraph.formats.pictures.colours import bright_as_repulsive, colour_map_of
+from afmgraph.formats.pictures.crops import aligned, closed, padded
 from afmgraph.formats.pictures.decode import decode
-from afmgraph.formats.pictures.gaps import closed
 from afmgraph.formats.pictures.margins import data_box, shared_boxes
 from afmgraph.formats.pictures.pages import Pages
-from afmgraph.formats.pictures.polarity import bright_as_repulsive
 from afmgraph.formats.series import stated_heights
 from afmgraph.scan import Scan, checked_pixel_size, stack_shape
 

@@ -1,15 +1,18 @@
-"""From a picture's colours back to the values that a colour map turned into them."""
+"""Inverting a colour map, and telling from the contrast whether it was reversed."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
-from scipy.ndimage import distance_transform_edt
+from scipy.ndimage import binary_erosion, binary_fill_holes, distance_transform_edt
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from afmgraph.errors import InputError
 from afmgraph.formats.pictures.gradients import GRADIENTS
+from afmgraph.prepare.contrast import blurs, skewness, spread_over
+from afmgraph.scan import Scan, has_contrast
 
 # Colours are compared as Y, Cb and Cr. JPEG blurs the last two, so they count for less.
 _LUMA = np.array([0.299, 0.587, 0.114])
@@ -24,6 +27,15 @@ _AMBIGUOUS = ("flag", "prism", "twilight_shifted")  # they repeat their colours,
 UNKNOWN_MAP = (
     "The colour map is none of Matplotlib's or Gwyddion's, so brightness was read as the value. "
     "That distorts it: if you can, export the pictures in grey."
+)
+
+# Of the evidence. A lone bright blob, as STM shows, must not be enough.
+_CLEAR, _SUSPECT = 1.2, 0.6
+
+REVERSED = "The colour map is reversed, by the contrast, so the pictures' values were inverted."
+MAYBE_REVERSED = (
+    "The colour map may be reversed: bonds should be bright, and the molecule's rim dark. "
+    "If they are not, invert the pictures."
 )
 
 
@@ -165,3 +177,41 @@ def gradient(name: str) -> np.ndarray:
     positions = np.array(places, float) if places[0] else np.linspace(0, 1000, len(codes))
     channels = np.array([list(bytes.fromhex(code)) for code in codes]).T
     return np.stack([np.interp(np.linspace(0, 1000, 256), positions, c) for c in channels], axis=1)
+
+
+def bright_as_repulsive(scan: Scan) -> Scan:
+    """The scan, whose values run from 0 to 255, inverted if the contrast clearly asks for it."""
+    images = scan.df[spread_over(np.flatnonzero(has_contrast(scan.df)), 4)]
+    votes = [_evidence(image, scan.pixel_size) for image in images]
+    evidence = sum(votes) / math.sqrt(max(1, len(votes)))
+    if evidence < -_CLEAR:
+        return replace(scan, df=255 - scan.df, warnings=(*scan.warnings, REVERSED))
+    return replace(scan, warnings=(*scan.warnings, *[MAYBE_REVERSED] * (evidence < -_SUSPECT)))
+
+
+def _evidence(image: np.ndarray, pixel_size: float) -> float:
+    """From -3 to 3, positive if bright is repulsive. Inverting the image changes only its sign.
+
+    Attraction reaches farther than repulsion, so a molecule's rim is darker than the surface.
+    Repulsion is steeper, so the finest detail, in an image that has any, is bright ridges.
+    """
+    finest, fine, smooth, medium, coarse, broad = blurs(
+        image, pixel_size, (0.2, 0.3, 0.4, 0.6, 1.2, 2.4)
+    )
+    if min(smooth.shape) < 16:
+        return 0.0
+    with np.errstate(all="ignore"):
+        sharpness = np.log((fine - medium).std() / (coarse - broad).std())
+        ridges = np.interp(sharpness, (-1.7, -1.3), (0, 1)) * skewness(finest - smooth)
+    return float(np.clip(np.nan_to_num(ridges), -2, 2) - _sign_of_rim(smooth))
+
+
+def _sign_of_rim(image: np.ndarray) -> float:
+    """The mean sign along the outermost contour of what differs from the surface."""
+    border = np.ones(image.shape, bool)
+    border[3:-3, 3:-3] = False
+    terms = np.stack([*np.indices(image.shape), np.ones(image.shape)], axis=-1)
+    relief = image - terms @ np.linalg.lstsq(terms[border], image[border], rcond=None)[0]
+    body = binary_fill_holes(np.abs(relief) > max(1, 0.06 * np.abs(relief).max()))
+    rim = body & ~binary_erosion(body, border_value=1)
+    return float(np.sign(relief[rim]).mean()) if rim.any() else 0.0

@@ -1,12 +1,12 @@
-"""One frame for images that differ in size, because they were cropped or scaled by hand."""
+"""One frame for images that were cropped or scaled by hand, with lost pixels inpainted."""
 
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
+from scipy import ndimage
 
 from afmgraph.errors import InputError
-from afmgraph.formats.pictures.gaps import closed
 from afmgraph.prepare.match import match_pairs
 from afmgraph.prepare.resample import binned
 from afmgraph.scan import stack_shape
@@ -15,6 +15,8 @@ _CELL = 0.25  # Å; pixels are binned to about this size for matching
 _LEAST_SCORE = 0.5  # a crop that matches worse keeps its neighbour's centre
 _SCALED_BELOW = 0.85  # of the widest; a crop this deep would hardly keep the proportions
 _DEEPEST_CROP = 0.6  # of a side, that is left
+
+_BARE = 0.2  # of the image's range, from the level of the surface
 
 
 def padded(
@@ -76,3 +78,22 @@ def aligned(df: np.ndarray, slack: np.ndarray, pixel_size: float) -> np.ndarray:
         lost[:rows, :columns] = False
         image[:] = closed(np.roll(image, offset, (0, 1)), np.roll(lost, offset, (0, 1)))
     return df
+
+
+def closed(image: np.ndarray, lost: np.ndarray) -> np.ndarray:
+    """`image` (y, x) with the bare surface continued through the `lost` pixels that lie on it.
+
+    The network takes the edge of a hole for contrast, even far from the molecule. A gap that
+    reaches a molecule could hide anything, and is NaN.
+    """
+    image = np.where(lost, np.float32("nan"), image)
+    missing = np.isnan(image)
+    if not lost.any() or missing.all():
+        return image
+    nearest = ndimage.distance_transform_edt(missing, return_distances=False, return_indices=True)
+    smooth = ndimage.gaussian_filter(image[tuple(nearest)], max(1, min(image.shape) / 60))
+    surface = np.median(np.r_[smooth[0], smooth[-1], smooth[:, 0], smooth[:, -1]])
+    is_bare = np.abs(smooth - surface) <= _BARE * np.ptp(smooth)
+    gaps, count = ndimage.label(lost)
+    on_surface = np.r_[False, ndimage.mean(is_bare, gaps, np.arange(1, count + 1)) > 0.95]
+    return np.where(on_surface[gaps], smooth, image)

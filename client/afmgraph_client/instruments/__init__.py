@@ -8,8 +8,7 @@ from afmgraph_client.instruments.instrument import (
     Setup,
 )
 from afmgraph_client.instruments.nanonis import Nanonis
-from afmgraph_client.instruments.plan import Plan, Timing
-from afmgraph_client.instruments.preflight import dry_run
+from afmgraph_client.instruments.plan import Plan, Timing, dry_run
 from afmgraph_client.instruments.series import Outcome, acquire
 
 __all__ = [

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from afmgraph_client.instruments.instrument import Instrument, InstrumentError, Reading
-from afmgraph_client.instruments.plan import Plan, Timing
-from afmgraph_client.instruments.preflight import PICO, Home, amplitude_holds
+from afmgraph_client.instruments.plan import PICO, Home, Plan, Timing, amplitude_holds
 
 Z_TOLERANCE = 0.02  # Å
 XY_TOLERANCE = 0.2  # Å

@@ -1,7 +1,6 @@
 """Predictions and advice while a series is being recorded. With a local model, needs no gRPC."""
 
 from afmgraph_client.live.advice import Action, Advice
-from afmgraph_client.live.predictor import Predictor
-from afmgraph_client.live.session import Session, Update
+from afmgraph_client.live.session import Predictor, Session, Update
 
 __all__ = ["Action", "Advice", "Predictor", "Session", "Update"]

@@ -18,8 +18,7 @@ from afmgraph.formats.instruments.survey import Survey
 from afmgraph.formats.ownership import check_replaceable, is_own
 from afmgraph.graph import Molecule
 from afmgraph.report.formula import subscripted
-from afmgraph.report.page import viewer_in
-from afmgraph.report.viewer import asset
+from afmgraph.report.viewer import asset, viewer_in
 from afmgraph_client.live.advice import Action
 from afmgraph_client.live.outputs import Inputs, Result
 

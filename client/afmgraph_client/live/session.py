@@ -1,9 +1,10 @@
 """A series that grows by a frame at a time."""
 
+import hashlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -14,13 +15,45 @@ from afmgraph.formats.instruments.stack import stack_frames
 from afmgraph.graph import MoleculeGraph
 from afmgraph.knowledge import Knowledge
 from afmgraph.scan import Placement, Scan
-from afmgraph_client.live.advice import Action, Advice, advise
+from afmgraph_client.live.advice import Action, Advice, Runs, advise
 from afmgraph_client.live.frames import check_fit, frames_of
-from afmgraph_client.live.predictor import Predictor, Remembering
-from afmgraph_client.live.tip import Runs
+
+_KEPT = 32
 
 # Over a smaller step no confidence seems to rise, so such steps are counted together.
 _LEAST_STEP = 0.075  # Å
+
+
+class Predictor(Protocol):
+    """A local model or a `Client`."""
+
+    def predict(
+        self,
+        scan: Scan,
+        *,
+        elements: str | Iterable[str] | None = None,
+        formula: str | None = None,
+        candidates: str | Iterable[str] | None = None,
+    ) -> MoleculeGraph: ...
+
+
+class Remembering:
+    """Keeps the latest graphs. Advice asks again for those of the frames before the last."""
+
+    def __init__(self, predictor: Predictor) -> None:
+        self._predictor = predictor
+        self._graphs: dict[tuple, MoleculeGraph] = {}
+
+    def predict(self, scan: Scan, **told: Any) -> MoleculeGraph:
+        """`told` is as `Knowledge.keywords` gives it."""
+        images = hashlib.sha256(scan.df.data).digest(), scan.df.shape, scan.heights.tobytes()
+        others = (value for value in vars(scan).values() if not isinstance(value, np.ndarray))
+        key = (*images, *others, *told.items())
+        graph = self._graphs.pop(key, None) or self._predictor.predict(scan, **told)
+        self._graphs[key] = graph
+        if len(self._graphs) > _KEPT:
+            del self._graphs[next(iter(self._graphs))]
+        return graph
 
 
 @dataclass(frozen=True)

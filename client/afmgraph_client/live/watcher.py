@@ -10,12 +10,10 @@ from afmgraph.errors import InputError, ServerError, UnavailableError
 from afmgraph.formats.files import make_folder
 from afmgraph.formats.instruments.survey import Survey
 from afmgraph.knowledge import Knowledge
-from afmgraph_client.live.arrivals import Arrivals
 from afmgraph_client.live.outputs import Outputs, inputs_of
 from afmgraph_client.live.page import Lapse, Page, Status
-from afmgraph_client.live.predictor import Predictor, Remembering
-from afmgraph_client.live.session import Session, Update
-from afmgraph_client.live.sources import Reader, Source, grouped
+from afmgraph_client.live.session import Predictor, Remembering, Session, Update
+from afmgraph_client.live.sources import Arrivals, Reader, Source, grouped
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 2.0, 60.0  # s between tries of a series that failed
 

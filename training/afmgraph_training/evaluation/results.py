@@ -1,4 +1,4 @@
-"""From the outcomes of scans to results: one for each data set, kind of scan and model."""
+"""Results with 95% bootstrap intervals for each data set, kind of scan and model."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -6,13 +6,49 @@ from dataclasses import asdict, dataclass
 from itertools import groupby
 
 import numpy as np
+from rich import box
+from rich.table import Table
+from rich.text import Text
 
 from afmgraph.elements import GROUPS
-from afmgraph_training.evaluation.bootstrap import Estimate, estimate, resampled_sums
-from afmgraph_training.evaluation.measures import measures, per_graph
+from afmgraph_training.evaluation.measures import COUNTS, Ratio, measures, per_graph
+
+RESAMPLES = 1000
+_AT_ONCE = 50  # resamples, so that their weights take less memory than the rows do
 
 FORMAT_VERSION = 1
 ALL = "all"
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float
+    low: float
+    high: float
+
+
+def resampled_sums(rows: np.ndarray) -> np.ndarray:
+    """The sum of the rows of counts, then the sums of `RESAMPLES` draws with replacement.
+
+    The draws depend only on the number of rows, so that models are compared on the same ones.
+    """
+    count = len(rows)
+    table = np.ascontiguousarray(rows).view(float).reshape(count, -1)
+    rng = np.random.default_rng(0)
+    sums = [table.sum(axis=0, keepdims=True)]
+    for _ in range(RESAMPLES // _AT_ONCE):
+        sums.append(rng.multinomial(count, np.full(count, 1 / count), _AT_ONCE) @ table)
+    return np.concatenate(sums).view(rows.dtype)[:, 0]
+
+
+def estimate(ratio: Ratio) -> Estimate | None:
+    """The value and percentile interval of a ratio of `resampled_sums`; None if undefined."""
+    defined = ratio.denominator > 0
+    if not defined[0]:
+        return None
+    values = ratio.numerator[defined] / ratio.denominator[defined]
+    low, high = np.percentile(values[1:], (2.5, 97.5))
+    return Estimate(float(values[0]), float(low), float(high))
 
 
 @dataclass(frozen=True)
@@ -112,3 +148,28 @@ def _filled_bins(bins: np.ndarray) -> list[ConfidenceBin]:
         for count, confidence, right in columns
         if count
     ]
+
+
+def measures_table(results: Sequence[Result]) -> Table:
+    """A row for each defined measure and a column for each model, on the same scans."""
+    first = results[0]
+    title = Text(
+        f"{first.data}, {first.kind} (scans: {first.scans:,}, atoms: {first.atoms:,})", "bold"
+    )
+    table = Table(title=title, title_justify="left", box=box.SIMPLE_HEAD)
+    table.add_column("Measure (95% interval)", overflow="fold")
+    for result in results:
+        table.add_column(Text(result.model), overflow="fold")
+    for key, ratio in measures(np.zeros(1, COUNTS)).items():
+        estimates = [result.measures[key] for result in results]
+        if any(estimates):
+            table.add_row(ratio.label, *(_cell(value, ratio.is_share) for value in estimates))
+    return table
+
+
+def _cell(estimate: Estimate | None, is_share: bool) -> str:
+    if estimate is None:
+        return "undefined"
+    if is_share:
+        return f"{estimate.value:6.1%} ({100 * estimate.low:.1f}-{100 * estimate.high:.1f})"
+    return f"{estimate.value:6.3f} ({estimate.low:.3f}-{estimate.high:.3f})"

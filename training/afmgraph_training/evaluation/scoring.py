@@ -23,7 +23,7 @@ from afmgraph.reconstruct.model import Model, load_model
 from afmgraph.reconstruct.pipeline import conclude, perceive
 from afmgraph.scan import Scan
 from afmgraph_training.data.labelled import LabelledScan
-from afmgraph_training.evaluation.counts import count_outcome
+from afmgraph_training.evaluation.measures import count_outcome
 from afmgraph_training.evaluation.truth import in_view, true_graph
 
 _CHUNK = 8  # scans that are predicted together

@@ -13,9 +13,8 @@ from afmgraph_training.checkpoint import SHIPPED_PROPERTY_WEIGHTS, Checkpoint, l
 from afmgraph_training.config import PropertyConfig
 from afmgraph_training.networks.cffn import Cffn
 from afmgraph_training.networks.cffn.settings import Settings
-from afmgraph_training.properties.baseline import fit_baseline
 from afmgraph_training.properties.calibration import calibrate
-from afmgraph_training.properties.scoring import tested_card
+from afmgraph_training.properties.scoring import fit_baseline, tested_card
 from afmgraph_training.properties.store import PropertySet
 
 _POOL = 24  # batches whose molecules are sorted by size together, so that little is padding

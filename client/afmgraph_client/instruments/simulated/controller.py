@@ -1,8 +1,11 @@
-"""The Nanonis commands that `acquire` uses, carried out on the simulated microscope."""
+"""The Nanonis commands that `acquire` uses, served over TCP on the simulated microscope."""
 
 import logging
+import socket
+import socketserver
 import threading
-from typing import Any
+from contextlib import suppress
+from typing import Any, Self
 
 import numpy as np
 
@@ -18,6 +21,8 @@ _NAMED = {
     _FREQUENCY_SHIFT: "OC M1 Freq. Shift (Hz)",
 }
 _NOTHING = {"s": "", "n": [], "v": [], "w": [], "m": np.empty((0, 0))}
+
+HOST = "127.0.0.1"
 
 
 class Controller:
@@ -130,3 +135,40 @@ def refusal(name: str, description: str) -> bytes:
     layout = wire.COMMANDS[name][1].rstrip("*")
     values = [_NOTHING.get(kind, 0) for kind in layout]
     return wire.pack(layout, values) + wire.error_block(description)
+
+
+class Server(socketserver.TCPServer):
+    """Serves one client after another, as a Nanonis port does. Port 0 takes a free one."""
+
+    def __init__(self, controller: Controller, port: int = 0) -> None:
+        super().__init__((HOST, port), socketserver.BaseRequestHandler)
+        self.controller = controller
+        self.port = self.server_address[1]
+        self._client: socket.socket | None = None
+
+    def __enter__(self) -> Self:
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._client is not None:
+            with suppress(OSError):
+                self._client.shutdown(socket.SHUT_RDWR)
+        self.shutdown()
+        self.server_close()
+
+    def finish_request(self, request: socket.socket, _: object) -> None:  # type: ignore[override]
+        self._client = request
+        request.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        # A client that leaves or sends nonsense only loses its connection.
+        with suppress(OSError, ValueError), request.makefile("rb") as stream:
+            while len(header := stream.read(wire.HEADER.size)) == wire.HEADER.size:
+                name, size, wants_reply = wire.read_header(header)
+                if len(body := stream.read(size)) == size:
+                    self.answer(request, name, body, wants_reply)
+
+    def answer(self, client: socket.socket, name: str, body: bytes, wants_reply: bool) -> None:
+        """Carry out one request. A subclass can make it go wrong."""
+        reply = self.controller.reply(name, body)
+        if wants_reply:
+            client.sendall(wire.message(name, reply))

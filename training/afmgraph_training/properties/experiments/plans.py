@@ -8,8 +8,7 @@ from typing import get_args
 
 from afmgraph.errors import InputError
 from afmgraph_training.networks.cffn.settings import Fusion, Settings
-from afmgraph_training.properties.experiments.baselines import kernel_ridge, pair_potential
-from afmgraph_training.properties.experiments.trials import Trial
+from afmgraph_training.properties.experiments.trials import Trial, kernel_ridge, pair_potential
 from afmgraph_training.properties.scoring import FORCES
 from afmgraph_training.properties.sources.chiral import hplc_set, rs_set
 from afmgraph_training.properties.sources.dynamics import c2h2f2cl2_set, md17_set

@@ -15,8 +15,7 @@ from tblite.interface import Calculator
 from afmgraph.errors import InputError
 from afmgraph.properties.inputs import network_inputs
 from afmgraph.properties.manifest import Target
-from afmgraph.properties.positions import relaxed
-from afmgraph.properties.relax import relax
+from afmgraph.properties.relax import relax, relaxed
 from afmgraph_training.library import Library, Molecule
 from afmgraph_training.library.store import split_of
 from afmgraph_training.properties.sources import small, unusual

@@ -16,9 +16,9 @@ from afmgraph.formats.files import decoding, naming
 from afmgraph.formats.pictures.decode import open_picture
 from afmgraph.formats.series import PICTURE_SUFFIXES, picture_series
 from afmgraph.scan import checked_pixel_size, stack_shape
+from afmgraph.workbench.entry import Notes, Reading, write_record
 from afmgraph.workbench.files import file_id
 from afmgraph.workbench.night import Night
-from afmgraph.workbench.records import Notes, Reading, write_record
 
 MAX_PICTURES = 64
 _MOST_PIXELS = 2**26  # before cropping; a page at 600 dpi has half as many

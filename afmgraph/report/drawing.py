@@ -1,12 +1,19 @@
-"""A graph as balls and sticks. Whatever colour says about doubt, shape says too."""
+"""Drawings as plain values, so that a figure and a web page show the same thing.
 
-from dataclasses import replace
+Lengths are in Å with y up, or in bond lengths of 1.5 in a structural formula. A graph is drawn as
+balls and sticks, and every doubt is marked by shape as well as by colour.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
 from afmgraph.elements import COVALENT_RADII, INDEX_OF_SYMBOL, METAL, METALS
 from afmgraph.graph import MoleculeGraph
-from afmgraph.report.shapes import INK, Box, Drawing, Label, Lines, Marks
+
+INK = "#15171a"
+DASHES = (0.2, 0.14)  # on, off
 
 DOUBTFUL_BELOW = 0.7  # confidence
 BACKDROP = "#e4e9ee"  # behind a graph without an image
@@ -35,6 +42,78 @@ _DARK = {"C", "N", "O", "Br", "I"}  # these carry white letters
 _RADII = {symbol: 0.12 + 0.3 * COVALENT_RADII[index] for symbol, index in INDEX_OF_SYMBOL.items()}
 _RADII |= {"C": 0.27, "F": 0.33}
 _LETTERS_UP_TO = 40.0  # Å of view; in a wider one they are too small to read
+
+
+@dataclass(frozen=True)
+class Lines:
+    segments: np.ndarray  # (n, 2 ends, 2)
+    colour: str
+    width: float
+    dashed: bool = False
+
+
+@dataclass(frozen=True)
+class Marks:
+    centres: np.ndarray  # (n, 2)
+    radius: float  # half its width and height
+    fill: str  # or "none"
+    edge: str
+    width: float  # of the edge
+    form: Literal["circle", "square", "triangle"] = "circle"
+
+
+@dataclass(frozen=True)
+class Label:
+    position: np.ndarray  # (2,); half way up a capital letter
+    text: str
+    colour: str
+    size: float
+    align: Literal["left", "center", "right"] = "center"
+
+    @property
+    def baseline(self) -> tuple[float, float]:
+        """Where the text stands. Centring by the font's box would shift it with each subscript."""
+        return float(self.position[0]), float(self.position[1]) - 0.36 * self.size
+
+
+Drawing = list[Lines | Marks | Label]  # from the bottom up
+
+
+@dataclass(frozen=True)
+class Box:
+    left: float
+    bottom: float
+    width: float
+    height: float
+
+    @classmethod
+    def around(cls, points: np.ndarray, margin: float) -> "Box":
+        """The bounds of `points` (n, 2), or of the origin if there are none."""
+        points = points if len(points) else np.zeros((1, 2))
+        return cls(*(points.min(axis=0) - margin), *(np.ptp(points, axis=0) + 2 * margin))
+
+    @property
+    def right(self) -> float:
+        return self.left + self.width
+
+    @property
+    def top(self) -> float:
+        return self.bottom + self.height
+
+    def resized(self, width: float, height: float) -> "Box":
+        """With the same centre."""
+        left, bottom = (self.left + self.right - width) / 2, (self.bottom + self.top - height) / 2
+        return Box(left, bottom, width, height)
+
+    def scale_to_fit(self, room: "Box") -> float:
+        return min(room.width / self.width, room.height / self.height)
+
+
+def bar_length(width: float) -> float:
+    """A round length for the scale bar of a view of this width."""
+    return max(
+        (length for length in (1, 2, 5, 10, 20, 50, 100) if length <= 0.36 * width), default=0.5
+    )
 
 
 def lettered(text: str) -> str:
