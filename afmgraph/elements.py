@@ -23,6 +23,10 @@ COVALENT_RADII = np.array(
     [0.31, 0.76, 1.11, 0.71, 1.07, 0.66, 1.05, 0.57, 1.02, 1.20, 1.39, 0.84, 1.32]
 )  # Å
 
+# Of neutral atoms, the usual one first. RDKit's lists would allow hypervalent iodine.
+VALENCES = {"C": (4,), "Si": (4,), "N": (3,), "P": (3, 5), "B": (3,), "O": (2,), "S": (2, 4, 6)}
+VALENCES |= dict.fromkeys(("F", "Cl", "Br", "I", "H"), (1,))
+
 INDEX_OF_SYMBOL = {symbol: index for index, symbol in enumerate(ELEMENTS)}
 INDEX_OF_SYMBOL |= dict.fromkeys(METALS, INDEX_OF_SYMBOL[METAL])
 

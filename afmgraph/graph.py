@@ -248,11 +248,11 @@ class MoleculeGraph:
 
     def with_bond(self, first: int, second: int) -> MoleculeGraph:
         """Decoded anew, with these two heavy atoms bonded."""
-        return self.conveniences.with_bond(self, first, second, True)
+        return self.conveniences.with_bond(self, first, second, bonded=True)
 
     def without_bond(self, first: int, second: int) -> MoleculeGraph:
         """Decoded anew, with these two heavy atoms not bonded."""
-        return self.conveniences.with_bond(self, first, second, False)
+        return self.conveniences.with_bond(self, first, second, bonded=False)
 
     def with_alternative(self, alternative: Alternative) -> MoleculeGraph:
         """Decoded anew, with one of a molecule's `alternatives` in its place."""

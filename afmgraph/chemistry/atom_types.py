@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from rdkit import Chem
 
 from afmgraph.chemistry.geometry import Shape
-from afmgraph.elements import ELEMENTS, INDEX_OF_SYMBOL, METAL
+from afmgraph.elements import ELEMENTS, INDEX_OF_SYMBOL, METAL, VALENCES
 
 PRIOR_FILE = Path(__file__).parents[1] / "models" / "prior.json"
 
@@ -52,21 +52,13 @@ def _ordinary(element: str, valence: int) -> list[AtomType]:
     ]
 
 
-_VALENCES = {
-    "C": 4,
-    "Si": 4,
-    "N": 3,
-    "P": 3,
-    "B": 3,
-    "O": 2,
-    "S": 2,
-    "F": 1,
-    "Cl": 1,
-    "Br": 1,
-    "I": 1,
-}
 TYPES = (
-    *(each for element, valence in _VALENCES.items() for each in _ordinary(element, valence)),
+    *(
+        each
+        for element, (valence, *_) in VALENCES.items()
+        if element != "H"
+        for each in _ordinary(element, valence)
+    ),
     # σ and π radicals
     AtomType("C", 2, 0, 1, unpaired=1),
     AtomType("C", 2, 1, 0, unpaired=1),
@@ -87,7 +79,7 @@ TYPES = (
     AtomType(METAL, 1, 0, 0),
     AtomType(METAL, 2, 0, 0),
     # Water, ammonia and methane; then stray atoms
-    *(AtomType(element, 0, _VALENCES[element], 0) for element in ("O", "N", "C")),
+    *(AtomType(element, 0, VALENCES[element][0], 0) for element in ("O", "N", "C")),
     *(AtomType(element, 0, 0, 0) for element in ELEMENTS[1:]),
 )
 ELEMENT_OF_TYPE = np.array([INDEX_OF_SYMBOL[each.element] for each in TYPES])

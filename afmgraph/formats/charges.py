@@ -1,4 +1,4 @@
-"""Partial charges for structures that come without them."""
+"""Bonds from distances and Gasteiger charges, for structures that come without them."""
 
 import logging
 
@@ -36,7 +36,7 @@ def is_metal(numbers: np.ndarray) -> np.ndarray:
 def bonds_from_distances(positions: np.ndarray, numbers: np.ndarray) -> np.ndarray:
     """(m, 2): the pairs of atoms that are close enough to be bonded, the lower index first."""
     reach = _BOND_STRETCH * COVALENT_RADII[element_indices(numbers)]
-    pairs = KDTree(positions).query_pairs(2 * reach.max(), output_type="ndarray")
+    pairs = KDTree(positions).query_pairs(2 * reach.max(initial=0), output_type="ndarray")
     lengths = np.linalg.norm(positions[pairs[:, 0]] - positions[pairs[:, 1]], axis=1)
     return pairs[lengths < reach[pairs].sum(axis=1)]
 

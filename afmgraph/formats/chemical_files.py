@@ -1,5 +1,6 @@
-"""A result as XYZ, SDF or SMILES. Positions are calibrated, since a file keeps no calibration."""
+"""A graph as XYZ, SDF or SMILES, and from RDKit. Files hold the calibrated positions."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import zip_longest
 
@@ -71,6 +72,31 @@ def sdf_text(graph: MoleculeGraph) -> str:
         data = "".join(f">  <{name}>\n{value}\n\n" for name, value in fields.items() if value)
         records.append(f"{molecule.formula}{block}{data}$$$$\n")
     return "".join(records)
+
+
+def from_rdkit(molecules: Iterable[Chem.Mol]) -> MoleculeGraph:
+    """One graph of molecules that have a conformer and all their hydrogens. They may overlap."""
+    atoms: list[Chem.Atom] = []
+    positions, bonds, orders = [], [], []
+    for molecule in map(Chem.Mol, molecules):
+        if len(molecule.GetAromaticAtoms()):
+            Chem.Kekulize(molecule)
+        for bond in molecule.GetBonds():
+            bonds.append([len(atoms) + bond.GetBeginAtomIdx(), len(atoms) + bond.GetEndAtomIdx()])
+            order = bond.GetBondTypeAsDouble()
+            orders.append(order if order in (1, 2, 3) else 0)
+        atoms += molecule.GetAtoms()
+        positions.append(molecule.GetConformer().GetPositions())
+    symbol = Chem.GetPeriodicTable().GetElementSymbol
+    return MoleculeGraph(
+        np.concatenate(positions),
+        tuple(symbol(atom.GetAtomicNum()) for atom in atoms),
+        np.ones(len(atoms)),
+        np.array(bonds),
+        np.ones(len(bonds)),
+        bond_orders=np.array(orders),
+        charges=np.array([atom.GetFormalCharge() for atom in atoms]),
+    )
 
 
 def _stray(graph: MoleculeGraph, atom: int) -> Molecule:

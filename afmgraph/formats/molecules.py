@@ -1,7 +1,6 @@
 """A molecule to analyse, from a result or from any structure file."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ from afmgraph.elements import METAL
 from afmgraph.errors import InputError
 from afmgraph.formats import structure_files as files
 from afmgraph.formats.charges import bonds_from_distances
+from afmgraph.formats.chemical_files import from_rdkit
 from afmgraph.formats.files import PathLike, decoding, naming
 from afmgraph.formats.instruments.readers import is_instrument_file
 from afmgraph.formats.orders import with_orders, with_problems
@@ -88,7 +88,6 @@ def _read_records(path: Path) -> MoleculeGraph:
             return _from_our_records(records)
     drawn = files.only_molecule(files.read_records(path))
     molecule, positions, numbers = files.in_space(drawn)
-    Chem.Kekulize(molecule, clearAromaticFlags=True)
     inferred = np.arange(len(numbers)) >= drawn.GetNumAtoms()
     warnings = []
     if not files.has_shape(drawn):
@@ -97,7 +96,8 @@ def _read_records(path: Path) -> MoleculeGraph:
         warnings.append(f"The file leaves out {inferred.sum()} hydrogens. They were added.")
     if any(atom.GetIsotope() for atom in drawn.GetAtoms()):
         warnings.append("The file's isotopes are read as their natural elements.")
-    graph = _from_rdkit([molecule], positions)
+    with decoding("a MOL or SDF file"):
+        graph = replace(from_rdkit([molecule]), positions=positions)
     return with_problems(replace(graph, inferred=inferred, warnings=tuple(warnings)))
 
 
@@ -116,8 +116,7 @@ def _from_our_records(supplier: Chem.SDMolSupplier) -> MoleculeGraph:
         files.check_count(count := count + record.GetNumAtoms())
     atoms = [atom for record in records for atom in record.GetAtoms()]
     files.check_elements(np.array([atom.GetAtomicNum() for atom in atoms]))
-    positions = np.concatenate([record.GetConformer().GetPositions() for record in records])
-    graph = _from_rdkit(records, positions)
+    graph = from_rdkit(records)
     problems = np.repeat(
         [record.GetProp("problem") if record.HasProp("problem") else "" for record in records],
         [record.GetNumAtoms() for record in records],
@@ -146,24 +145,9 @@ def _from_our_records(supplier: Chem.SDMolSupplier) -> MoleculeGraph:
     return replace(graph, assessments=tuple(assessments))
 
 
-def _from_rdkit(parts: Sequence[Chem.Mol], positions: np.ndarray) -> MoleculeGraph:
-    atoms: list[Chem.Atom] = []
-    bonds, orders = [], []
-    for part in parts:
-        for bond in part.GetBonds():
-            bonds.append([len(atoms) + bond.GetBeginAtomIdx(), len(atoms) + bond.GetEndAtomIdx()])
-            order = bond.GetBondTypeAsDouble()
-            orders.append(order if order in (1, 2, 3) else 0)
-        atoms += part.GetAtoms()
-    numbers = [atom.GetAtomicNum() for atom in atoms]
-    charges = [atom.GetFormalCharge() for atom in atoms]
-    with decoding("a MOL or SDF file"):
-        return _graph(positions, numbers, bonds, bond_orders=orders, charges=charges)
-
-
 def _graph(
-    positions: np.ndarray, numbers: list[int], bonds: list[list[int]], **fields: Any
+    positions: np.ndarray, numbers: list[int], bonds: list[list[int]], model: str = ""
 ) -> MoleculeGraph:
     elements = tuple(chemical_symbols[number] if number else METAL for number in numbers)
     sure_atoms, sure_bonds = np.ones(len(elements)), np.ones(len(bonds))
-    return MoleculeGraph(positions, elements, sure_atoms, np.array(bonds), sure_bonds, **fields)
+    return MoleculeGraph(positions, elements, sure_atoms, np.array(bonds), sure_bonds, model)

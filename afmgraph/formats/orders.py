@@ -18,7 +18,7 @@ from scipy.optimize import Bounds, LinearConstraint, milp
 from afmgraph.chemistry.molecules import split, with_positions
 from afmgraph.chemistry.parts import MAX_ATOMS
 from afmgraph.chemistry.verdict import BAD_VALENCE, LONE_ATOM, TOO_LARGE
-from afmgraph.elements import COVALENT_RADII, METAL, METALS, symbol_indices
+from afmgraph.elements import COVALENT_RADII, METAL, METALS, VALENCES, symbol_indices
 from afmgraph.graph import MoleculeGraph
 
 _MOST_HETEROATOMS = 8  # RDKit may try every combination of their valences
@@ -26,8 +26,6 @@ _TIME_LIMIT = 10  # s, for one integer program
 _STRAIGHT = np.cos(np.radians(140))  # a carbon with two neighbours that is bent more lacks an atom
 _ALTERNATION = 0.08  # Å; more than the bonds of an aromatic ring differ by
 
-_VALENCES = {"B": (3,), "C": (4,), "Si": (4,), "N": (3,), "P": (3, 5), "O": (2,), "S": (2, 4, 6)}
-_VALENCES |= dict.fromkeys(("H", "F", "Cl", "Br", "I"), (1,))
 # Costs: a pair of charges is better than a diradical, and worse than a higher valence.
 _CATIONS = {"N": 1.0, "P": 1.1, "S": 1.2, "O": 1.4}
 _ANIONS = {"O": 1.0, "S": 1.0, "N": 1.2}
@@ -124,7 +122,7 @@ def _part(graph: MoleculeGraph, atoms: list[int], bonds: list[int]) -> _Part:
 def _states(symbol: str, degree: int, is_bent: bool) -> dict[_State, float]:
     if symbol == METAL:  # among four neighbours, as in a porphyrin, it has two bonds
         return {_State(bonds): _METAL_BOND * abs(bonds - 2 * (degree > 3)) for bonds in range(5)}
-    lowest, *higher = _VALENCES[symbol]
+    lowest, *higher = VALENCES[symbol]
     states = {_State(lowest): 0.0}
     for valence in higher:
         if valence <= 2 * degree:

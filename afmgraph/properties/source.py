@@ -1,14 +1,14 @@
 """The molecules that properties are asked for, from a file or a graph."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from rdkit import Chem, rdBase
+from rdkit import rdBase
 
 from afmgraph.errors import InputError
 from afmgraph.formats import structure_files as files
+from afmgraph.formats.chemical_files import from_rdkit
 from afmgraph.formats.files import decoding, naming
 from afmgraph.formats.molecules import Source
 from afmgraph.formats.orders import with_problems
@@ -27,28 +27,6 @@ def read_source(source: Source) -> MoleculeGraph:
     )
     rounded = {name: getattr(graph, name).round(4) for name in exact}
     return replace(graph, assessments=assessments, evidence=None, **rounded)
-
-
-def graph_of(records: Sequence[Chem.Mol]) -> MoleculeGraph:
-    """Molecules with a conformer and all their hydrogens. They may overlap in space."""
-    elements: list[str] = []
-    charges, bonds, orders = [], [], []
-    for record in map(Chem.Mol, records):
-        Chem.Kekulize(record)
-        for bond in record.GetBonds():
-            bonds.append(np.add([bond.GetBeginAtomIdx(), bond.GetEndAtomIdx()], len(elements)))
-            orders.append({"SINGLE": 1, "DOUBLE": 2, "TRIPLE": 3}.get(bond.GetBondType().name, 0))
-        elements += [atom.GetSymbol() for atom in record.GetAtoms()]
-        charges += [atom.GetFormalCharge() for atom in record.GetAtoms()]
-    return MoleculeGraph(
-        np.concatenate([record.GetConformer().GetPositions() for record in records]),
-        tuple(elements),
-        np.ones(len(elements)),
-        np.array(bonds),
-        np.ones(len(bonds)),
-        bond_orders=np.array(orders),
-        charges=np.array(charges),
-    )
 
 
 def _read_collection(path: Path) -> MoleculeGraph | None:
@@ -74,6 +52,6 @@ def _read_collection(path: Path) -> MoleculeGraph | None:
             if len(inferred) > files.MAX_ATOMS:
                 raise InputError(f"It has more than {files.MAX_ATOMS:,} atoms. Split the file.")
         with decoding("an SDF file"):
-            graph = graph_of(placed)
+            graph = from_rdkit(placed)
     graph = replace(graph, inferred=np.array(inferred), warnings=tuple(sorted(warnings)))
     return with_problems(graph)

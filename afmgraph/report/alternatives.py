@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-import numpy as np
 from rdkit import Chem, Geometry
 from rdkit.Chem import rdDepictor, rdFMCS
 
+from afmgraph.formats.chemical_files import from_rdkit
 from afmgraph.graph import Molecule, MoleculeGraph
 
 _MOST_MATCHES = 200  # symmetric ways to lay one skeleton on the other
@@ -33,7 +33,7 @@ def rival(graph: MoleculeGraph, molecule: Molecule, smiles: str) -> Rival | None
         other, coordMap={b: Geometry.Point2D(*places[a]) for a, b in pairs.items()}
     )
     return Rival(
-        _graph_of(other),
+        from_rdkit([Chem.AddHs(other, addCoords=True)]),
         {pairs[a] for a in differing} | set(range(len(theirs.labels))) - set(pairs.values()),
         {heavy[a] for a in differing | set(range(len(heavy))) - set(pairs)},
     )
@@ -92,17 +92,3 @@ def _differing(ours: _Skeleton, theirs: _Skeleton, pairs: dict[int, int]) -> set
         if ours.labels[a] != theirs.labels[b]
         or {pairs.get(other, -1) for other in ours.neighbours[a]} != theirs.neighbours[b]
     }
-
-
-def _graph_of(molecule: Chem.Mol) -> MoleculeGraph:
-    molecule = Chem.AddHs(molecule, addCoords=True)
-    atoms, bonds = list(molecule.GetAtoms()), list(molecule.GetBonds())
-    return MoleculeGraph(
-        molecule.GetConformer().GetPositions(),
-        tuple(atom.GetSymbol() for atom in atoms),
-        np.ones(len(atoms)),
-        np.array([(bond.GetBeginAtomIdx(), bond.GetEndAtomIdx()) for bond in bonds]),
-        np.ones(len(bonds)),
-        bond_orders=np.array([int(bond.GetBondTypeAsDouble()) for bond in bonds]),
-        charges=np.array([atom.GetFormalCharge() for atom in atoms]),
-    )

@@ -163,7 +163,7 @@ def keys(graph: MoleculeGraph, gaps: bool) -> tuple[dict[str, Drawing], dict[str
     centre, across = np.zeros((1, 2)), np.array([[[-0.55, 0], [0.55, 0]]])
     seen = ~graph.inferred
     elements = {
-        "M, a metal" if symbol == METAL else symbol: _balls(centre, symbol, False)
+        "M, a metal" if symbol == METAL else symbol: _balls(centre, symbol, guessed=False)
         for symbol in _in_order(np.array(graph.elements, str)[seen])
     }
     marks = {}

@@ -8,8 +8,16 @@ from functools import partial
 from typing import Annotated, Any, Literal
 from urllib.parse import quote
 
-from flask import Blueprint, Flask, Response, abort, current_app, render_template, request
-from flask import send_file as send
+from flask import (
+    Blueprint,
+    Flask,
+    Response,
+    abort,
+    current_app,
+    render_template,
+    request,
+    send_file,
+)
 from markupsafe import Markup
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from werkzeug.exceptions import HTTPException
@@ -184,7 +192,7 @@ def whole_night() -> dict[str, Any] | tuple[str, int]:
 @routes.get("/census.csv")
 def census_table() -> Response:
     table = census_csv(gallery.night_census(_night()))
-    return send(io.BytesIO(table), "text/csv", True, "census.csv")
+    return send_file(io.BytesIO(table), "text/csv", as_attachment=True, download_name="census.csv")
 
 
 @routes.post("/tell")
@@ -256,7 +264,9 @@ def export(file_id: str, suffix: str) -> Response:
         abort(404)
     molecule = request.args.get("molecule", None, int)
     name, content = exports.exported(_night(), _entry(file_id), suffix, molecule)
-    return send(io.BytesIO(content), "application/octet-stream", True, name)
+    return send_file(
+        io.BytesIO(content), "application/octet-stream", as_attachment=True, download_name=name
+    )
 
 
 def _shown(entry: Entry) -> dict[str, Any]:

@@ -12,11 +12,11 @@ from typer.testing import CliRunner
 import afmgraph
 from afmgraph.cli import app
 from afmgraph.errors import BundleError, InputError
+from afmgraph.formats.chemical_files import from_rdkit
 from afmgraph.properties.inputs import INPUTS, network_inputs
 from afmgraph.properties.intervals import difficulty_of, half_widths
 from afmgraph.properties.manifest import read_property_bundle
 from afmgraph.properties.network import PropertyNetwork
-from afmgraph.properties.source import graph_of
 from afmgraph.reconstruct.bundle import SHIPPED_BUNDLE
 from afmgraph_training.checkpoint import SHIPPED_PROPERTY_WEIGHTS, load_checkpoint
 from afmgraph_training.config import PropertyConfig, read_config
@@ -116,7 +116,9 @@ def test_a_shipped_bundle_is_its_shipped_weights_and_halves_the_linear_error(nam
 
 
 def test_a_bundle_of_format_1_gives_values_without_intervals():
-    (entry,) = afmgraph.predict_properties(graph_of([molecule("CO")]), STORED / "bundle").molecules
+    (entry,) = afmgraph.predict_properties(
+        from_rdkit([molecule("CO")]), STORED / "bundle"
+    ).molecules
     assert entry.models["bundle"].values["energy"].interval is None
 
 

@@ -7,7 +7,7 @@ import pytest
 from rdkit import Chem
 
 from afmgraph.formats import orders
-from afmgraph.properties.source import graph_of
+from afmgraph.formats.chemical_files import from_rdkit
 from afmgraph_training.properties.sources.xtb import embedded
 
 MOLECULES = [
@@ -26,7 +26,7 @@ MOLECULES = [
 
 
 def perceived(smiles):
-    bare = replace(graph_of([embedded(smiles)]), bond_orders=np.zeros(0), charges=np.zeros(0))
+    bare = replace(from_rdkit([embedded(smiles)]), bond_orders=np.zeros(0), charges=np.zeros(0))
     return orders.with_orders(bare).molecules[0].smiles
 
 

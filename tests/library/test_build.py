@@ -9,8 +9,9 @@ from rdkit.Chem import rdDepictor, rdMolTransforms
 from typer.testing import CliRunner
 
 from afmgraph.cli import app
+from afmgraph.formats.charges import gasteiger_charges
 from afmgraph_training.library import Library, build, geometry
-from afmgraph_training.library.charges import gasteiger_charges, xtb_charges
+from afmgraph_training.library.charges import xtb_charges
 from afmgraph_training.library.identity import identity_of
 from afmgraph_training.library.sheets import sheet
 from afmgraph_training.library.skeletons import double_bonds, fused_rings

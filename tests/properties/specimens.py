@@ -9,9 +9,9 @@ import numpy as np
 from rdkit import Chem
 from rdkit.Chem import rdDistGeom
 
+from afmgraph.formats.chemical_files import from_rdkit
 from afmgraph.formats.conformers import surface_positions
 from afmgraph.properties.manifest import SHIPPED_MODELS
-from afmgraph.properties.source import graph_of
 
 PHENOL = "Oc1ccccc1"  # both shipped models know its like
 
@@ -26,7 +26,7 @@ def embedded(smiles):
 def _lying(smiles):
     molecule = embedded(smiles)
     molecule.GetConformer().SetPositions(np.ascontiguousarray(surface_positions(molecule)))
-    return graph_of([molecule])
+    return from_rdkit([molecule])
 
 
 def scanned(smiles, noise=0.05, seed=0, **changes):

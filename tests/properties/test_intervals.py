@@ -6,16 +6,16 @@ import numpy as np
 import pytest
 
 from afmgraph import InputError, predict_properties
+from afmgraph.formats.chemical_files import from_rdkit
 from afmgraph.properties.inputs import network_inputs
 from afmgraph.properties.intervals import pi_systems
 from afmgraph.properties.result import Properties
-from afmgraph.properties.source import graph_of
 from afmgraph_training.properties.sources import unusual
 from afmgraph_training.properties.sources.xtb import embedded, xtb_labels
 
 
 def answer(molecule, model="xtb"):
-    return predict_properties(graph_of([molecule]), model).molecules[0].models[model]
+    return predict_properties(from_rdkit([molecule]), model).molecules[0].models[model]
 
 
 def held(molecule):
@@ -77,7 +77,7 @@ def test_lone_pairs_count_and_cumulated_groups_do_not():
 
 
 def test_the_summary_and_the_json_give_the_interval():
-    result = predict_properties(graph_of([embedded("Oc1ccccc1")]), "xtb")
+    result = predict_properties(from_rdkit([embedded("Oc1ccccc1")]), "xtb")
     gap = result.molecules[0].models["xtb"].values["gap"]
     assert f"± {gap.interval[1] - gap.value:.2f}" in str(result)
     assert "90% interval" in str(result)

@@ -12,12 +12,12 @@ from rdkit.Chem import rdDepictor
 from scipy.spatial.transform import Rotation
 
 from afmgraph import InputError, MoleculeGraph, predict_properties
+from afmgraph.formats.chemical_files import from_rdkit
 from afmgraph.graph import Alternative
 from afmgraph.properties.inputs import network_inputs
 from afmgraph.properties.manifest import NETWORK_FILE, SHIPPED_MODELS
 from afmgraph.properties.model import PropertyModel
 from afmgraph.properties.relax import relax, relaxed, shift
-from afmgraph.properties.source import graph_of
 from afmgraph.reconstruct.bundle import checksum
 from properties.specimens import PHENOL, altered_model, embedded, numbers, scanned, written
 
@@ -67,17 +67,17 @@ def test_errors_and_intervals_are_given_only_for_positions_like_the_tested_ones(
         gap = prediction.values["gap"]
         return prediction.relaxed_with, gap.test_error, gap.interval is not None
 
-    own, untested = graph_of([optimised()]), ("MMFF94s", None, False)
+    own, untested = from_rdkit([optimised()]), ("MMFF94s", None, False)
     assert treatment(own, as_given=True) == (None, 0.25, True)
     assert treatment(own) == untested
-    assert treatment(graph_of([relax(optimised())]), as_given=True) == untested
+    assert treatment(from_rdkit([relax(optimised())]), as_given=True) == untested
     assert treatment(replace(own, model="random"), as_given=True) == untested
     assert "has not been measured" in str(predict_properties(own, own_model))
 
 
 def test_positions_as_given_reach_the_network_unless_they_are_distorted(own_model):
     expected = PropertyModel(own_model).network(network_inputs(optimised()))
-    found = predicted(graph_of([optimised()]), own_model, as_given=True)
+    found = predicted(from_rdkit([optimised()]), own_model, as_given=True)
     assert numbers(found) == pytest.approx(expected, abs=0.01)
     distorted = predicted(scanned(PHENOL, model=""), own_model, as_given=True)
     assert "does not look optimised" in distorted.reason
@@ -85,7 +85,7 @@ def test_positions_as_given_reach_the_network_unless_they_are_distorted(own_mode
 
 def test_a_model_of_relaxed_geometries_always_gets_one(tmp_path):
     folder = altered_model(tmp_path / "own", geometry="relaxed")
-    prediction = predicted(graph_of([optimised()]), folder, as_given=True)
+    prediction = predicted(from_rdkit([optimised()]), folder, as_given=True)
     assert (prediction.relaxed_with, prediction.values["gap"].test_error) == ("MMFF94s", 0.25)
 
 
@@ -130,9 +130,9 @@ def test_a_share_of_wrong_signs_is_not_passed_off_as_an_error(tmp_path):
 def test_the_frame_the_order_of_atoms_and_a_mirror_change_nothing(seed, mirror):
     molecule = embedded(CHIRAL)
     order = np.random.default_rng(seed).permutation(molecule.GetNumAtoms()).tolist()
-    graph = graph_of([Chem.RenumberAtoms(molecule, order)])
+    graph = from_rdkit([Chem.RenumberAtoms(molecule, order)])
     moved = mirror * Rotation.random(random_state=seed).apply(graph.positions) + seed
-    expected = numbers(predicted(graph_of([molecule])))
+    expected = numbers(predicted(from_rdkit([molecule])))
     assert numbers(predicted(replace(graph, positions=moved))) == pytest.approx(expected, abs=0.01)
 
 
@@ -149,7 +149,7 @@ def test_a_drawing_gets_the_values_of_its_molecule(tmp_path):
     drawing = Chem.MolFromSmiles("c1ccncc1")
     rdDepictor.Compute2DCoords(drawing)
     result = predict_properties(written(tmp_path / "a.mol", drawing), "qm9", as_given=True)
-    expected = predicted(graph_of([embedded("c1ccncc1")]))
+    expected = predicted(from_rdkit([embedded("c1ccncc1")]))
     assert numbers(result.molecules[0].models["qm9"]) == pytest.approx(numbers(expected), abs=0.01)
     assert "drawing" in result.warnings[0]
 
@@ -177,7 +177,7 @@ def test_another_reading_of_the_scan_is_a_doubt():
 
 
 def test_only_a_change_of_shape_is_a_doubt_of_a_sure_molecule():
-    assert doubts(scanned(PHENOL)) == doubts(graph_of([embedded(PHENOL)])) == ""
+    assert doubts(scanned(PHENOL)) == doubts(from_rdkit([embedded(PHENOL)])) == ""
     assert "Relaxing moved" in doubts(scanned("c1ccccc1-c1ccccc1"))
 
 

@@ -11,10 +11,10 @@ from rdkit.Chem import rdDepictor
 
 from afmgraph import InputError, MoleculeGraph, predict_properties
 from afmgraph.calibration import Calibration
+from afmgraph.formats.chemical_files import from_rdkit
 from afmgraph.graph import Assessment, Molecule
 from afmgraph.properties.domain import why_no_molecule, why_outside
 from afmgraph.properties.manifest import Domain
-from afmgraph.properties.source import graph_of
 from properties.specimens import PHENOL, embedded, scanned, written
 
 
@@ -85,7 +85,7 @@ def test_radicals_and_ions(tmp_path, suffix, smiles, words):
 
 @pytest.mark.parametrize("smiles", ["[c]1ccccc1", "[CH2]c1cccc([CH2])c1", "C[C]C", "C[S]", "[OH]"])
 def test_a_radical_is_refused_even_if_it_has_a_smiles(smiles):
-    part = graph_of([embedded(smiles)])
+    part = from_rdkit([embedded(smiles)])
     named = Molecule(tuple(range(len(part.elements))), "", 1.0, smiles)
     assert "only closed shells" in why_no_molecule(named, part)
 
@@ -157,12 +157,12 @@ def test_an_element_that_afmgraph_does_not_know_is_named(tmp_path):
 def test_a_drawing_as_xyz_has_no_shape():
     molecule = embedded("CC(O)CCC=O")
     rdDepictor.Compute2DCoords(molecule, bondLength=1.3)
-    assert "drawing" in reason(graph_of([molecule]))
+    assert "drawing" in reason(from_rdkit([molecule]))
 
 
 @pytest.mark.parametrize(("scale", "words"), [(1.89, "Å long"), (0.1, "within 0.5 Å")])
 def test_another_unit_is_a_distortion(scale, words):
-    graph = graph_of([embedded(PHENOL)])
+    graph = from_rdkit([embedded(PHENOL)])
     assert words in reason(replace(graph, positions=scale * graph.positions))
 
 
@@ -173,7 +173,7 @@ def test_a_relaxation_that_turns_a_centre_over_is_not_used(monkeypatch):
         return image
 
     monkeypatch.setattr("afmgraph.properties.relax.relax", mirror)
-    assert "stereoisomer" in reason(graph_of([embedded("C[C@H](O)CCC=O")]))
+    assert "stereoisomer" in reason(from_rdkit([embedded("C[C@H](O)CCC=O")]))
 
 
 @given(st.floats(0, 1), st.integers(0, 1000), st.sampled_from(["", "random"]))

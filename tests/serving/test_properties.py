@@ -14,8 +14,8 @@ from typer.testing import CliRunner
 from afmgraph import MoleculeGraph, predict_properties
 from afmgraph.cli import app
 from afmgraph.errors import InputError, OverloadedError, ServerError
+from afmgraph.formats.chemical_files import from_rdkit
 from afmgraph.properties.manifest import SHIPPED_MODELS
-from afmgraph.properties.source import graph_of
 from afmgraph.serving.request_log import read_log
 from afmgraph_client import AsyncClient
 from afmgraph_client.connection import PROPERTIES, Connection, explain
@@ -119,7 +119,7 @@ def test_a_tangle_of_bonds_gets_a_reason(client):
 
 
 def test_large_requests_fill_only_their_own_queue(connection):
-    large = property_tensors(graph_of(12 * [embedded("CCc1ccccc1")]), "qm9")
+    large = property_tensors(from_rdkit(12 * [embedded("CCc1ccccc1")]), "qm9")
     large["graph"][0] += b" " * 2**16
     replies = [connection.submit(PROPERTIES, large) for _ in range(40)]
     assert connection.submit(PROPERTIES, property_tensors(scanned(PHENOL))).result()

@@ -13,6 +13,7 @@ import numpy as np
 from afmgraph.errors import InputError
 from afmgraph.formats.direction import DEFAULT_STEP, directed
 from afmgraph.formats.files import naming, span
+from afmgraph.formats.instruments.frame import ASSUMED_WIDTH
 from afmgraph.formats.pictures.annotations import annotations
 from afmgraph.formats.pictures.colours import bright_as_repulsive, colour_map_of
 from afmgraph.formats.pictures.crops import aligned, closed, padded
@@ -21,8 +22,6 @@ from afmgraph.formats.pictures.margins import data_box, shared_boxes
 from afmgraph.formats.pictures.pages import Pages
 from afmgraph.formats.series import stated_heights
 from afmgraph.scan import Scan, checked_pixel_size, stack_shape
-
-ASSUMED_WIDTH = 20.0  # Å
 
 
 def read_pictures(

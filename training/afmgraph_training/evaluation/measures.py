@@ -136,7 +136,7 @@ def measures(sums: np.ndarray) -> dict[str, Ratio]:
 
 def per_graph(atoms: np.ndarray) -> list[Ratio]:
     """Missing and extra atoms per graph, from the field "atoms": the paper's figure 3."""
-    return [Ratio(key, atoms[key], atoms["scans"], False) for key in ("missing", "extra")]
+    return [Ratio(key, atoms[key], atoms["scans"], is_share=False) for key in ("missing", "extra")]
 
 
 def _detection(sums: np.ndarray) -> dict[str, Ratio]:
@@ -146,11 +146,11 @@ def _detection(sums: np.ndarray) -> dict[str, Ratio]:
         "atoms_found": Ratio("Atoms found", atoms["true"] - atoms["missing"], atoms["true"]),
         "heavy_atoms_found": Ratio("Heavy atoms found", sums["heavy_found"], sums["heavy_true"]),
         "atoms_extra": Ratio("Extra atoms", atoms["extra"], atoms["true"]),
-        "extra_per_scan": Ratio("Extra per scan", atoms["extra"], atoms["scans"], False),
+        "extra_per_scan": Ratio("Extra per scan", atoms["extra"], atoms["scans"], is_share=False),
         "small_missing": Ratio(f"Missing, {few}", small["missing"], small["true"]),
         "small_extra": Ratio(f"Extra, {few}", small["extra"], small["true"]),
-        "large_missing": Ratio(f"Missing {many}", large["missing"], large["scans"], False),
-        "large_extra": Ratio(f"Extra {many}", large["extra"], large["scans"], False),
+        "large_missing": Ratio(f"Missing {many}", large["missing"], large["scans"], is_share=False),
+        "large_extra": Ratio(f"Extra {many}", large["extra"], large["scans"], is_share=False),
     }
 
 
@@ -191,4 +191,4 @@ def _precision_and_recall(confusion: np.ndarray, classes: tuple[str, ...]) -> di
 def _calibration_error(what: str, bins: np.ndarray) -> Ratio:
     """Σ over bins of (share of the cases) × |mean confidence − share that is right|."""
     gap = np.abs(bins["confidence"] - bins["right"]).sum(-1)
-    return Ratio(f"Calibration error, {what}", gap, bins["count"].sum(-1), False)
+    return Ratio(f"Calibration error, {what}", gap, bins["count"].sum(-1), is_share=False)

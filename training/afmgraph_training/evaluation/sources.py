@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial import KDTree
 
-from afmgraph.elements import ATOMIC_NUMBERS, COVALENT_RADII, ELEMENTS, element_indices
+from afmgraph.elements import ATOMIC_NUMBERS, ELEMENTS
 from afmgraph.errors import InputError
 from afmgraph.formats import read_scan
+from afmgraph.formats.charges import bonds_from_distances
 from afmgraph.formats.files import decoding, naming
 from afmgraph_training.data.labelled import LabelledScan
 from afmgraph_training.evaluation.truth import DEPTH
@@ -16,7 +17,6 @@ from afmgraph_training.evaluation.truth import DEPTH
 SET_NAMES = ("paper", "wide", "wide-flat-3", "wide-flat-1", "surface", "laboratory")
 SET_SIZE = 2000
 
-BOND_TOLERANCE = 1.25  # a bond is at most this much longer than its atoms' covalent radii together
 _MAX_LABEL_BYTES = 2**22  # of one array; the positions of 170,000 atoms
 _SHORTEST_DISTANCE = 0.5  # Å; H2 has 0.74
 
@@ -58,20 +58,12 @@ def read_labelled(path: Path) -> LabelledScan:
         if "bonds" in archive:
             bonds = _bonds(archive, len(numbers))
         else:
-            bonds = bonds_from_radii(positions, numbers)
+            bonds = bonds_from_distances(positions, numbers)
     kind = "empty"
     if len(numbers):
         positions[:, 2] -= positions[:, 2].max()
         kind = "flat" if positions[:, 2].min() >= -DEPTH else "3D"
     return LabelledScan(path.stem, kind, scan, positions, numbers, bonds)
-
-
-def bonds_from_radii(positions: np.ndarray, numbers: np.ndarray) -> np.ndarray:
-    """The pairs (m, 2) of atoms that are close enough to be covalently bonded."""
-    reach = BOND_TOLERANCE * COVALENT_RADII[element_indices(numbers)]
-    pairs = KDTree(positions).query_pairs(2 * reach.max(initial=0), output_type="ndarray")
-    lengths = np.linalg.norm(positions[pairs[:, 0]] - positions[pairs[:, 1]], axis=1)
-    return pairs[lengths <= reach[pairs].sum(axis=1)]
 
 
 def _atoms(archive: np.lib.npyio.NpzFile) -> tuple[np.ndarray, np.ndarray]:

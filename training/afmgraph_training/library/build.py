@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from rdkit import Chem, rdBase
 
+from afmgraph.formats.charges import gasteiger_charges
 from afmgraph_training.library import aromatics, geometry, precursors, pubchem
-from afmgraph_training.library.charges import gasteiger_charges, xtb_charges
+from afmgraph_training.library.charges import xtb_charges
 from afmgraph_training.library.identity import BENCHMARK_MOLECULES, TEST_MOLECULES, identity_of
 from afmgraph_training.library.sheets import delocalised, sheet
 from afmgraph_training.library.skeletons import pick
@@ -145,7 +146,7 @@ def realise(candidate: Candidate, seed: int) -> Molecule | None:
         molecule = SHAPES[kind](graph, rng) if kind in SHAPES else graph
     if molecule is None:
         return None
-    if kind == "sheet":
+    if kind == "sheet":  # xTB would take many seconds
         return entry(name, kind, delocalised(molecule), gasteiger_charges(molecule))
     charges = xtb_charges(molecule)
     return None if charges is None else entry(name, kind, molecule, charges)

@@ -1,8 +1,7 @@
-"""Partial charges, in e."""
+"""Partial charges from GFN2-xTB, in e."""
 
 import numpy as np
 from rdkit import Chem
-from rdkit.Chem import rdPartialCharges
 from scipy.constants import angstrom, physical_constants
 from tblite.exceptions import TBLiteRuntimeError
 from tblite.interface import Calculator
@@ -25,9 +24,3 @@ def xtb_charges(molecule: Chem.Mol) -> np.ndarray | None:
         return calculator.singlepoint().get("charges")
     except TBLiteRuntimeError:
         return None
-
-
-def gasteiger_charges(molecule: Chem.Mol) -> np.ndarray:
-    """Charges from electronegativities, for sheets, on which xTB would spend many seconds."""
-    rdPartialCharges.ComputeGasteigerCharges(molecule)
-    return np.array([atom.GetDoubleProp("_GasteigerCharge") for atom in molecule.GetAtoms()])

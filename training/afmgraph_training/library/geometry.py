@@ -201,7 +201,9 @@ def _relax(
         for i, j in molecule.GetSubstructMatches(pattern):
             field.AddDistanceConstraint(i, j, length, length, 3000.0)
     for torsion in held:
-        field.MMFFAddTorsionConstraint(*torsion, True, -1.0, 1.0, 1.0)
+        field.MMFFAddTorsionConstraint(
+            *torsion, relative=True, minDihedralDeg=-1.0, maxDihedralDeg=1.0, forceConstant=1.0
+        )
     # RDKit has no planar restraint, so the surface is the top of a huge sphere.
     centre = field.AddExtraPoint(0, 0, -_SURFACE_RADIUS, fixed=True) - 1
     for atom in on_surface:
