@@ -25,13 +25,13 @@ class Calibration:
 
     @property
     def matrix(self) -> np.ndarray:
-        """(2, 2): from stated x and y to the true ones."""
+        """(2, 2): the linear map from stated x and y to true ones."""
         return self.scale * np.array([[self.stretch, self.shear], [0, 1 / self.stretch]])
 
     def applied(self, positions: np.ndarray) -> np.ndarray:
-        """(n, 3): the true positions of those in the scan's frame."""
+        """(n, 3): the true positions for positions in the scan's frame."""
         return np.column_stack([positions[:, :2] @ self.matrix.T, positions[:, 2]])
 
     def undone(self, positions: np.ndarray) -> np.ndarray:
-        """The inverse of `applied`."""
+        """(n, 3): the positions in the scan's frame for true ones. The inverse of `applied`."""
         return np.column_stack([positions[:, :2] @ np.linalg.inv(self.matrix).T, positions[:, 2]])

@@ -10,12 +10,12 @@ from afmgraph.graph import Molecule, MoleculeGraph
 
 @dataclass(frozen=True)
 class Species:
-    """The molecules that have one SMILES."""
+    """All molecules with the same SMILES."""
 
     smiles: str
     formula: str
     molecules: list[Molecule] = field(default_factory=list)
-    scans: Counter[str] = field(default_factory=Counter)  # how many there are in each
+    scans: Counter[str] = field(default_factory=Counter)  # molecules by scan name
 
     @property
     def count(self) -> int:
@@ -23,12 +23,12 @@ class Species:
 
     @property
     def confidence(self) -> float:
-        """The mean, which is the share of them that is expected to be right."""
+        """The mean confidence, which is the expected share of correct molecules."""
         return fmean(molecule.confidence for molecule in self.molecules)
 
 
 def census(graphs: Mapping[str, MoleculeGraph]) -> list[Species]:
-    """Of graphs by the names of their scans, commonest first. Fragments are not counted."""
+    """The species in `graphs`, keyed by scan name; commonest first, and without fragments."""
     found: dict[str, Species] = {}
     for name, graph in graphs.items():
         for molecule in graph.molecules:

@@ -1,4 +1,4 @@
-"""All that the networks saw in a scan. It is kept, so that new knowledge needs no new pass."""
+"""The networks' output for a scan. It is kept, so that decoding again needs no new inference."""
 
 from typing import NamedTuple, Self
 
@@ -11,9 +11,9 @@ FAR = 2.5  # Å; margins are known up to this
 
 
 class Evidence(NamedTuple):
-    """Points that may be atoms, weak ones too, and pairs of them that may be bonds.
+    """Candidate atoms, weak ones too, and candidate bonds, with their probabilities.
 
-    A probability of exactly 0 or 1 is a fact. The networks' own never are.
+    A probability of exactly 0 or 1 is a hard constraint. The networks never give one.
     """
 
     points: np.ndarray  # (n, 3) Å, calibrated
@@ -23,15 +23,15 @@ class Evidence(NamedTuple):
     margins: np.ndarray  # (n,) Å to the nearest place that was not measured, at most FAR
     floor: float  # Å; nothing is known of what lies below this z
     depth: float  # Å; the z below which a fragment's atoms are left out
-    views: int = 1  # over which it is the mean
+    views: int = 1  # how many augmented views were averaged
 
     @property
     def p_heavy(self) -> np.ndarray:
-        """(n,): that each point is an atom other than hydrogen."""
+        """(n,): the probability that each point is an atom other than hydrogen."""
         return self.p_elements[:, 1:NO_ATOM].sum(axis=1)
 
     def of(self, chosen: np.ndarray) -> Self:
-        """The evidence on the points with these ascending indices."""
+        """The subset on the points with these ascending indices."""
         among = np.isin(self.pairs, chosen).all(axis=1)
         return self._replace(
             points=self.points[chosen],

@@ -35,7 +35,7 @@ _REMOVED_WITHIN = 2.2  # Å from an atom that the user removed to the one that i
 class Alternative:
     """Another structure that the image allows for a molecule."""
 
-    atom: int  # one of the molecule's, which stands for it
+    atom: int  # any atom of the molecule, to identify it
     smiles: str
     odds: float  # its probability over that of the molecule as given
 
@@ -50,9 +50,9 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Assessment:
-    """How sure the decoder is of a molecule. It holds only while the molecule has this SMILES."""
+    """The decoder's confidence in a molecule. It is void once the molecule's SMILES changes."""
 
-    atom: int  # one of the molecule's, which stands for it
+    atom: int  # any atom of the molecule, to identify it
     smiles: str | None
     confidence: float
     candidates: tuple[Candidate, ...] = ()
@@ -74,7 +74,7 @@ class Molecule:
 
 @dataclass(frozen=True)
 class Match:
-    """The tip with which a simulation of the graph is most like its scan."""
+    """The fitted tip, with which a simulation of the graph agrees best with its scan."""
 
     score: float | None  # only in results of 0.3.0
     height: float  # Å; the tip's fitted height in the closest image
@@ -83,7 +83,7 @@ class Match:
 
 @dataclass(frozen=True)
 class Served:
-    """What made a graph on a server."""
+    """The model variant and the request that gave a graph on a server."""
 
     variant: str
     version: str  # of the variant's bundle
@@ -118,7 +118,7 @@ class MoleculeGraph:
     problems: tuple[str, ...] = ()  # (n,) why the atom's molecule has no SMILES, or ""
     alternatives: tuple[Alternative, ...] = ()  # of all molecules
     assessments: tuple[Assessment, ...] = ()  # of all molecules
-    calibration: Calibration | None = None  # None where the scan's own size was taken on trust
+    calibration: Calibration | None = None  # None if the stated size was used unchecked
     fast: bool = False  # from one view
     knowledge: Knowledge = field(default_factory=Knowledge)
     evidence: Evidence | None = None  # what it was decoded from
@@ -215,7 +215,7 @@ class MoleculeGraph:
         return self.subgraph(~self.inferred)
 
     def calibrated(self) -> MoleculeGraph:
-        """With its true lengths and angles. Its atoms then no longer lie on the scan."""
+        """The graph with true lengths and angles. Its atoms then no longer lie on the scan."""
         if self.calibration is None:
             return self
         positions = self.calibration.applied(self.positions)
@@ -231,7 +231,7 @@ class MoleculeGraph:
         formula: str | None = None,
         candidates: str | Iterable[str] | None = None,
     ) -> MoleculeGraph:
-        """Decoded anew, told this instead of what it was told before. Corrections stay."""
+        """Decoded anew, with this knowledge replacing the earlier one. Corrections stay."""
         return self.conveniences.with_knowledge(self, Knowledge.of(elements, formula, candidates))
 
     def with_element(self, atom: int, element: str) -> MoleculeGraph:

@@ -35,7 +35,7 @@ class BondPin(NamedTuple):
 
 @dataclass(frozen=True)
 class Knowledge:
-    """`Knowledge.of` checks what a user gives. Each field is empty if it is not known."""
+    """Constraints on decoding, each empty if unknown. `Knowledge.of` parses and checks them."""
 
     elements: tuple[str, ...] = ()
     formula: str = ""
@@ -75,7 +75,7 @@ class Knowledge:
 
     @property
     def counts(self) -> Counter[str]:
-        """The formula's atoms."""
+        """The number of atoms of each element in the formula."""
         return parse_formula(self.formula) if self.formula else Counter()
 
     @property
@@ -87,13 +87,13 @@ class Knowledge:
         return named.pop() if len(named) == 1 else METAL
 
     def keywords(self) -> dict[str, Any]:
-        """As `predict` takes them."""
+        """The keyword arguments of `predict` for this knowledge."""
         given = {"elements": self.elements, "formula": self.formula, "candidates": self.candidates}
         return {name: value for name, value in given.items() if value}
 
 
 def listed_smiles(text: str) -> list[str]:
-    """Those of a .smi file: each line's first word. A name may follow, and # starts a comment."""
+    """The SMILES of a .smi file: each line's first word. A # starts a comment."""
     firsts = (line.replace(",", " ").replace(";", " ").split()[:1] for line in text.splitlines())
     words = [word.strip('"') for first in firsts for word in first]
     # RDKit's own writer starts with a header.
@@ -101,7 +101,7 @@ def listed_smiles(text: str) -> list[str]:
 
 
 def hill_formula(elements: Iterable[str]) -> str:
-    """Carbon, hydrogen, then the rest by alphabet; without carbon, all by alphabet."""
+    """The formula in Hill order: C, H, then by alphabet; without carbon, all by alphabet."""
     counts = Counter(elements)
     leading = ("C", "H") if "C" in counts else ()
     symbols = sorted(counts, key=lambda symbol: (symbol not in leading, symbol == METAL, symbol))
@@ -143,7 +143,7 @@ def _parse_elements(elements: str | Iterable[str]) -> tuple[str, ...]:
 
 
 def _parse_candidates(candidates: str | Iterable[str]) -> dict[str, Counter[str]]:
-    """The atoms of each, by its canonical SMILES."""
+    """Each candidate's element counts, by its canonical SMILES."""
     from rdkit import Chem, rdBase
 
     texts = [candidates] if isinstance(candidates, str) else list(candidates)

@@ -12,7 +12,7 @@ _Step = TypeVar("_Step")
 def reported(
     steps: Iterable[_Step], stage: str, total: int, progress: Progress | None
 ) -> Iterator[_Step]:
-    """`steps`, each of which counts as done when the next is asked for."""
+    """Iterate over `steps`, and call `progress` after each one."""
     if progress:
         progress(stage, 0, total)
     for done, step in enumerate(steps, 1):

@@ -18,7 +18,7 @@ from afmgraph.grid import PIXEL_SIZE
 from afmgraph.scan import Scan
 from afmgraph.simulate.model import Tip
 from afmgraph_client.live import Action, Predictor, Session, Update
-from afmgraph_client.live.advice import Runs, main_molecule
+from afmgraph_client.live.advice import TipChangeDetector, main_molecule
 from afmgraph_client.live.frames import frames_of
 from afmgraph_training.data import imaging
 from afmgraph_training.data.labelled import LabelledScan
@@ -120,7 +120,7 @@ def is_named(graph: MoleculeGraph, labelled: LabelledScan) -> bool:
 def first_change(scan: Scan) -> int | None:
     """The number of images before the first in which a tip change is reported."""
     frames = frames_of(scan, [Path(str(index)) for index in range(HEIGHTS)])[::-1]
-    tip = Runs()
+    tip = TipChangeDetector()
     for before, frame in enumerate(frames):
         tip.add(frame)
         if tip.changes:

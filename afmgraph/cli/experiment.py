@@ -36,13 +36,13 @@ def experiment(
     if not 0 < length <= 10_000:
         raise InputError("--length must be above 0, and at most 10000.")
     from afmgraph.formats.files import make_folder
-    from afmgraph_training.properties.experiments.plans import EXPERIMENTS, Shelf
+    from afmgraph_training.properties.experiments.plans import EXPERIMENTS, DatasetCache
     from afmgraph_training.properties.experiments.trials import report, run_trial
 
     make_folder(out_dir)
     typer.echo(f"Preparing the data in {out_dir}.", err=True)
     rows = []
-    for trial in list(EXPERIMENTS[name](Shelf(out_dir, data))):
+    for trial in list(EXPERIMENTS[name](DatasetCache(out_dir, data))):
         typer.echo(f"Training {trial.name}.", err=True)
         rows += run_trial(trial, out_dir, length)
     typer.echo(json.dumps([asdict(row) for row in rows], indent=2) if as_json else report(rows))

@@ -36,8 +36,8 @@ def open(
 ) -> None:
     """Look at a folder's scans in the browser, correct them and export them, until Ctrl-C."""
     from afmgraph.workbench.files import file_id
-    from afmgraph.workbench.night import Night, default_out_dir
     from afmgraph.workbench.server import Server, in_browser
+    from afmgraph.workbench.workspace import Workspace, default_out_dir
 
     if not path.exists():
         raise InputError(f"{path}: No such file or folder. Check the path.")
@@ -48,17 +48,17 @@ def open(
     if model is not None:
         load()  # a wrong name is refused here; the shipped model need not delay the first screen
     with suppress(KeyboardInterrupt), ExitStack() as stack:
-        night = Night(folder, out_dir or default_out_dir(folder), load, channel)
-        stack.enter_context(closing(night))
-        server = Server(night, port)
+        workspace = Workspace(folder, out_dir or default_out_dir(folder), load, channel)
+        stack.enter_context(closing(workspace))
+        server = Server(workspace, port)
         if told:
-            night.tell(told)
+            workspace.tell(told)
         link = server.link + ("" if path == folder else f"#{file_id(path)}")
         previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
         stack.callback(signal.signal, signal.SIGTERM, previous)
-        typer.echo(f"Results go to {night.out_dir}. Ctrl-C ends the workbench.", err=True)
+        typer.echo(f"Results go to {workspace.out_dir}. Ctrl-C ends the workbench.", err=True)
         typer.echo(link)
         if browser:
             stack.enter_context(in_browser(link))
-        night.start()
+        workspace.start()
         server.run()

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from afmgraph.compare.align import Rules
+from afmgraph.compare.align import AlignOptions
 from afmgraph.compare.changes import Change, find_changes
 from afmgraph.compare.layers import Slicing
 from afmgraph.compare.overlay import overlay
@@ -20,7 +20,7 @@ __all__ = ["Change", "Comparison", "compare_molecules"]
 MAX_ATOMS = 2000
 FILE_TOLERANCE = 0.35  # Å, as for a predicted atom that counts as right
 SCAN_TOLERANCE = 2 * FILE_TOLERANCE  # since both may be that far off
-_TOLERANCES = (0.05, 1.0)  # Å; beyond a bond's length, an atom would pass for its neighbour
+_TOLERANCES = (0.05, 1.0)  # Å; with more, an atom could be matched to its neighbour
 
 
 def compare_molecules(before: Source, after: Source, tolerance: float | None = None) -> Comparison:
@@ -36,11 +36,11 @@ def compare_molecules(before: Source, after: Source, tolerance: float | None = N
     old, new = read_for_analysis(before, MAX_ATOMS), read_for_analysis(after, MAX_ATOMS)
     scans = bool(old.model), bool(new.model)
     default = SCAN_TOLERANCE if any(scans) else FILE_TOLERANCE
-    rules = Rules(tolerance or default, stretch=any(scans), on_surface=all(scans))
-    result = _compare(old, new, rules)
+    options = AlignOptions(tolerance or default, stretch=any(scans), on_surface=all(scans))
+    result = _compare(old, new, options)
     if any(change.kind == "flipped" for change in result.changes):
-        # Doubtful calls can favour the other face of a symmetric molecule, and prove no flip.
-        face_up = _compare(old, new, rules._replace(may_turn_over=False))
+        # A symmetric molecule may fit better upside down merely through its uncertain atoms.
+        face_up = _compare(old, new, options._replace(may_turn_over=False))
         if _changed_atoms(face_up) <= _changed_atoms(result) + 1:
             result = face_up
     could_be_mirrored = sorted(old.groups) == sorted(new.groups) and any(
@@ -48,7 +48,7 @@ def compare_molecules(before: Source, after: Source, tolerance: float | None = N
     )
     if could_be_mirrored:
         mirrored = replace(new, positions=new.positions * (-1, 1, 1))
-        return replace(result, mirror_image=not _compare(old, mirrored, rules).changed)
+        return replace(result, mirror_image=not _compare(old, mirrored, options).changed)
     return result
 
 
@@ -62,12 +62,12 @@ def _lacks_confidences(graph: MoleculeGraph) -> bool:
     return graph.model == UNNAMED_MODEL and bool((graph.confidences == 1).all())
 
 
-def _compare(before: MoleculeGraph, after: MoleculeGraph, rules: Rules) -> Comparison:
-    view = overlay(before, after, rules)
+def _compare(before: MoleculeGraph, after: MoleculeGraph, options: AlignOptions) -> Comparison:
+    view = overlay(before, after, options)
     positions = np.concatenate([view.before.positions, view.after.positions])
-    slicing = Slicing.around(positions, rules.tolerance)
+    slicing = Slicing.around(positions, options.tolerance)
     pairs = pair_atoms(view.before, view.after, slicing)
-    changes = find_changes(view, pairs, rules)
+    changes = find_changes(view, pairs, options)
     warnings = [f"A: {text}" for text in before.warnings] + [f"B: {x}" for x in after.warnings]
     if pairs.in_place.sum() < min((~before.inferred).sum(), (~after.inferred).sum()) / 2:
         warnings.append("Fewer than half of the atoms coincide, so the alignment may be arbitrary.")
@@ -77,7 +77,7 @@ def _compare(before: MoleculeGraph, after: MoleculeGraph, rules: Rules) -> Compa
         changes=tuple(change for change in changes if not change.doubt),
         doubtful=tuple(change for change in changes if change.doubt),
         mirror_image=False,
-        tolerance=rules.tolerance,
+        tolerance=options.tolerance,
         rmsd=pairs.rmsd,
         warnings=tuple(warnings),
         pairs=pairs.atoms[pairs.atoms[:, 0].argsort()],

@@ -1,4 +1,4 @@
-"""What differs between two structures, and whether that was measured."""
+"""The differences between two aligned structures, and why each may be an artefact of a scan."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from afmgraph.chemistry.parts import Neighbours, neighbours_of
-from afmgraph.compare.align import Rules
+from afmgraph.compare.align import AlignOptions
 from afmgraph.compare.overlay import Overlay
 from afmgraph.compare.pairs import Pairs
 from afmgraph.graph import MoleculeGraph
@@ -36,16 +36,16 @@ class Side(NamedTuple):
 
     graph: MoleculeGraph
     neighbours: Neighbours
-    partners: Mapping[int, int]  # for those of its atoms that the other has too
+    partners: Mapping[int, int]  # each matched atom's index in the other structure
     up: np.ndarray  # (3,) its own z axis
 
 
 def doubt_of_atom(own: Side, other: Side, atom: int) -> str | None:
-    """For an atom that only `own` has."""
+    """Why an atom that only `own` has may be no real change, or None."""
     graph, is_hydrogen = own.graph, own.graph.elements[atom] == "H"
     if graph.inferred[atom]:
         return INFERRED
-    if is_hydrogen and any(_is_bared(own, other, stem) for stem in own.neighbours[atom]):
+    if is_hydrogen and any(_lost_substituent(own, other, stem) for stem in own.neighbours[atom]):
         return BARE_SITE
     if graph.confidences[atom] < CONFIDENT:
         return UNSURE
@@ -57,7 +57,7 @@ def doubt_of_atom(own: Side, other: Side, atom: int) -> str | None:
     if distances[nearest] > _BELONGS_WITHIN:
         return None
     molecule = next((each for each in other.graph.molecules if nearest in each.atoms), None)
-    if molecule is None:  # a stray atom says nothing of what lies beside it
+    if molecule is None:  # a stray atom gives no reference height
         return None
     if (offsets[list(molecule.atoms)] @ other.up).max() > _SURELY_VISIBLE:
         return TOO_DEEP
@@ -66,27 +66,27 @@ def doubt_of_atom(own: Side, other: Side, atom: int) -> str | None:
 
 
 def doubt_of_move(before: Side, after: Side, atom: int, distance: float, rmsd: float) -> str | None:
-    """For an atom before whose partner is `distance` Å away, while the others' are `rmsd` Å."""
+    """Why an atom's move by `distance` Å may not be real. `rmsd` is that of the unmoved atoms."""
     if (before.graph.model or after.graph.model) and distance < _SCATTER * rmsd:
         return NOISE
     return _doubt_of_pair(before, after, atom)
 
 
 def doubt_of_element(before: Side, after: Side, atom: int, same_group: bool) -> str | None:
-    """For an atom before whose partner is another element."""
+    """Why the change of element of `before`'s `atom` may not be real, or None."""
     twin = before.partners[atom]
     if same_group and (before.graph.guessed[atom] or after.graph.guessed[twin]):
         return GUESSED
     match before.graph.elements[atom], after.graph.elements[twin]:
-        case "C", "N" if _is_bared(after, before, twin):
+        case "C", "N" if _lost_substituent(after, before, twin):
             return BARE_SITE
-        case "N", "C" if _is_bared(before, after, atom):
+        case "N", "C" if _lost_substituent(before, after, atom):
             return BARE_SITE
     return _doubt_of_pair(before, after, atom)
 
 
 def doubt_of_bond(own: Side, other: Side, bond: int, tolerance: float) -> str | None:
-    """For a bond that only `own` has, between atoms that both have."""
+    """Why a bond that only `own` has, between atoms of both, may be no real change."""
     ends = own.graph.bonds[bond].tolist()
     twins = [own.partners[end] for end in ends]
     if own.graph.inferred[ends].any() or other.graph.inferred[twins].any():
@@ -103,8 +103,8 @@ def _doubt_of_pair(before: Side, after: Side, atom: int) -> str | None:
     return UNSURE if min(confidences) < CONFIDENT else None
 
 
-def _is_bared(own: Side, other: Side, atom: int) -> bool:
-    """Whether this is a scan's atom that lacks a heavy neighbour which it has on the other side.
+def _lost_substituent(own: Side, other: Side, atom: int) -> bool:
+    """Whether this atom of a scan lacks a heavy neighbour that its partner has.
 
     The network often draws a hydrogen on such a carbon, or takes it for nitrogen.
     """
@@ -132,7 +132,7 @@ class Change:
     doubt: str | None = None  # why it may be no real change
 
 
-def find_changes(view: Overlay, pairs: Pairs, rules: Rules) -> list[Change]:
+def find_changes(view: Overlay, pairs: Pairs, options: AlignOptions) -> list[Change]:
     """Changes of atoms, then of bonds, then of whole molecules."""
     partners = dict(pairs.atoms.tolist()), dict(pairs.atoms[:, ::-1].tolist())
     before, after = (
@@ -149,9 +149,9 @@ def find_changes(view: Overlay, pairs: Pairs, rules: Rules) -> list[Change]:
         }
         for atom, doubt in alone.items():
             atoms.append(Change("added" if side else "lost", *_sides(side, (atom,)), doubt=doubt))
-        bonds += _unshared_bonds(side, own, other, alone, rules)
+        bonds += _unshared_bonds(side, own, other, alone, options)
     atoms += _changed_atoms(before, after, pairs)
-    return [*atoms, *bonds, *_moved_molecules(view, partners, rules)]
+    return [*atoms, *bonds, *_moved_molecules(view, partners, options)]
 
 
 def _sides(
@@ -175,9 +175,9 @@ def _changed_atoms(before: Side, after: Side, pairs: Pairs) -> Iterator[Change]:
 
 
 def _unshared_bonds(
-    side: int, own: Side, other: Side, alone: Mapping[int, str | None], rules: Rules
+    side: int, own: Side, other: Side, alone: Mapping[int, str | None], options: AlignOptions
 ) -> Iterator[Change]:
-    """The bonds that only `own` has. One to an atom that is `alone` shares that atom's doubt."""
+    """The bonds that only `own` has. A bond to an unmatched atom takes that atom's doubt."""
     for bond, ends in enumerate(own.graph.bonds.tolist()):
         twins = tuple(own.partners[end] for end in ends if end in own.partners)
         if len(twins) < 2:
@@ -185,25 +185,25 @@ def _unshared_bonds(
         elif twins[0] in other.neighbours[twins[1]]:
             continue
         else:
-            doubt = doubt_of_bond(own, other, bond, rules.tolerance)
+            doubt = doubt_of_bond(own, other, bond, options.tolerance)
         atoms = _sides(side, tuple(ends), twins)
         yield Change("bond made" if side else "bond broken", *atoms, doubt=doubt)
 
 
 def _moved_molecules(
-    view: Overlay, partners: Sequence[Mapping[int, int]], rules: Rules
+    view: Overlay, partners: Sequence[Mapping[int, int]], options: AlignOptions
 ) -> Iterator[Change]:
-    """Those that moved against the rest of the frame, or now lie on their other face."""
+    """The molecules that moved against the rest of the frame, or were flipped."""
     rest = set(partners[0])
-    for side, atoms, steps, turned_over in view.journeys:
+    for side, atoms, steps, turned_over in view.displacements:
         own = tuple(atom for atom in atoms.tolist() if atom in partners[side])
         before, after = _sides(side, own, tuple(partners[side][atom] for atom in own))
         rest -= set(before)
         # Each molecule of a scan has its own origin of z.
-        distance = float(np.linalg.norm(steps[:, : 2 if rules.stretch else 3], axis=1).mean())
-        if distance > rules.tolerance / 2:
+        distance = float(np.linalg.norm(steps[:, : 2 if options.stretch else 3], axis=1).mean())
+        if distance > options.tolerance / 2:
             yield Change("molecule moved", before, after, distance)
-        if rules.on_surface and turned_over != view.motion.turns_over:
+        if options.on_surface and turned_over != view.motion.turns_over:
             yield Change("flipped", before, after)
-    if rules.on_surface and view.motion.turns_over and rest:
+    if options.on_surface and view.motion.turns_over and rest:
         yield Change("flipped", tuple(sorted(rest)), tuple(partners[0][a] for a in sorted(rest)))

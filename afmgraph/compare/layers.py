@@ -33,14 +33,14 @@ class Slicing(NamedTuple):
 
     @classmethod
     def around(cls, positions: np.ndarray, tolerance: float) -> "Slicing":
-        """The threshold is `tolerance` Å, and a flat molecule lies in the middle of a layer."""
+        """The grid on which `tolerance` Å is THRESHOLD pixels, centred on the median z."""
         pixel_size = tolerance / THRESHOLD
         x, y, z = (positions if len(positions) else np.zeros((1, 3))).T
         return cls(np.array([x.min(), y.min(), np.median(z) - THICKNESS / 2]), pixel_size)
 
     @property
     def radius(self) -> float:
-        """Of a dot, in pixels."""
+        """The radius of an atom's dot, in pixels."""
         return float(np.clip(_DOT / self.pixel_size, *_RADII))
 
     def layers(self, positions: np.ndarray) -> np.ndarray:
@@ -60,13 +60,13 @@ class Snapshot(NamedTuple):
 def snapshots(
     positions: np.ndarray, elements: Sequence[str], slicing: Slicing
 ) -> Iterator[Snapshot]:
-    """Every atom once. A layer takes more images if it is too wide, or if dots would touch."""
+    """Images that show every atom once. A layer is tiled, or split where dots would touch."""
     pixels = (positions[:, :2] - slicing.origin[:2]) / slicing.pixel_size
     stride = SIDE - 2 * _MARGIN
     corners = np.floor(pixels / stride).astype(int) * stride - _MARGIN
     layers = slicing.layers(positions)
     members = defaultdict(list)
-    for atom, sheet in enumerate(_sheets(pixels, layers, 2 * slicing.radius + 2)):
+    for atom, sheet in enumerate(_image_indices(pixels, layers, 2 * slicing.radius + 2)):
         members[layers[atom], *corners[atom], sheet].append(atom)
     for atoms in members.values():
         corner = corners[atoms[0]]
@@ -76,14 +76,14 @@ def snapshots(
         yield Snapshot(image, layers[atoms[0]], corner, places, np.array(atoms))
 
 
-def _sheets(pixels: np.ndarray, layers: np.ndarray, apart: float) -> list[int]:
-    """For each atom, the first image of its layer in which no other is within `apart` pixels."""
+def _image_indices(pixels: np.ndarray, layers: np.ndarray, apart: float) -> list[int]:
+    """Greedy colouring: each atom's first image in which no other is within `apart` pixels."""
     tree = KDTree(np.column_stack([pixels, 2 * apart * layers]))
-    sheets: list[int] = []
+    indices: list[int] = []
     for atom, near in enumerate(tree.query_ball_tree(tree, apart)):
-        taken = {sheets[other] for other in near if other < atom}
-        sheets.append(min(set(range(len(taken) + 1)) - taken))
-    return sheets
+        taken = {indices[other] for other in near if other < atom}
+        indices.append(min(set(range(len(taken) + 1)) - taken))
+    return indices
 
 
 def _image(centres: np.ndarray, colours: np.ndarray, radius: float) -> np.ndarray:

@@ -21,7 +21,7 @@ _STRAY_WITHIN = 2.0  # Å that an atom can move and be recognised without a bond
 
 
 class Spots(NamedTuple):
-    """What the images show of each atom."""
+    """Each atom's cluster in the layers' images."""
 
     centres: np.ndarray  # (n, 3) pixels: x and y from the clusters, z from the table
     layers: np.ndarray  # (n,)
@@ -66,11 +66,11 @@ def in_same_place(before: Spots, after: Spots, slicing: Slicing) -> np.ndarray:
     reach = math.ceil(THRESHOLD * slicing.pixel_size / THICKNESS)
     is_near = (np.abs(before.layers[:, None] - after.layers) <= reach) & (distances <= 1)
     other_colour = cdist(before.colours, after.colours) > 0
-    return cheapest_pairs(np.where(is_near, distances + other_colour, np.inf))
+    return min_cost_matching(np.where(is_near, distances + other_colour, np.inf))
 
 
-def cheapest_pairs(costs: np.ndarray) -> np.ndarray:
-    """(k, 2): as many pairs of a row and a column as finite costs allow, and the cheapest such."""
+def min_cost_matching(costs: np.ndarray) -> np.ndarray:
+    """(k, 2): the maximum matching of least cost. An infinite cost forbids a pair."""
     allowed = np.isfinite(costs)
     rows, columns = np.flatnonzero(allowed.any(axis=1)), np.flatnonzero(allowed.any(axis=0))
     forbidden = 1 + costs[allowed].sum()
@@ -88,13 +88,13 @@ class Pairs(NamedTuple):
 
     @property
     def rmsd(self) -> float | None:
-        """Å, of those in place."""
+        """The RMSD in Å of the atoms that stayed in place."""
         squares = self.distances[self.in_place] ** 2
         return float(np.sqrt(squares.mean())) if len(squares) else None
 
 
 def pair_atoms(before: MoleculeGraph, after: MoleculeGraph, slicing: Slicing) -> Pairs:
-    """The images decide which atoms stayed. Those left are followed along their bonds."""
+    """Match the atoms that stayed by the images, then the rest by following bonds from those."""
     seen_before, seen_after = np.flatnonzero(~before.inferred), np.flatnonzero(~after.inferred)
     old, new = find_spots(before.seen(), slicing), find_spots(after.seen(), slicing)
     # A scan does not tell a hydrogen from an empty site, so none of its hydrogens replaces an atom.
@@ -115,14 +115,14 @@ def pair_atoms(before: MoleculeGraph, after: MoleculeGraph, slicing: Slicing) ->
 
 
 def _may_be_same(one: str, other: str) -> bool:
-    """All metals share a colour, and one without a name may be any."""
+    """Whether the elements can be equal. A metal without a name may be any metal."""
     return one == other or (METAL in (one, other) and (one in METALS or other in METALS))
 
 
 def _follow(
     before: MoleculeGraph, after: MoleculeGraph, stayed: np.ndarray, may_pair: np.ndarray
 ) -> np.ndarray:
-    """(k, 2): pairs among the other atoms. `may_pair` (n, m) rules some out."""
+    """(k, 2): further pairs, breadth first from `stayed`. `may_pair` (n, m) rules some out."""
     distances = cdist(before.positions, after.positions)
     alike = np.array(before.groups, str)[:, None] == np.array(after.groups, str)
     seen = ~before.inferred[:, None] & ~after.inferred
@@ -144,4 +144,4 @@ def _follow(
             possible = strays & free
         if not possible.any():
             return np.concatenate(rounds)[len(stayed) :]
-        rounds.append(cheapest_pairs(np.where(possible, costs, np.inf)))
+        rounds.append(min_cost_matching(np.where(possible, costs, np.inf)))

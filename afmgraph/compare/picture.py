@@ -18,9 +18,9 @@ from afmgraph.report.plot import (
     TITLE,
     WIDTH,
     Panel,
+    add_text,
     draw_legend,
-    house_style,
-    write,
+    figure_style,
 )
 
 _LAYERS_SHOWN = 12
@@ -45,14 +45,16 @@ def draw_layers(
     first = GAP + 2 * TITLE + half * aspect
     end = first + math.ceil(len(layers) / columns) * (TITLE + small * aspect) + GAP
     legend = _legend(overlay, changes)
-    with house_style():
+    with figure_style():
         figure = Figure(figsize=(WIDTH, end + LEGEND_ROW * len(legend) + GAP), dpi=DPI)
-        write(figure, GAP, -GAP - 0.14, title, weight="bold", size=9)
+        add_text(figure, GAP, -GAP - 0.14, title, weight="bold", size=9)
         if count > len(layers):
-            write(figure, WIDTH - GAP, -GAP - 0.14, f"{len(layers)} of {count} layers", ha="right")
+            add_text(
+                figure, WIDTH - GAP, -GAP - 0.14, f"{len(layers)} of {count} layers", ha="right"
+            )
         for side, graph in enumerate(graphs):
             room = Box(GAP + side * (half + GAP), -first, half, half * aspect)
-            write(figure, room.left, room.top + 0.05, ("A, before", "B, after, aligned")[side])
+            add_text(figure, room.left, room.top + 0.05, ("A, before", "B, after, aligned")[side])
             panel = Panel(figure, room, view, f"structure-{side}")
             panel.fill(BACKDROP)
             panel.draw(graph_drawing(graph, graph.positions[:, :2], view.width))
@@ -66,7 +68,7 @@ def draw_layers(
                     left, -first - (row + 1) * (TITLE + small * aspect), small, small * aspect
                 )
                 height = (layer - layers[0]) * THICKNESS
-                write(figure, left, room.top + 0.05, f"{'AB'[side]}, layer at {height:z.1f} Å")
+                add_text(figure, left, room.top + 0.05, f"{'AB'[side]}, layer at {height:z.1f} Å")
                 panels[layer] = Panel(figure, room, view, f"layer-{index}-{side}")
                 panels[layer].fill("black")
                 panels[layer].draw(_marks(graph, slicing, changes, side, layer))
@@ -78,7 +80,7 @@ def draw_layers(
 def _chosen_layers(
     overlay: Overlay, slicing: Slicing, changes: Sequence[Change]
 ) -> tuple[list[int], int]:
-    """Those to show, from the top down, and how many hold a seen atom."""
+    """The layers to show, from the top down, and the number that hold a seen atom."""
     old, new = overlay.before, overlay.after
     seen = np.concatenate([old.seen().positions, new.seen().positions])
     layers, counts = np.unique(slicing.layers(seen), return_counts=True)
@@ -91,7 +93,7 @@ def _chosen_layers(
 
 
 def _show_images(panels: dict[int, Panel], graph: MoleculeGraph, slicing: Slicing) -> None:
-    """The lit part of each image that was clustered, in its place."""
+    """Draw each clustered image in its layer's panel, with black as transparent."""
     for snapshot in snapshots(graph.positions, graph.elements, slicing):
         if snapshot.layer in panels:
             low = snapshot.pixels.min(axis=0).astype(int) - 7

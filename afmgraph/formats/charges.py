@@ -16,7 +16,7 @@ _log = logging.getLogger(__name__)
 
 
 def gasteiger_charges(molecule: Chem.Mol) -> np.ndarray:
-    """(n,) in e. Zeros, with a warning, if the method has no parameters for an atom."""
+    """Gasteiger charges (n,) in e. Zeros, with a warning, if an atom has no parameters."""
     try:
         rdPartialCharges.ComputeGasteigerCharges(molecule, throwOnParamFailure=True)
     except ValueError:
@@ -29,7 +29,7 @@ def gasteiger_charges(molecule: Chem.Mol) -> np.ndarray:
 
 
 def is_metal(numbers: np.ndarray) -> np.ndarray:
-    """(n,) bool, for atomic numbers."""
+    """(n,) bool: which of these atomic numbers are metals."""
     return element_indices(numbers) == INDEX_OF_SYMBOL[METAL]
 
 

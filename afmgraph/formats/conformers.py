@@ -21,7 +21,10 @@ _TRANS = (Chem.BondStereo.STEREOE, Chem.BondStereo.STEREOTRANS)
 
 
 def surface_positions(molecule: Chem.Mol) -> np.ndarray:
-    """(n, 3) Å for a molecule just given its hydrogens. Separate parts lie in a row along x."""
+    """(n, 3) Å: a conformer lying on the xy-plane, with separate parts in a row along x.
+
+    The molecule's hydrogens must be its last atoms, as `Chem.AddHs` leaves them.
+    """
     if molecule.GetNumAtoms() > MAX_ATOMS:
         raise InputError(
             f"The molecule has {molecule.GetNumAtoms()} atoms, and coordinates are generated for "
@@ -54,7 +57,7 @@ def relaxed_positions(molecule: Chem.Mol, positions: np.ndarray) -> np.ndarray:
     heavy = [atom.GetAtomicNum() > 1 for atom in molecule.GetAtoms()]
     relaxed = None
     if _is_conjugated(mechanics.molecule) and positions[heavy, 2].std() < _LYING_WITHIN:
-        relaxed, _ = _pressed_flat(mechanics, positions)
+        relaxed, _ = _relaxed_in_plane(mechanics, positions)
     if relaxed is None:
         relaxed = mechanics.relax(positions).positions
     return relaxed + (positions - relaxed)[heavy].mean(axis=0)
@@ -80,12 +83,12 @@ def _lying_positions(mechanics: Mechanics) -> np.ndarray:
         return np.zeros((1, 3))
     if not _is_conjugated(molecule):
         return _lowest(molecule, _embedded(mechanics))
-    flat, released = _pressed_flat(mechanics, _drawn_positions(molecule))
+    flat, released = _relaxed_in_plane(mechanics, _drawn_positions(molecule))
     if flat is not None:
         return flat
-    # Either the drawing is tangled, as for many macrocycles, or the molecule cannot be flat.
+    # Either the 2D layout overlaps itself, as for many macrocycles, or the molecule cannot be flat.
     shape = _lowest(molecule, [*_embedded(mechanics), released])
-    flat, _ = _pressed_flat(mechanics, shape)
+    flat, _ = _relaxed_in_plane(mechanics, shape)
     return shape if flat is None else flat
 
 
@@ -97,7 +100,9 @@ def _drawn_positions(molecule: Chem.Mol) -> np.ndarray:
     return Chem.AddHs(skeleton, addCoords=True).GetConformer().GetPositions()
 
 
-def _pressed_flat(mechanics: Mechanics, positions: np.ndarray) -> tuple[np.ndarray | None, Minimum]:
+def _relaxed_in_plane(
+    mechanics: Mechanics, positions: np.ndarray
+) -> tuple[np.ndarray | None, Minimum]:
     """The positions relaxed in the xy-plane, and the minimum that they reach when let go.
 
     The first is None if that is too strained, as in a helicene.
@@ -111,13 +116,13 @@ def _pressed_flat(mechanics: Mechanics, positions: np.ndarray) -> tuple[np.ndarr
     flat, flat_energy = mechanics.relax(start, in_plane)
     free = mechanics.relax(flat + np.random.default_rng(_SEED).normal(scale=0.1, size=flat.shape))
     strain = (flat_energy - free.energy) / molecule.GetNumHeavyAtoms()
-    is_sound = strain < _FLATTENING_ENERGY and not _is_tangled(molecule, flat)
+    is_sound = strain < _FLATTENING_ENERGY and not _has_clashes(molecule, flat)
     is_sound = is_sound and _keeps_double_bonds(molecule, flat)
     return flat - flat.mean(axis=0) * (1, 1, 0) if is_sound else None, free
 
 
 def _embedded(mechanics: Mechanics) -> list[Minimum]:
-    """The minimum nearest to a seeded conformer, if there is a conformer."""
+    """A relaxed ETKDG conformer with a fixed seed, or none if embedding fails."""
     molecule = Chem.Mol(mechanics.molecule)
     # ETKDG's rules hold aromatic rings flat, which cages and helicenes cannot obey.
     for rules in (True, False):
@@ -135,14 +140,14 @@ def _embedded(mechanics: Mechanics) -> list[Minimum]:
 
 
 def _lowest(molecule: Chem.Mol, minima: list[Minimum]) -> np.ndarray:
-    """The one of least energy that is still this isomer, with its flattest side up."""
+    """The lowest minimum that keeps the E/Z isomer, with its flattest side up."""
     if not (minima := [each for each in minima if _keeps_double_bonds(molecule, each.positions)]):
         raise InputError("RDKit finds no 3D shape for it. Give a file with 3D coordinates.")
     return _flattest_side_up(min(minima, key=lambda each: each.energy).positions)
 
 
-def _is_tangled(molecule: Chem.Mol, positions: np.ndarray) -> bool:
-    """Whether atoms without a bond are close enough for one."""
+def _has_clashes(molecule: Chem.Mol, positions: np.ndarray) -> bool:
+    """Whether atoms without a bond are within bonding distance."""
     numbers = np.array([atom.GetAtomicNum() for atom in molecule.GetAtoms()])
     close = bonds_from_distances(positions, numbers).tolist()
     return any(molecule.GetBondBetweenAtoms(*pair) is None for pair in close)

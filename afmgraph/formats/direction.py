@@ -24,16 +24,17 @@ def first_by_contrast(first: np.ndarray, last: np.ndarray, pixel_size: float) ->
     return end
 
 
-def guessed(path: Path, first: str) -> str:
+def direction_warning(path: Path, first: str) -> str:
     """The warning that goes with a direction that was taken from the contrast."""
     return f"{path.name} is the {first} end of the series, by its contrast. --first overrides this."
 
 
 def directed(scan: Scan, sources: list[Path], first: str | None, stated: bool) -> Scan:
-    """`scan` with heights that grow away from the sample, from 0.
+    """`scan` with heights that start at 0 and grow away from the sample.
 
-    `first` is about the earlier of the two ends. Without it the contrast decides, and if that is
-    unclear, `stated` heights keep their sign. `sources` are the files of the images.
+    `first` says whether the end of the series that comes first is the closest or the farthest.
+    Without it the contrast decides, and if that is unclear, `stated` heights keep their sign.
+    `sources` are the files of the images.
     """
     heights, notes = scan.heights - scan.heights.min(), []
     start, end = sorted((int(heights.argmin()), int(heights.argmax())))
@@ -47,11 +48,11 @@ def directed(scan: Scan, sources: list[Path], first: str | None, stated: bool) -
         if first is None and not stated:
             raise InputError(_UNCLEAR)
         if not stated:
-            notes.append(guessed(sources[start], first or as_it_is))
+            notes.append(direction_warning(sources[start], first or as_it_is))
         elif first not in (None, as_it_is):
             notes.append(
                 "The contrast contradicts the stated heights, so they were taken to grow towards "
-                f"the sample: {guessed(sources[start], str(first))}"
+                f"the sample: {direction_warning(sources[start], str(first))}"
             )
     if first not in (None, as_it_is):
         heights = heights.max() - heights

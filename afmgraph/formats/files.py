@@ -12,7 +12,7 @@ THROUGH_GWYDDION = "Open it in Gwyddion and save it as .gwy."
 
 
 def listed(names: Iterable[str], most: int = 4) -> str:
-    """The first few names, for a message."""
+    """The first few names, joined for a message."""
     every = list(names)
     rest = f" and {len(every) - most} more" if len(every) > most else ""
     return ", ".join(every[:most]) + rest

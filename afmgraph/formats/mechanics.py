@@ -1,4 +1,4 @@
-"""Force fields, and their repairs for what they do not know: metals, radicals and sp chains."""
+"""Relaxation with restraints for what MMFF and UFF lack: metals, radicals, sp chains."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -19,7 +19,7 @@ _BRIDGE = "~[#6X3]~[#6X3,#7X2]~[#6X3]~"
 _INNER_RING = Chem.MolFromSmarts("[#7r5]1" + f"{_BRIDGE}[#7r5]" * 3 + f"{_BRIDGE}1")
 _BORON_NITROGEN = Chem.MolFromSmarts("[#5X3]-[#7X3]")
 # Å. The force fields take these for plain single and double bonds.
-MISSED_LENGTHS = (
+CORRECTED_BOND_LENGTHS = (
     (Chem.MolFromSmarts("[$([#6X2]#*)]-,:[$([#6X2]#*)]"), 1.36),
     (Chem.MolFromSmarts("[$([#6X2](=*)=*)]=[$([#6X2](=*)=*)]"), 1.28),
     (_BORON_NITROGEN, 1.44),
@@ -44,7 +44,7 @@ def force_field(molecule: Chem.Mol) -> Any:
 
 
 def with_metals_in_their_rings(molecule: Chem.Mol) -> Chem.Mol:
-    """With four bonds from a porphyrin to its metal, where it has fewer or the metal is an ion."""
+    """The molecule with dative bonds that make each porphyrin's metal four-coordinate."""
     result = Chem.RWMol(molecule)
     metals = np.flatnonzero(is_metal(_numbers(molecule))).tolist()
     ions = [metal for metal in metals if not molecule.GetAtomWithIdx(metal).GetDegree()]
@@ -78,7 +78,7 @@ class Mechanics:
         molecule.UpdatePropertyCache(strict=False)
         Chem.GetSymmSSSR(molecule, includeDativeBonds=True)
         for metal in self._metals:
-            _stand_in(molecule.GetAtomWithIdx(metal))
+            _substitute_metal(molecule.GetAtomWithIdx(metal))
         _flatten_radicals(molecule)
         for boron, nitrogen in molecule.GetSubstructMatches(_BORON_NITROGEN):
             if boron not in self._metals:
@@ -87,7 +87,7 @@ class Mechanics:
         for ring in molecule.GetSubstructMatches(_INNER_RING):
             for nitrogen in ring[::4]:
                 molecule.GetAtomWithIdx(nitrogen).SetHybridization(_HYBRID.SP2)
-        for pattern, length in MISSED_LENGTHS:
+        for pattern, length in CORRECTED_BOND_LENGTHS:
             pairs = molecule.GetSubstructMatches(pattern)
             self._lengths |= {pair: length for pair in pairs if pair not in self._lengths}
         self._lengths |= dict(_radical_lengths(molecule)) | dict(_porphyrin_lengths(molecule))
@@ -130,8 +130,8 @@ def _numbers(molecule: Chem.Mol) -> np.ndarray:
     return np.array([atom.GetAtomicNum() for atom in molecule.GetAtoms()])
 
 
-def _stand_in(metal: Chem.Atom) -> None:
-    """Make it an element to which UFF gives the angles of a metal on a surface."""
+def _substitute_metal(metal: Chem.Atom) -> None:
+    """Replace a metal by an element for which UFF has the right bond angles."""
     if metal.GetDegree() <= 2:
         number, hybridisation = 47, _HYBRID.SP  # linear
     elif metal.GetDegree() == 3:
@@ -149,7 +149,7 @@ def _stand_in(metal: Chem.Atom) -> None:
 
 
 def _flatten_radicals(molecule: Chem.Mol) -> None:
-    """RDKit takes a carbon with an unpaired electron for tetrahedral. It joins the π system."""
+    """Make carbon radicals sp² and conjugated. RDKit takes them for sp³."""
     for atom in molecule.GetAtoms():
         if atom.GetNumRadicalElectrons() and atom.GetAtomicNum() == 6 and atom.GetDegree() > 1:
             atom.SetHybridization(Chem.HybridizationType.SP2)
@@ -158,7 +158,7 @@ def _flatten_radicals(molecule: Chem.Mol) -> None:
 
 
 def _radical_lengths(molecule: Chem.Mol) -> Iterator[tuple[tuple[int, int], float]]:
-    """A π radical has no Kekulé structure. Its lengths follow from Hückel's bond orders."""
+    """Bond lengths in Å from Hückel bond orders, for π radicals, which have no Kekulé form."""
     atoms = [a for a in molecule.GetAtoms() if a.GetAtomicNum() == 6]
     atoms = [a for a in atoms if a.GetHybridization() == _HYBRID.SP2]
     indices = np.array([atom.GetIdx() for atom in atoms], int)
@@ -178,7 +178,7 @@ def _radical_lengths(molecule: Chem.Mol) -> Iterator[tuple[tuple[int, int], floa
 
 
 def _porphyrin_lengths(molecule: Chem.Mol) -> Iterator[tuple[tuple[int, int], float]]:
-    """The inner ring is delocalised, however it is written."""
+    """Bond lengths in Å of a porphyrin's delocalised inner ring, whatever its Kekulé form."""
     for ring in molecule.GetSubstructMatches(_INNER_RING):
         for alpha in ring[1::2]:
             for other in molecule.GetAtomWithIdx(alpha).GetNeighbors():

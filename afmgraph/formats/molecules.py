@@ -87,10 +87,10 @@ def _read_records(path: Path) -> MoleculeGraph:
         if len(records) and _is_ours(records[0]):
             return _from_our_records(records)
     drawn = files.only_molecule(files.read_records(path))
-    molecule, positions, numbers = files.in_space(drawn)
+    molecule, positions, numbers = files.with_3d_positions(drawn)
     inferred = np.arange(len(numbers)) >= drawn.GetNumAtoms()
     warnings = []
-    if not files.has_shape(drawn):
+    if not files.has_3d_positions(drawn):
         warnings.append("The file is a 2D drawing. Its 3D positions were generated.")
     elif inferred.any():
         warnings.append(f"The file leaves out {inferred.sum()} hydrogens. They were added.")

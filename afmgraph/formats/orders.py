@@ -1,7 +1,7 @@
 """Bond orders and formal charges for a structure whose atoms are all given.
 
 RDKit perceives them. It takes the first Lewis structure that it meets, ignores bond lengths, gives
-up on radicals and needs exponential time. Where its answer does not stand, an integer program
+up on radicals and needs exponential time. Where its answer is rejected, an integer program
 finds the structure with the fewest charges and unpaired electrons.
 """
 
@@ -21,7 +21,7 @@ from afmgraph.chemistry.verdict import BAD_VALENCE, LONE_ATOM, TOO_LARGE
 from afmgraph.elements import COVALENT_RADII, METAL, METALS, VALENCES, symbol_indices
 from afmgraph.graph import MoleculeGraph
 
-_MOST_HETEROATOMS = 8  # RDKit may try every combination of their valences
+_MAX_HETEROATOMS = 8  # RDKit may try every combination of their valences
 _TIME_LIMIT = 10  # s, for one integer program
 _STRAIGHT = np.cos(np.radians(140))  # a carbon with two neighbours that is bent more lacks an atom
 _ALTERNATION = 0.08  # Å; more than the bonds of an aromatic ring differ by
@@ -54,7 +54,7 @@ _Lewis = tuple[np.ndarray, np.ndarray]
 
 
 def with_orders(graph: MoleculeGraph) -> MoleculeGraph:
-    """The graph as neutral molecules, where its parts can be.
+    """The graph with the bond orders and formal charges of neutral molecules, where possible.
 
     Unlike `chemistry.interpret`, this adds no hydrogen and doubts no element.
     """
@@ -64,7 +64,9 @@ def with_orders(graph: MoleculeGraph) -> MoleculeGraph:
     for atoms, bonds in split(graph):
         if bonds and len(atoms) <= MAX_ATOMS:
             part = _part(graph, atoms, bonds)
-            found = _by_rdkit(with_positions(single, atoms, bonds), part) or _by_least_cost(part)
+            found = _by_rdkit(with_positions(single, atoms, bonds), part) or _by_integer_program(
+                part
+            )
             if found:
                 orders[bonds], charges[atoms] = found
                 kept[bonds] = orders[bonds] > 0
@@ -80,7 +82,7 @@ def with_orders(graph: MoleculeGraph) -> MoleculeGraph:
 
 
 def with_problems(graph: MoleculeGraph) -> MoleculeGraph:
-    """The graph with a reason, and without bond orders, in each part that has no SMILES."""
+    """The graph with a `problem`, and without bond orders, in each part that has no SMILES."""
     problems, orders = np.array(graph.problems, object), graph.bond_orders.copy()
     for molecule, (atoms, bonds) in zip_longest(graph.molecules, split(graph)):
         if molecule is None:
@@ -141,9 +143,9 @@ def _states(symbol: str, degree: int, is_bent: bool) -> dict[_State, float]:
 
 
 def _by_rdkit(molecule: Chem.Mol, part: _Part) -> _Lewis | None:
-    """None unless it is a plain Lewis structure that agrees with the bond lengths."""
+    """RDKit's Lewis structure, unless it is unusual or contradicts the bond lengths."""
     heteroatoms = sum(symbol in _CATIONS for symbol in part.symbols)
-    if heteroatoms > _MOST_HETEROATOMS or METAL in part.symbols:
+    if heteroatoms > _MAX_HETEROATOMS or METAL in part.symbols:
         return None
     try:
         with rdBase.BlockLogs():
@@ -169,8 +171,12 @@ def _by_rdkit(molecule: Chem.Mol, part: _Part) -> _Lewis | None:
     return orders, charges
 
 
-def _by_least_cost(part: _Part) -> _Lewis | None:
-    """The unknowns: bond orders, whether each state is taken, and which atoms are lone cations."""
+def _by_integer_program(part: _Part) -> _Lewis | None:
+    """The Lewis structure of least cost.
+
+    The variables are the bond orders, a one-hot state for each atom, and a slack for each cation
+    without an anion beside it.
+    """
     count, bond_count = len(part.symbols), len(part.bonds)
     owners = np.repeat(np.arange(count), [len(states) for states in part.states])
     valences, charges, radicals = np.array([state for each in part.states for state in each]).T

@@ -53,7 +53,7 @@ def relaxed_xyz_text(graph: MoleculeGraph) -> str:
 
 
 def _unpaired(molecule: Chem.Mol, numbers: np.ndarray) -> np.ndarray:
-    """(n,): those of the radical centres. A metal gets only what an odd electron count needs."""
+    """(n,): each atom's unpaired electrons. A metal gets one if the electron count is odd."""
     metals = is_metal(numbers)
     unpaired = np.array([atom.GetNumRadicalElectrons() for atom in molecule.GetAtoms()]) * ~metals
     if metals.any():

@@ -65,7 +65,7 @@ def to_dict(graph: MoleculeGraph) -> dict[str, Any]:
                 "confidence": _rounded(molecule.confidence),
                 "problem": molecule.problem,
                 **({"corrected": True} if molecule.corrected else {}),
-                **_rivals(molecule),
+                **_alternatives_and_candidates(molecule),
             }
             for molecule in graph.molecules
         ],
@@ -102,7 +102,7 @@ def read_result(path: PathLike) -> MoleculeGraph:
 
 
 def evidence_form(evidence: Evidence) -> dict[str, Any]:
-    """Rounded finely enough that no probability becomes a fact."""
+    """The evidence as JSON, with enough digits that no probability rounds to 0 or 1."""
     arrays = {name: np.round(x, _DECIMALS + 1).tolist() for name, x in evidence._asdict().items()}
     return {name: None if x == -np.inf else x for name, x in arrays.items()}
 
@@ -128,7 +128,7 @@ def evidence_from(form: Mapping[str, Any]) -> Evidence:
     )
 
 
-def _rivals(molecule: Molecule) -> dict[str, Any]:
+def _alternatives_and_candidates(molecule: Molecule) -> dict[str, Any]:
     lists = {
         "alternatives": [
             {"smiles": a.smiles, "odds": _rounded(a.odds)} for a in molecule.alternatives

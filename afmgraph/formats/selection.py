@@ -42,7 +42,7 @@ class Contents:
 
 
 def select(paths: Paths, channel: str | None = None) -> Selection:
-    """Instrument files come first: a picture beside them is a screenshot."""
+    """The files of one scan. Instrument files win over pictures, which are then screenshots."""
     given = [Path(paths)] if isinstance(paths, str | os.PathLike) else list(map(Path, paths))
     if not given:
         raise InputError(f"No scan was given. {_READABLE}")
@@ -68,7 +68,7 @@ def select(paths: Paths, channel: str | None = None) -> Selection:
 
 
 def split(folder: Path, channel: str | None) -> Contents:
-    """Each series of a microscope's files and each scan file. Without any, the folder as one."""
+    """The scans in a folder: each series and each scan file, or else the folder as one."""
     files = files_in(folder)
     found = survey(instrument_files(files), channel)
     scans = [list(dict.fromkeys(frame.path for frame in frames)) for frames in found.series]
@@ -126,7 +126,7 @@ def _in_folder(folder: Path, channel: str | None) -> Selection:
 
 
 def _is_scan_like(path: Path) -> bool:
-    """Notes and the like are plainly no scan, and need no mention."""
+    """Whether the file could be a scan, so that leaving it out deserves a warning."""
     known = is_picture(path) or is_scan_file(path) or why_unsupported(path) is not None
     return known or path.suffix.lower() == ".dat"
 

@@ -111,7 +111,7 @@ def is_within(path: Path, series: list[Path]) -> bool:
 
 
 def words(path: Path) -> str:
-    """What the names of one series have in common."""
+    """The file's name without numbers and punctuation, which a whole series shares."""
     return re.sub(r"[\W_]", "", _NUMBER.sub("", _stem(path)))
 
 
@@ -153,7 +153,7 @@ def _numbers(pictures: list[Path]) -> list[tuple[float, ...]]:
 
 
 def _is_dotted_counter(numbers: tuple[re.Match[str], ...]) -> bool:
-    """Whether they count like sections. Decimals are not written as 5.9 beside 5.10."""
+    """Whether the dot separates two counters, as in 5.9 and 5.10, and is no decimal point."""
     tails = [number[0].partition(".")[2] for number in numbers]
     if not all(tails) or any(map(_length, numbers)):
         return False

@@ -63,8 +63,8 @@ def only_molecule(records: Chem.SDMolSupplier) -> Chem.Mol:
         return records[0]
 
 
-def has_shape(molecule: Chem.Mol) -> bool:
-    """Whether it has positions in space, and not those of a drawing."""
+def has_3d_positions(molecule: Chem.Mol) -> bool:
+    """Whether the molecule has a 3D conformer, and not a 2D layout."""
     if molecule.GetNumConformers() == 0 or not molecule.GetConformer().Is3D():
         return False
     # Some editors label every drawing as 3D, but a tetrahedral atom's neighbours span no plane.
@@ -73,9 +73,9 @@ def has_shape(molecule: Chem.Mol) -> bool:
     )
 
 
-def in_space(molecule: Chem.Mol) -> tuple[Chem.Mol, np.ndarray, np.ndarray]:
+def with_3d_positions(molecule: Chem.Mol) -> tuple[Chem.Mol, np.ndarray, np.ndarray]:
     """The molecule with all its hydrogens, its positions (n, 3) Å and its atomic numbers (n,)."""
-    shaped = has_shape(molecule)
+    shaped = has_3d_positions(molecule)
     molecule = Chem.AddHs(molecule if shaped else Chem.RemoveHs(molecule), addCoords=shaped)
     numbers = np.array([atom.GetAtomicNum() for atom in molecule.GetAtoms()])
     check_elements(numbers)

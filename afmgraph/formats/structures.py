@@ -16,11 +16,11 @@ from afmgraph.formats.structure_files import (
     check_elements,
     check_positions,
     check_size,
-    in_space,
     is_mol_file,
     only_molecule,
     read_atoms,
     read_records,
+    with_3d_positions,
 )
 
 _MAX_CHARGE = 4.0  # e
@@ -70,7 +70,7 @@ def _read_file(path: Path) -> Structure:
 
 
 def _from_molecule(molecule: Chem.Mol) -> Structure:
-    molecule, positions, numbers = in_space(molecule)
+    molecule, positions, numbers = with_3d_positions(molecule)
     atoms = list(molecule.GetAtoms())
     if all(atom.HasProp("PartialCharge") for atom in atoms):
         charges = np.array([atom.GetDoubleProp("PartialCharge") for atom in atoms])

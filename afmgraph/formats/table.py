@@ -62,6 +62,6 @@ def _csv(columns: Sequence[str], rows: Iterable[Row]) -> bytes:
 
 
 def _as_text(value: str | float | None) -> str | float | None:
-    """A file's name must not run as a formula."""
+    """Escape a leading =, +, - or @, which a spreadsheet would run as a formula."""
     runs = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
     return f"'{value}" if runs else value

@@ -14,7 +14,7 @@ from afmgraph.formats.orders import are_paired
 from afmgraph.graph import Molecule, MoleculeGraph
 from afmgraph.properties.manifest import Domain
 
-_GIANT = 300  # atoms; RDKit needs seconds for the rings of a tangle of 1,000
+_OVERSIZED = 300  # atoms; RDKit needs seconds for the rings of a tangle of 1,000
 _IN_PLAIN_VIEW = 0.8  # Å below the highest atom
 _PROBLEMS = {
     BAD_VALENCE: f"It is an ion or an incomplete fragment: {BAD_VALENCE}.",
@@ -29,9 +29,9 @@ HIDDEN_RADICALS = (
 )
 
 
-def without_giants(graph: MoleculeGraph, domains: Sequence[Domain]) -> MoleculeGraph:
-    """The graph with no bond orders, and so no SMILES to find, in parts far beyond all domains."""
-    most = max(_GIANT, *(domain.atoms[1] for domain in domains))
+def without_oversized(graph: MoleculeGraph, domains: Sequence[Domain]) -> MoleculeGraph:
+    """The graph without bond orders in parts far too large for any model, to skip their SMILES."""
+    most = max(_OVERSIZED, *(domain.atoms[1] for domain in domains))
     orders, problems = graph.bond_orders.copy(), np.array(graph.problems, object)
     for atoms, bonds in split(graph):
         if len(atoms) > most:
@@ -44,7 +44,7 @@ def without_giants(graph: MoleculeGraph, domains: Sequence[Domain]) -> MoleculeG
 
 
 def why_no_molecule(molecule: Molecule, part: MoleculeGraph) -> str | None:
-    """The reason that holds whatever the model. `part` is the graph of `molecule` alone."""
+    """Why no model can take this molecule, or None. `part` is its graph alone."""
     if molecule.problem:
         return _PROBLEMS.get(
             molecule.problem, f"It is an incomplete fragment ({molecule.problem})."
@@ -70,7 +70,7 @@ def why_no_molecule(molecule: Molecule, part: MoleculeGraph) -> str | None:
 
 
 def why_outside(elements: Sequence[str], domain: Domain) -> str | None:
-    """For a whole molecule with these atoms: how it differs from a model's training molecules."""
+    """Why a molecule of these elements is outside a model's domain, or None."""
     reasons = []
     if unknown := sorted(set(elements) - set(domain.elements)):
         held, known = ", ".join(unknown).replace("*", "a metal"), ", ".join(domain.elements)
@@ -95,7 +95,7 @@ def _has_open_valence(part: MoleculeGraph) -> bool:
 
 
 def _may_be_radical(part: MoleculeGraph) -> bool:
-    """Whether a hydrogen was added where the source would have had it, if it were there."""
+    """Whether a C–H hydrogen was inferred although the source would have shown it."""
     elements = np.array(part.elements)
     both_ways = np.concatenate([part.bonds, part.bonds[:, ::-1]])
     carbons, hydrogens = both_ways[(elements[both_ways] == ("C", "H")).all(axis=1)].T
@@ -112,13 +112,13 @@ def _may_be_radical(part: MoleculeGraph) -> bool:
 
 
 def confidence_of(molecule: Molecule, part: MoleculeGraph) -> float | None:
-    """None unless it is a reconstruction, in a file that keeps confidences."""
+    """The molecule's confidence, if it is a reconstruction and its file kept that."""
     lost = part.model == UNNAMED_MODEL and (part.confidences == 1).all()
     return molecule.confidence if part.model and not lost else None
 
 
 def doubts_of(molecule: Molecule, part: MoleculeGraph) -> list[str]:
-    """Those that a reconstruction brings with it. `part` is the graph of `molecule` alone."""
+    """The caveats of a molecule that was read from a scan. `part` is its graph alone."""
     if not part.model:
         return []
     doubts, elements = [], np.array(part.elements)

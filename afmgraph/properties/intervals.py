@@ -1,7 +1,8 @@
-"""Each molecule's own intervals, or why it has none. See docs/properties.md.
+"""Prediction intervals for each molecule, or why it has none. See docs/properties.md.
 
-A half-width adds two parts in quadrature: a floor, and one whose logarithm is linear in a few signs
-of difficulty. `calibration.py` in training fits both, on molecules that the network has not seen.
+A half-width is a floor and a log-linear term in quadrature. The term's features come from the
+novelty of the atoms' states, and from Hückel theory, which sees the long π systems that a few local
+layers cannot. Training's `calibration.py` fits both parts on held-out molecules.
 """
 
 from collections.abc import Mapping, Sequence
@@ -37,14 +38,14 @@ _LONE_PAIR_OVERLAP = 0.85  # its bonds are longer
 
 
 class Difficulty(NamedTuple):
-    """What is known of a molecule's errors before they are measured."""
+    """The features from which the size of a molecule's errors is predicted."""
 
     novelty: float  # the largest distance of an atom's state from those met in training
     is_degenerate: bool  # its frontier orbitals, in Hückel theory
-    features: np.ndarray  # the first RISING of them can only widen an interval
+    features: np.ndarray  # the first MONOTONE_FEATURES have non-negative slopes
 
 
-RISING = 3
+MONOTONE_FEATURES = 3
 
 
 def difficulty_of(
@@ -52,7 +53,7 @@ def difficulty_of(
     outputs: Mapping[str, np.ndarray],
     targets: Sequence[Target],
 ) -> Difficulty:
-    """From one molecule's network inputs, and its `values` (targets,) and `novelty` (n,)."""
+    """The features for one molecule's inputs, and outputs `values` (targets,), `novelty` (n,)."""
     novelty, pi = outputs["novelty"], pi_systems(inputs)
     magnitudes = np.abs(outputs["values"][[each.readout in MAGNITUDES for each in targets]])
     features = [
@@ -75,8 +76,8 @@ def why_no_interval(difficulty: Difficulty, intervals: Intervals) -> str | None:
 
 
 def half_widths(difficulty: Difficulty, intervals: Intervals) -> dict[str, float]:
-    """By target, in its unit."""
-    # A line is not followed past the molecules that it was fitted to.
+    """The half-width of each target's interval, in its unit."""
+    # No extrapolation beyond the range of the fit.
     features = difficulty.features.clip(*np.transpose(intervals.ranges))
     return {
         name: float(np.hypot(intervals.floors[name], np.exp(intercept + features @ slopes)))
@@ -91,7 +92,7 @@ class PiSystems(NamedTuple):
 
 
 def pi_systems(inputs: Mapping[str, np.ndarray]) -> PiSystems:
-    """For one molecule, as `network_inputs` gives it."""
+    """The Hückel gap, π dipole and size of the π systems, from one molecule's `network_inputs`."""
     atoms, kinds = inputs["atoms"], inputs["bonds"][..., : len(BOND_TYPES)]
     shift, lone_shift, overlap, saturated = _TABLE[atoms[:, : len(ELEMENTS)].argmax(axis=1)].T
     bonded, multiple = kinds.sum(axis=2), kinds[..., 1:].sum(axis=2)

@@ -38,7 +38,7 @@ class Target(Strict):
 
 
 class Domain(Strict):
-    """What the training molecules were like. All are single, neutral and closed-shell."""
+    """The applicability domain. All training molecules are single, neutral and closed-shell."""
 
     elements: tuple[str, ...]
     atoms: tuple[int, int]  # the fewest and the most, with hydrogens
@@ -48,7 +48,7 @@ class Domain(Strict):
 
 
 class Intervals(Strict):
-    """What `afmgraph.properties.intervals` needs. The network then also gives `novelty`."""
+    """The fitted parameters of the prediction intervals. The network then also gives `novelty`."""
 
     molecules: int  # how many they were fitted on
     most_novelty: float  # a molecule beyond it gets no values
@@ -65,7 +65,7 @@ class Intervals(Strict):
 
 
 class Card(Strict):
-    """What a model learnt from. It travels from the data set to the checkpoint and the bundle."""
+    """The training data and test errors of a model, as kept in data set, checkpoint and bundle."""
 
     data: str
     # relaxed: by `afmgraph.properties.relax.relax`. given: as the data's source has them.

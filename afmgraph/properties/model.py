@@ -27,7 +27,7 @@ class PropertyModel:
         self.network = PropertyNetwork(bundle)
 
     def predict(self, molecule: Chem.Mol, is_given: bool) -> Prediction:
-        """For a molecule of its domain, whose positions are as given or else relaxed."""
+        """The values for a molecule in its domain. Without `is_given`, it has been relaxed."""
         manifest, inputs = self.manifest, network_inputs(molecule)
         outputs = self.network.run(inputs)
         if not all(np.isfinite(output).all() for output in outputs.values()):
@@ -68,7 +68,7 @@ def _value(target: Target, value: float, is_tested: bool, half_width: float | No
 
 
 def load_models(model: ModelName | None) -> list[PropertyModel]:
-    """That one, or all shipped ones. Only a folder is read again, since it may have changed."""
+    """The named model, or all shipped ones. Those are cached; a folder may have changed."""
     if model is None:
         return list(map(_shipped, SHIPPED_MODELS))
     return [_shipped(model) if model in SHIPPED_MODELS else PropertyModel(model)]

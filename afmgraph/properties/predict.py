@@ -38,11 +38,11 @@ def predict_properties(
 def properties_of(
     graph: MoleculeGraph, models: Sequence[PropertyModel], as_given: bool = False
 ) -> Properties:
-    """For a graph from `read_source`."""
-    graph = domain.without_giants(graph, [model.manifest.domain for model in models])
+    """The properties of each molecule of a graph from `read_source`."""
+    graph = domain.without_oversized(graph, [model.manifest.domain for model in models])
     # A result has an order of its own, and any other file's molecules keep theirs.
     ordered = graph.molecules if graph.model else sorted(graph.molecules, key=attrgetter("atoms"))
-    # Or each subgraph would sift those of all molecules.
+    # Without these, taking each molecule's subgraph is not quadratic.
     bare = replace(graph, alternatives=(), assessments=())
     molecules = tuple(_Part(bare, molecule, as_given).entry(models) for molecule in ordered)
     warnings = graph.warnings
@@ -62,7 +62,7 @@ class _Part:
         self._as_given = as_given
         # Any other element is refused by name, whatever else is wrong.
         is_known = set(self._graph.elements) <= set(ELEMENTS)
-        self._flaw = domain.why_no_molecule(molecule, self._graph) if is_known else None
+        self._refusal = domain.why_no_molecule(molecule, self._graph) if is_known else None
 
     def entry(self, models: Sequence[PropertyModel]) -> MoleculeProperties:
         predictions = {model.name: self._prediction(model) for model in models}
@@ -79,7 +79,9 @@ class _Part:
 
     def _prediction(self, model: PropertyModel) -> Prediction:
         refusal = Prediction(model.version)
-        if reason := self._flaw or domain.why_outside(self._graph.elements, model.manifest.domain):
+        if reason := self._refusal or domain.why_outside(
+            self._graph.elements, model.manifest.domain
+        ):
             return replace(refusal, reason=reason)
         try:
             is_given = self._keeps_positions(model)

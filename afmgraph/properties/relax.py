@@ -9,7 +9,7 @@ from scipy.spatial.distance import pdist
 from afmgraph.elements import COVALENT_RADII, element_indices
 from afmgraph.errors import InputError
 
-_NUDGE = 0.05  # Å
+_PERTURBATION = 0.05  # Å
 _MOST_STEPS = 2000
 
 _STRETCH = (0.6, 1.5)  # a bond's length over the sum of its covalent radii
@@ -28,7 +28,7 @@ def relax(molecule: Chem.Mol) -> Chem.Mol:
     one that was used.
     """
     scratch = Chem.Mol(molecule)  # MMFF rewrites aromaticity
-    scratch.GetConformer().SetPositions(_nudged(molecule))
+    scratch.GetConformer().SetPositions(_perturbed(molecule))
     with rdBase.BlockLogs():
         if parameters := fields.MMFFGetMoleculeProperties(scratch, "MMFF94s"):
             name, field = "MMFF94s", fields.MMFFGetMoleculeForceField(scratch, parameters)
@@ -45,8 +45,8 @@ def relax(molecule: Chem.Mol) -> Chem.Mol:
     return relaxed
 
 
-def _nudged(molecule: Chem.Mol) -> np.ndarray:
-    """(n, 3) Å, a little out of the best plane: exactly flat, biphenyl would stay on its saddle.
+def _perturbed(molecule: Chem.Mol) -> np.ndarray:
+    """(n, 3) Å, displaced slightly out of plane: flat biphenyl would stay on its saddle point.
 
     The steps go by canonical rank, so that neither the frame nor the atoms' order decides them.
     """
@@ -54,7 +54,7 @@ def _nudged(molecule: Chem.Mol) -> np.ndarray:
     centred = positions - positions.mean(axis=0)
     normal = np.linalg.eigh(centred.T @ centred).eigenvectors[:, 0]
     ranks = list(Chem.CanonicalRankAtoms(molecule, includeChirality=False))
-    steps = np.random.default_rng(0).uniform(-_NUDGE, _NUDGE, len(ranks))[ranks]
+    steps = np.random.default_rng(0).uniform(-_PERTURBATION, _PERTURBATION, len(ranks))[ranks]
     side = 1 if steps @ centred @ normal >= 0 else -1  # an eigenvector's sign is arbitrary
     return positions + side * steps[:, None] * normal
 
@@ -86,7 +86,10 @@ def relaxed(molecule: Chem.Mol) -> Chem.Mol:
 
 
 def is_optimised(molecule: Chem.Mol, minimum: Chem.Mol) -> bool:
-    """Whether its positions could be those of a quantum calculation, or are the force field's."""
+    """Whether the positions differ from the force field's, as a quantum calculation's would.
+
+    Raises `InputError` if they differ too much to be optimised at all.
+    """
     misfit = np.sqrt(np.mean((_lengths(molecule) - _lengths(minimum)) ** 2))
     if misfit > _OPTIMISED:
         raise InputError(
@@ -97,7 +100,7 @@ def is_optimised(molecule: Chem.Mol, minimum: Chem.Mol) -> bool:
 
 
 def shift(molecule: Chem.Mol, minimum: Chem.Mol) -> float:
-    """Å, RMS: how far the heavy atoms have moved, beyond what turning the whole explains."""
+    """The RMSD in Å of the heavy atoms, after alignment."""
     heavy = [(atom.GetIdx(),) * 2 for atom in molecule.GetAtoms() if atom.GetAtomicNum() > 1]
     return rdMolAlign.GetAlignmentTransform(minimum, molecule, atomMap=heavy)[0] if heavy else 0.0
 

@@ -17,7 +17,7 @@ from afmgraph.report.analysis import read_for_analysis
 
 
 def read_source(source: Source) -> MoleculeGraph:
-    """All its molecules in one graph, as exact as the JSON in which a server would get it."""
+    """All molecules of `source` in one graph, rounded as in JSON so that a server agrees."""
     if not isinstance(source, MoleculeGraph) and files.is_mol_file(Path(source)):
         source = _read_collection(Path(source)) or source
     graph = read_for_analysis(source, files.MAX_ATOMS)
@@ -30,7 +30,7 @@ def read_source(source: Source) -> MoleculeGraph:
 
 
 def _read_collection(path: Path) -> MoleculeGraph | None:
-    """An SDF file of unrelated molecules, which is not the one scene that `read_molecule` reads."""
+    """The graph of an SDF file of several unrelated molecules, or None for any other."""
     with naming(path), rdBase.BlockLogs():
         files.check_size(path)
         records = files.read_records(path)
@@ -41,8 +41,8 @@ def _read_collection(path: Path) -> MoleculeGraph | None:
             with naming(f"record {index + 1}"):
                 if (record := records[index]) is None:
                     raise InputError("RDKit finds no valid molecule. Export it again.")
-                molecule, positions, _ = files.in_space(record)
-            if not files.has_shape(record):
+                molecule, positions, _ = files.with_3d_positions(record)
+            if not files.has_3d_positions(record):
                 warnings.add("The file holds 2D drawings. Their 3D positions were generated.")
             if any(atom.GetIsotope() for atom in record.GetAtoms()):
                 warnings.add("The file's isotopes are read as their natural elements.")

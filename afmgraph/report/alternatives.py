@@ -12,14 +12,16 @@ _MOST_MATCHES = 200  # symmetric ways to lay one skeleton on the other
 _LONGEST_SEARCH = 1  # s; it then gives the largest common part so far
 
 
-class Rival(NamedTuple):
-    graph: MoleculeGraph  # of the rival alone
-    differences: set[int]  # its atoms at which it is not the molecule
+class PosedAlternative(NamedTuple):
+    graph: MoleculeGraph  # of the alternative alone
+    differences: set[int]  # its atoms that differ from the molecule's
     disputed: set[int]  # the same places, as atoms of the molecule's graph
 
 
-def rival(graph: MoleculeGraph, molecule: Molecule, smiles: str) -> Rival | None:
-    """None if RDKit cannot read the SMILES."""
+def posed_alternative(
+    graph: MoleculeGraph, molecule: Molecule, smiles: str
+) -> PosedAlternative | None:
+    """`smiles` laid out over the molecule, with their differences. None if it is invalid."""
     if (other := Chem.MolFromSmiles(smiles)) is None:
         return None
     Chem.Kekulize(other, clearAromaticFlags=True)
@@ -32,7 +34,7 @@ def rival(graph: MoleculeGraph, molecule: Molecule, smiles: str) -> Rival | None
     rdDepictor.Compute2DCoords(
         other, coordMap={b: Geometry.Point2D(*places[a]) for a, b in pairs.items()}
     )
-    return Rival(
+    return PosedAlternative(
         from_rdkit([Chem.AddHs(other, addCoords=True)]),
         {pairs[a] for a in differing} | set(range(len(theirs.labels))) - set(pairs.values()),
         {heavy[a] for a in differing | set(range(len(heavy))) - set(pairs)},
@@ -62,7 +64,7 @@ class _Skeleton(NamedTuple):
         )
 
     def bare(self) -> Chem.Mol:
-        """All carbon, with single bonds."""
+        """The skeleton as an RDKit molecule of carbons and single bonds."""
         molecule = Chem.RWMol()
         for atom, around in enumerate(self.neighbours):
             molecule.AddAtom(Chem.Atom(6))
@@ -73,7 +75,7 @@ class _Skeleton(NamedTuple):
 
 
 def _overlays(ours: _Skeleton, theirs: _Skeleton) -> list[dict[int, int]]:
-    """The ways to lay the largest common skeleton on both, from our atoms to theirs."""
+    """The mappings of the maximum common substructure, from our atoms to theirs."""
     one, other = ours.bare(), theirs.bare()
     common = min(one, other, key=Chem.Mol.GetNumBonds)
     if not (one.HasSubstructMatch(common) and other.HasSubstructMatch(common)):

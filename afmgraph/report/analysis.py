@@ -60,5 +60,5 @@ def read_for_analysis(source: Source, max_atoms: int) -> MoleculeGraph:
 
 
 def rounded(values: np.ndarray | float | None, decimals: int = 4) -> Any:
-    """For JSON."""
+    """The values rounded for JSON, without negative zeros."""
     return None if values is None else (np.round(values, decimals) + 0.0).tolist()

@@ -72,7 +72,7 @@ class Label:
 
     @property
     def baseline(self) -> tuple[float, float]:
-        """Where the text stands. Centring by the font's box would shift it with each subscript."""
+        """The text's anchor. Centring by the font's box would shift it with each subscript."""
         return float(self.position[0]), float(self.position[1]) - 0.36 * self.size
 
 
@@ -101,7 +101,7 @@ class Box:
         return self.bottom + self.height
 
     def resized(self, width: float, height: float) -> "Box":
-        """With the same centre."""
+        """A box of this size with the same centre."""
         left, bottom = (self.left + self.right - width) / 2, (self.bottom + self.top - height) / 2
         return Box(left, bottom, width, height)
 
@@ -116,7 +116,7 @@ def bar_length(width: float) -> float:
     )
 
 
-def lettered(text: str) -> str:
+def with_metal_letter(text: str) -> str:
     """A symbol or a formula with M, as chemists write it, for a metal without a name."""
     return text.replace(METAL, "M")
 
@@ -151,7 +151,9 @@ def graph_drawing(graph: MoleculeGraph, points: np.ndarray, view_width: float) -
         drawing += _frames(points[chosen & graph.corrected], _RADII[symbol])
         if symbol not in ("H", "C") and view_width <= _LETTERS_UP_TO:
             colour = "#ffffff" if symbol in _DARK else INK
-            letters += [Label(point, lettered(symbol), colour, 0.5) for point in points[chosen]]
+            letters += [
+                Label(point, with_metal_letter(symbol), colour, 0.5) for point in points[chosen]
+            ]
     return drawing + letters
 
 
@@ -183,7 +185,7 @@ def keys(graph: MoleculeGraph, gaps: bool) -> tuple[dict[str, Drawing], dict[str
 
 
 def _in_order(elements: np.ndarray) -> list[str]:
-    """Each symbol once."""
+    """The distinct symbols, in the order of ELEMENTS."""
     return sorted(set(elements.tolist()), key=list(INDEX_OF_SYMBOL).index)
 
 
@@ -198,7 +200,7 @@ def _triangles(centres: np.ndarray) -> Drawing:
     return [Marks(centres, 0.22, INFERRED, INK, 0.04, "triangle")] if len(centres) else []
 
 
-# The rest are light lines in a dark casing, which show on any grey.
+# These are light lines with a dark outline, so that they show on any grey.
 
 
 def _sticks(segments: np.ndarray, doubtful: bool) -> Drawing:

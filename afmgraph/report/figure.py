@@ -26,10 +26,10 @@ from afmgraph.report.plot import (
     TITLE,
     WIDTH,
     Panel,
+    add_text,
     draw_legend,
-    house_style,
+    figure_style,
     save,
-    write,
 )
 from afmgraph.report.wording import verdict
 from afmgraph.scan import Scan
@@ -39,7 +39,7 @@ _IMAGES = 4
 _KINDS = 6
 _CAPTION = 0.16  # inches
 _LARGEST_FORMULA = 0.17  # inches for one unit, so that a small molecule is not blown up
-_ALL_FROM_THE_SIDE_WITHIN = 25.0  # Å
+_MAX_SIDE_VIEW_WIDTH = 25.0  # Å
 
 _INNER = WIDTH - 2 * GAP
 _HALF = (_INNER - GAP) / 2
@@ -51,11 +51,11 @@ _FORMULA = 2.0
 
 
 class _ShownFigure(Figure):
-    """Matplotlib's own figures show in a notebook only after pyplot has been used."""
+    """A figure that a notebook displays even if pyplot has never been imported."""
 
     def _repr_png_(self) -> bytes:
         buffer = io.BytesIO()
-        with house_style():
+        with figure_style():
             self.savefig(buffer, format="png", dpi=DPI / 2)
         return buffer.getvalue()
 
@@ -76,7 +76,7 @@ def draw_figure(graph: MoleculeGraph, scan: Scan | None = None) -> Figure:
     molecules = graph.molecules
     has_scale = scan is None or not scan.size_assumed
     bottom = (plan.side if molecules else plan.graph).bottom
-    with house_style():
+    with figure_style():
         height = 2 * GAP + LEGEND_ROW * len(legend) - bottom
         figure = _ShownFigure(figsize=(WIDTH, height), dpi=DPI)
         titles = []
@@ -103,14 +103,14 @@ def draw_figure(graph: MoleculeGraph, scan: Scan | None = None) -> Figure:
             titles.append((plan.side, side))
 
         for letter, (room, title) in zip("abcdefg", titles, strict=False):
-            write(figure, room.left, room.top + 0.05, letter, weight="bold", size=9)
-            write(figure, room.left + 0.15, room.top + 0.05, title)
+            add_text(figure, room.left, room.top + 0.05, letter, weight="bold", size=9)
+            add_text(figure, room.left + 0.15, room.top + 0.05, title)
         draw_legend(figure, bottom - GAP, legend)
     return figure
 
 
 def _tiles(graph: MoleculeGraph, scan: Scan) -> tuple[list[tuple[str, Image.Image]], Image.Image]:
-    """The titled pictures, and the closest. That comes last, so its simulation is beside it."""
+    """The titled pictures, far to near with any simulation last, and the closest picture."""
     series = images.height_series(scan, _IMAGES - (graph.match is not None))
     tiles = [(images.image_label(scan, height), series[height]) for height in reversed(series)]
     if graph.match is not None:
@@ -138,7 +138,9 @@ def draw_formulas(
         count = counts[_kind(molecule)]
         caption = f"{count} × " * (count > 1) + subscripted(molecule.formula)
         caption += "" if molecule.smiles else ", no SMILES"
-        write(figure, cell.left + cell.width / 2, cell.bottom - 0.11, caption, ha="center", size=7)
+        add_text(
+            figure, cell.left + cell.width / 2, cell.bottom - 0.11, caption, ha="center", size=7
+        )
     title = "Structural formula" if any(molecule.smiles for molecule in shown) else "Skeleton"
     return title if len(counts) <= _KINDS else f"{title}: the largest {_KINDS} of {len(counts)}"
 
@@ -149,7 +151,7 @@ def draw_side_view(
     """The atoms along their longer axis, to scale, with the tip above. Returns the title."""
     atoms, subject = np.arange(len(graph.elements)), "Side view"
     # Molecules far apart would hide each other, and each has its own z = 0.
-    if len(molecules) > 1 and np.ptp(graph.positions, axis=0).max() > _ALL_FROM_THE_SIDE_WITHIN:
+    if len(molecules) > 1 and np.ptp(graph.positions, axis=0).max() > _MAX_SIDE_VIEW_WIDTH:
         atoms, subject = np.array(molecules[0].atoms), "Side view of the largest"
     width, depth = np.ptp(graph.positions[atoms, :2], axis=0)
     axis = int(depth > 1.2 * width)
@@ -166,7 +168,7 @@ def draw_side_view(
 
 
 def _kind(molecule: Molecule) -> str | tuple[int, ...]:
-    """Fragments with one formula may still differ, so none count as alike."""
+    """A key that identical molecules share. Each fragment has its own."""
     return molecule.smiles or molecule.atoms
 
 
@@ -182,7 +184,7 @@ def _grid(room: Box, count: int, columns: int) -> list[Box]:
 
 @dataclass(frozen=True)
 class Layout:
-    """The page hangs from y = 0, so its boxes are below zero."""
+    """The panels' boxes in inches, with y = 0 at the top of the page."""
 
     images: list[Box]
     graph: Box

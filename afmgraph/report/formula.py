@@ -9,7 +9,7 @@ from rdkit.Chem import rdDepictor
 from afmgraph.chemistry.molecules import with_positions
 from afmgraph.elements import METAL, METALS
 from afmgraph.graph import Molecule, MoleculeGraph
-from afmgraph.report.drawing import INK, Box, Drawing, Label, Lines, Marks, lettered
+from afmgraph.report.drawing import INK, Box, Drawing, Label, Lines, Marks, with_metal_letter
 
 SKELETON = "#7a828c"
 HIGHLIGHT = "#ff5ce066"
@@ -21,15 +21,15 @@ _SUPERSCRIPTS = str.maketrans("0123456789+-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻
 
 BOND_LENGTH = 1.5  # RDKit's
 _MEASURED_BOND = 1.4  # Å
-_LAID_OUT_UP_TO = 150  # atoms; RDKit's time grows much faster than their number
+_MAX_LAYOUT_ATOMS = 150  # atoms; RDKit's time grows much faster than their number
 _LARGEST_RING = 8  # atoms; RDKit draws larger ones, such as a porphyrin's, as distorted circles
-_CROWDED_BELOW = 1.0  # between two atoms of a formula
-_UNLIKE_FROM = 0.6  # root mean square, between a formula and its pose
+_MIN_SEPARATION = 1.0  # between two atoms of a formula
+_MAX_RMSD = 0.6  # root mean square, between a formula and its pose
 
 
 def subscripted(formula: str) -> str:
     """C6H6 as C₆H₆."""
-    return lettered(formula).translate(_SUBSCRIPTS)
+    return with_metal_letter(formula).translate(_SUBSCRIPTS)
 
 
 def formula_drawing(
@@ -55,7 +55,7 @@ def formula_drawing(
     colour = INK if valid else SKELETON
     labels, unpaired = {}, _unpaired(graph, molecule) if valid else {}
     for index, atom in enumerate(atoms):
-        symbol = lettered(graph.elements[atom]) + "?" * bool(graph.guessed[atom])
+        symbol = with_metal_letter(graph.elements[atom]) + "?" * bool(graph.guessed[atom])
         count, charge = (hydrogens[index], int(graph.charges[atom])) if valid else (0, 0)
         dots = "•" * unpaired.get(atom, 0)
         if symbol != "C" or charge or dots or doubles[index] > 1 or not neighbours[index]:
@@ -111,7 +111,7 @@ def _sign(charge: int) -> str:
 def _label(
     point: np.ndarray, symbol: str, hydrogens: int, sign: str, leftwards: bool, colour: str
 ) -> Label:
-    """The symbol stays on the atom, and the hydrogens go to the side that is free."""
+    """An atom's label, with the symbol on the atom and the hydrogens on the free side."""
     tail = subscripted(f"H{hydrogens}") if hydrogens > 1 else "H" * hydrogens
     half_letter = np.array([0.38 * _LETTERS, 0])
     if len(symbol + tail + sign) == 1:
@@ -122,7 +122,7 @@ def _label(
 
 
 def _ends(label: Label) -> np.ndarray:
-    """(2, 2): about where a label starts and stops."""
+    """(2, 2): the approximate left and right ends of a label."""
     start = {"left": 0, "center": -0.5, "right": -1}[label.align]
     return label.position + np.outer([start, start + 1], [0.6 * label.size * len(label.text), 0])
 
@@ -166,10 +166,10 @@ def as_measured(positions: np.ndarray) -> np.ndarray:
 
 
 def depict(graph: MoleculeGraph, atoms: np.ndarray, bonds: np.ndarray) -> np.ndarray:
-    """(n, 2): regular rings and angles, near to the pose, for a molecule's `atoms` and `bonds`."""
+    """(n, 2): RDKit's 2D coordinates for `atoms` and `bonds`, aligned with the measured pose."""
     positions = graph.positions[atoms]
     measured = as_measured(positions)
-    if not 1 < len(atoms) <= _LAID_OUT_UP_TO:
+    if not 1 < len(atoms) <= _MAX_LAYOUT_ATOMS:
         return measured
     molecule = with_positions(graph, atoms.tolist(), bonds.tolist())
     for atom in molecule.GetAtoms():
@@ -186,8 +186,8 @@ def depict(graph: MoleculeGraph, atoms: np.ndarray, bonds: np.ndarray) -> np.nda
     regular = regular @ left @ right
     misfit = np.sqrt(((regular - measured) ** 2).sum(axis=1).mean())
     has_macrocycle = any(len(ring) > _LARGEST_RING for ring in Chem.GetSSSR(molecule))
-    # Where RDKit fails, a molecule that hides none of its atoms is its own best drawing.
+    # Where RDKit's layout is poor, use the measured positions, unless atoms overlap in them.
     gaps = np.linalg.norm(measured[:, None] - measured, axis=2)[np.triu_indices(len(atoms), 1)]
-    if (has_macrocycle or misfit > _UNLIKE_FROM) and gaps.min() > _CROWDED_BELOW:
+    if (has_macrocycle or misfit > _MAX_RMSD) and gaps.min() > _MIN_SEPARATION:
         return measured
     return regular

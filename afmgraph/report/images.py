@@ -23,7 +23,7 @@ _PALETTE = [*np.linspace(0, 255, _GAP).round().astype(int).repeat(3), *getrgb(NO
 
 
 def to_scale(graph: MoleculeGraph, scan: Scan | None) -> tuple[MoleculeGraph, Scan | None]:
-    """Both in Å, if the scan stated no size and its molecules gave one."""
+    """The graph and the scan in Å, if the scan had no size and calibration found one."""
     if scan is None:
         return graph.to_scale(), None
     if not (scan.size_assumed and graph.calibration and graph.molecules):
@@ -82,7 +82,7 @@ def picture(image: np.ndarray) -> Image.Image:
 
 
 def have_gaps(pictures: Iterable[Image.Image]) -> bool:
-    """Whether any shows pixels that were not measured."""
+    """Whether any picture has unmeasured pixels."""
     return any(picture.histogram()[_GAP] for picture in pictures)
 
 
@@ -92,7 +92,7 @@ def height_label(height: float) -> str:
 
 
 def image_label(scan: Scan, height: float) -> str:
-    """For an image of `height_series`: its height or, if that is only assumed, its rank."""
+    """The label of an image of `height_series`: its height, or its rank if that is assumed."""
     if not scan.heights_assumed:
         return height_label(height)
     heights = np.unique(scan.heights[~np.isnan(scan.df).all(axis=(1, 2))])
@@ -101,7 +101,7 @@ def image_label(scan: Scan, height: float) -> str:
 
 
 def shrunk(image: np.ndarray, side: int) -> np.ndarray:
-    """The same frame in at most `side` pixels each way, each the mean of what was measured."""
+    """The image binned to at most `side` pixels each way, by a mean that ignores NaN."""
     longest = max(image.shape)
     if longest <= side:
         return image

@@ -44,7 +44,7 @@ _SAVING: dict[str, dict[str, Any]] = {
 
 
 class Panel:
-    """The rectangle `room` of a figure, in inches, showing at least `view` to scale."""
+    """Axes in the rectangle `room` of a figure, in inches, that show at least `view` to scale."""
 
     def __init__(self, figure: Figure, room: Box, view: Box, name: str) -> None:
         self.scale = view.scale_to_fit(room)  # inches for one unit of the view
@@ -62,7 +62,7 @@ class Panel:
         self.axes.axhspan(self.view.bottom, self.view.top, color=colour, linewidth=0, zorder=0)
 
     def show(self, picture: Image.Image) -> None:
-        """Cover the view. Vector files then hold the picture's own pixels."""
+        """Fill the view with a picture. It is not resampled, so vector files keep its pixels."""
         view = self.view
         self.axes.imshow(
             np.asarray(picture.convert("RGBA")),  # Matplotlib draws RGB more slowly
@@ -139,7 +139,7 @@ def _marks(marks: Marks, points: float) -> Line2D:
     )
 
 
-def write(figure: Figure, x: float, y: float, text: str, **style: Any) -> None:
+def add_text(figure: Figure, x: float, y: float, text: str, **style: Any) -> None:
     """Text at a place in the layout, in inches."""
     width, height = figure.get_size_inches()
     figure.text(x / width, 1 + y / height, text, **style)
@@ -169,8 +169,8 @@ def _moved(shape: Lines | Marks | Label, shift: np.ndarray) -> Lines | Marks | L
 
 
 @contextmanager
-def house_style() -> Iterator[None]:
-    """The user's own Matplotlib settings, such as LaTeX or a dark background, stay out."""
+def figure_style() -> Iterator[None]:
+    """afmgraph's rcParams, in place of the user's, which may ask for LaTeX or a dark theme."""
     with matplotlib.rc_context():
         matplotlib.rcdefaults()
         matplotlib.rcParams.update(_STYLE)
@@ -179,5 +179,5 @@ def house_style() -> Iterator[None]:
 
 def save(figure: Figure, path: str | os.PathLike[str]) -> None:
     """Write .png, .svg or .pdf, by the suffix, straight to `path`."""
-    with house_style():
+    with figure_style():
         figure.savefig(path, **_SAVING[PurePath(path).suffix.lower()])

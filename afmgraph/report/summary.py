@@ -42,7 +42,7 @@ def census_lines(found: list[Species]) -> list[str]:
 
 
 def _molecules(graph: MoleculeGraph) -> list[str]:
-    """A fragment is debris, and is not listed, unless it is the largest thing in the frame."""
+    """A line for each species. A fragment is listed only if it is the largest part."""
     found, lines = census({"": graph}), []
     debris = sum(not molecule.smiles for molecule in graph.molecules)
     if debris and not (largest := graph.molecules[0]).smiles:
@@ -54,7 +54,7 @@ def _molecules(graph: MoleculeGraph) -> list[str]:
         lines.append(
             f"{_species(species)}  {species.smiles}{'' if others else _notes(first, graph)}"
         )
-        lines += [] if others else _rivals(first)
+        lines += [] if others else _alternative_lines(first)
     return lines + _more(found) + [f"  Not counted: {counted(debris, 'fragment')}"] * bool(debris)
 
 
@@ -67,7 +67,7 @@ def _more(found: list[Species]) -> list[str]:
     return [f"  and {len(found) - _SPECIES_LISTED} more species"] * (len(found) > _SPECIES_LISTED)
 
 
-def _rivals(molecule: Molecule) -> list[str]:
+def _alternative_lines(molecule: Molecule) -> list[str]:
     if not molecule.candidates:
         return [f"    or {each.smiles}  (odds {each.odds:.2f})" for each in molecule.alternatives]
     rows = [(each.probability, each.smiles) for each in molecule.candidates[:_CANDIDATES_LISTED]]
@@ -81,7 +81,7 @@ def _rivals(molecule: Molecule) -> list[str]:
 
 
 def distortions(calibration: Calibration) -> list[str]:
-    """Those that were found and corrected."""
+    """The calibration's corrections of 1% or more, in words."""
     changes = {
         "scale": 0 if calibration.size_assumed else calibration.scale - 1,
         "x against y": calibration.stretch**2 - 1,

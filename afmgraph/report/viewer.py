@@ -15,7 +15,7 @@ from PIL import Image
 
 from afmgraph.graph import Molecule, MoleculeGraph
 from afmgraph.report import images, wording
-from afmgraph.report.alternatives import rival
+from afmgraph.report.alternatives import posed_alternative
 from afmgraph.report.drawing import (
     DOUBTFUL_BELOW,
     Box,
@@ -23,7 +23,7 @@ from afmgraph.report.drawing import (
     bar_length,
     graph_drawing,
     keys,
-    lettered,
+    with_metal_letter,
 )
 from afmgraph.report.formula import formula_drawing, subscripted
 from afmgraph.report.summary import fitted_tip
@@ -32,7 +32,7 @@ from afmgraph.scan import Scan
 
 _NO_ATOMS = MoleculeGraph(np.zeros((0, 3)), (), np.zeros(0), np.zeros((0, 2)), np.zeros(0))
 _CANDIDATES_LISTED = 6
-_WITH_RIVALS_DRAWN = 30  # molecules
+_MOLECULES_WITH_DRAWN_ALTERNATIVES = 30  # molecules
 
 
 class Structure(NamedTuple):
@@ -42,12 +42,12 @@ class Structure(NamedTuple):
     bounds: Box
 
     def pixels(self, largest: float) -> float:
-        """Its width, if no side may pass `largest`. A small molecule is not blown up."""
+        """The width in pixels, with no side over `largest`. Small molecules are not enlarged."""
         room = Box(0, 0, 1.25 * largest, largest)
         return self.bounds.width * min(self.bounds.scale_to_fit(room), largest / 9)
 
 
-class Other(NamedTuple):
+class AlternativeCard(NamedTuple):
     """An alternative or a candidate."""
 
     smiles: str
@@ -60,7 +60,7 @@ class Card(NamedTuple):
     molecule: Molecule
     structure: Structure
     has_doubts: bool
-    others: list[Other]
+    others: list[AlternativeCard]
 
 
 def viewer_html(
@@ -135,7 +135,7 @@ def _environment() -> jinja2.Environment:
 
 
 def _cards(graph: MoleculeGraph, limit: int) -> Iterator[Card]:
-    """Whole molecules first. A place is doubtful if it is weak, or an alternative disputes it."""
+    """A card for each molecule, whole ones first, with its weak or disputed atoms highlighted."""
     doubtful = ~graph.inferred & ((graph.confidences < DOUBTFUL_BELOW) | graph.guessed)
     seen_bonds = ~graph.inferred[graph.bonds].any(axis=1)
     doubtful[graph.bonds[seen_bonds & (graph.bond_confidences < DOUBTFUL_BELOW)]] = True
@@ -146,28 +146,30 @@ def _cards(graph: MoleculeGraph, limit: int) -> Iterator[Card]:
         listed = listed or [(each.smiles, each.odds) for each in molecule.alternatives]
         for smiles, odds in listed[:_CANDIDATES_LISTED]:
             structure = None
-            if rank < _WITH_RIVALS_DRAWN and (other := rival(graph, molecule, smiles)):
+            if rank < _MOLECULES_WITH_DRAWN_ALTERNATIVES and (
+                other := posed_alternative(graph, molecule, smiles)
+            ):
                 drawn = (
                     formula_drawing(other.graph, each, other.differences)
                     for each in other.graph.molecules
                 )
                 structure = next((Structure(*each) for each in drawn), None)
                 doubts |= set() if molecule.candidates else other.disputed
-            others.append(Other(smiles, odds, structure))
+            others.append(AlternativeCard(smiles, odds, structure))
         doubts = {atom for atom in doubts if molecule.smiles and graph.elements[atom] != "H"}
         structure = Structure(*formula_drawing(graph, molecule, doubts))
         yield Card(number, molecule, structure, bool(doubts), others)
 
 
 def _atoms_and_bonds(graph: MoleculeGraph) -> dict[str, object]:
-    """In columns, which keep a sheet's page small."""
+    """The data for viewer.js, in columns, which keeps a large graph's page small."""
     owners = np.zeros(len(graph.elements), int)
     for number, molecule in enumerate(graph.molecules, 1):
         owners[list(molecule.atoms)] = number
     placed = graph.placement.to_instrument(graph.positions) if graph.placement else None
     return {
         "doubtfulBelow": DOUBTFUL_BELOW,
-        "elements": list(map(lettered, graph.elements)),
+        "elements": list(map(with_metal_letter, graph.elements)),
         "groups": graph.groups,
         "positions": graph.positions.round(2).tolist(),
         "instrument": None if placed is None else placed.round(2).tolist(),
@@ -184,7 +186,7 @@ def _atoms_and_bonds(graph: MoleculeGraph) -> dict[str, object]:
 
 
 def html_page(graph: MoleculeGraph, scan: Scan | None, source: str = "") -> str:
-    """The viewer, with its script and styles. `source` names the scan's files."""
+    """A report as one HTML file that needs no network. `source` names the scan's files."""
     return render("report.html", graph=graph, viewer=viewer_html(graph, scan, source))
 
 

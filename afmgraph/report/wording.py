@@ -8,7 +8,7 @@ from afmgraph.report.formula import subscripted
 from afmgraph.report.summary import counted, distortions
 
 _SPECIES_IN_A_TITLE = 3
-# From which confidence on, in which words, and the name of that grade in a style sheet.
+# The least confidence, its wording, and its CSS class.
 _GRADES = (
     (0.9, "Very likely right", "good"),
     (0.7, "Probably right", "good"),
@@ -42,7 +42,7 @@ def grade(confidence: float) -> tuple[str, str]:
 
 
 def percent(probability: float) -> str:
-    """Never a certainty."""
+    """The probability in per cent, never rounded to 0 or 100."""
     if 0.005 < probability < 0.995:
         return f"{probability:.0%}"
     return "over 99%" if probability > 0.5 else "under 1%"

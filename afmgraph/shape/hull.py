@@ -28,7 +28,7 @@ _UNRESOLVED = 1.2
 
 
 class Hull(NamedTuple):
-    """A polyhedron, or what it shrinks to."""
+    """A convex hull, which may be degenerate: a polygon, a line or a point."""
 
     dimensions: int  # 3 for a solid, 2 for a polygon, 1 for a line and 0 for a point
     thickness: float  # Å, in the direction of least spread
@@ -61,7 +61,7 @@ def convex_hull(points: np.ndarray, flat_below: float = EXACT) -> Hull:
 
 @dataclass(frozen=True, eq=False)
 class Descriptors:
-    """Of the convex hull of the nuclei, in `UNITS`. None is undefined, and `notes` says why."""
+    """The nuclei's convex hull, in `UNITS`. None is undefined, and `notes` says why."""
 
     formula: str
     form: str  # "solid", "flat", "linear" or "point"
@@ -76,7 +76,7 @@ class Descriptors:
 
 
 def describe_hull(graph: MoleculeGraph, atoms: tuple[int, ...], problem: str | None) -> Descriptors:
-    """For these atoms of the graph. `problem` says why they are no whole molecule."""
+    """The descriptors of these atoms of the graph. `problem` says why they are a fragment."""
     is_scan, chosen = bool(graph.model), list(atoms)
     elements = [graph.elements[atom] for atom in atoms]
     hull = convex_hull(graph.positions[chosen], _UNRESOLVED if is_scan else EXACT)

@@ -16,9 +16,9 @@ from afmgraph.report.plot import (
     TITLE,
     WIDTH,
     Panel,
+    add_text,
     draw_legend,
-    house_style,
-    write,
+    figure_style,
 )
 from afmgraph.shape.hull import Descriptors, principal_axes, table
 
@@ -37,19 +37,19 @@ def draw_hulls(graph: MoleculeGraph, hulls: list[tuple[str, Descriptors]]) -> Fi
     ]
     heights = [TITLE + _LINE + _SIDE + _LINE * len(notes) + GAP for _, _, notes in rows]
     legend = [row for row in keys(graph, gaps=False) if row]
-    with house_style():
+    with figure_style():
         height = max(sum(heights), TITLE) + LEGEND_ROW * len(legend) + 2 * GAP
         figure, top = Figure(figsize=(WIDTH, height), dpi=DPI), -GAP
         for (title, hull, notes), step in zip(rows, heights, strict=True):
-            write(figure, GAP, top - _LINE, title, weight="bold", size=9)
+            add_text(figure, GAP, top - _LINE, title, weight="bold", size=9)
             bottom = top - TITLE - _LINE - _SIDE
             _draw_row(figure, bottom, graph, hull)
             for index, note in enumerate(notes, 1):
-                write(figure, GAP, bottom - _LINE * index, note)
+                add_text(figure, GAP, bottom - _LINE * index, note)
             top -= step
         if not 0 < len(hulls) <= _SHOWN:
             remark = f"The first {_SHOWN} of {len(hulls)}" if hulls else "No molecule"
-            write(figure, WIDTH - GAP, -GAP - _LINE, remark, ha="right")
+            add_text(figure, WIDTH - GAP, -GAP - _LINE, remark, ha="right")
         draw_legend(figure, top, legend)
     return figure
 
@@ -65,19 +65,19 @@ def _draw_row(figure: Figure, bottom: float, graph: MoleculeGraph, hull: Descrip
         view = Box.around(points[:, :2], 0).resized(width, width)
         panel = Panel(figure, room, view, f"hull-{hull.atoms[0]}-{len(hull.atoms)}-{index}")
         _draw_view(panel, molecule, points, hull.faces)
-        write(figure, room.left + _SIDE / 2, room.top + 0.03, name, ha="center")
+        add_text(figure, room.left + _SIDE / 2, room.top + 0.03, name, ha="center")
         if index == 0:
             panel.add_scale_bar(on_picture=False)
     for index, (name, value) in enumerate(table(hull)):
         level = bottom + _SIDE - 0.5 - 1.3 * _LINE * index
-        write(figure, 2 * GAP + 3 * _SIDE, level, name)
-        write(figure, WIDTH - GAP, level, value, ha="right")
+        add_text(figure, 2 * GAP + 3 * _SIDE, level, name)
+        add_text(figure, WIDTH - GAP, level, value, ha="right")
 
 
 def _draw_view(
     panel: Panel, molecule: MoleculeGraph, points: np.ndarray, faces: np.ndarray
 ) -> None:
-    """The near faces veil the atoms behind them. Those in front are drawn again on top."""
+    """The atoms behind the hull's translucent near faces, and those on these faces in front."""
     drawing = graph_drawing(molecule, points[:, :2], panel.view.width)
     if len(faces) <= 1:
         outline = PolyCollection(list(points[faces][..., :2]), color=(*_BLUE, 0.5), zorder=1)

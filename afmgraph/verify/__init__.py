@@ -1,4 +1,4 @@
-"""A simulation of a prediction, under the tip that suits its scan best, to compare by eye."""
+"""Simulating a prediction with a tip fitted to its scan, to compare the two by eye."""
 
 from dataclasses import replace
 
@@ -13,7 +13,7 @@ from afmgraph.graph import Match, MoleculeGraph
 from afmgraph.scan import MAX_SIDE, Scan
 from afmgraph.simulate.model import PROBE_LENGTH
 from afmgraph.simulate.specimen import Potential, Specimen
-from afmgraph.verify.detail import PIXEL, Detail, TrueFrame, detail_of
+from afmgraph.verify.band_pass import PIXEL, BandPassed, CalibratedFrame, band_passed_scan
 from afmgraph.verify.fit import USUAL_AMPLITUDE, Fit, fit_tip
 
 __all__ = ["simulated_image", "verify"]
@@ -28,20 +28,20 @@ _FINEST_PIXEL = 0.08  # Å; a simulation has no finer detail
 def verify(graph: MoleculeGraph, scan: Scan) -> MoleculeGraph:
     """The graph with the fitted tip as its `match`, or a warning that says why there is none."""
     try:
-        _, _, detail, fit = _fitted(graph, scan)
+        _, _, target, fit = _fitted(graph, scan)
     except InputError as error:
         warnings = dict.fromkeys([*graph.warnings, str(error)])
         return replace(graph, match=None, warnings=tuple(warnings))
-    height = float(fit.heights[0] - detail.heights[0]) - PROBE_LENGTH
+    height = float(fit.heights[0] - target.heights[0]) - PROBE_LENGTH
     return replace(graph, match=Match(None, height, fit.tip.stiffness[0]))
 
 
 def simulated_image(graph: MoleculeGraph, scan: Scan) -> np.ndarray:
     """(y, x): `scan.closest_image` as the graph would give it, with that mean and spread."""
     # A match does not hold the tilt and the shift, but the fit finds the same ones again.
-    specimen, frame, detail, fit = _fitted(graph, scan)
+    specimen, frame, target, fit = _fitted(graph, scan)
     pixel_size = max(scan.pixel_size * frame.scale, _FINEST_PIXEL)
-    height, shape = fit.heights[:1] - detail.heights[0], frame.shape(pixel_size)
+    height, shape = fit.heights[:1] - target.heights[0], frame.shape(pixel_size)
     (image,) = specimen.images(fit.tip, _amplitude(scan), height, shape, pixel_size, fit.shifts[0])
     image, measured = frame.to_stated(image, pixel_size), scan.closest_image
     known = ~np.isnan(measured)
@@ -53,11 +53,11 @@ def _amplitude(scan: Scan) -> float:
     return scan.amplitude or USUAL_AMPLITUDE
 
 
-def _fitted(graph: MoleculeGraph, scan: Scan) -> tuple[Specimen, TrueFrame, Detail, Fit]:
-    """The specimen, the detail and the fit all have the true frame's corner at x = y = 0."""
+def _fitted(graph: MoleculeGraph, scan: Scan) -> tuple[Specimen, CalibratedFrame, BandPassed, Fit]:
+    """The tip fit and its inputs, all with the calibrated frame's corner at x = y = 0."""
     if not graph.elements:
         raise InputError("Not verified: there are no atoms to simulate.")
-    frame = TrueFrame(scan, graph.calibration)
+    frame = CalibratedFrame(scan, graph.calibration)
     if frame.sides.min() < _LEAST_SIDE:
         raise InputError(f"Not verified: a side of the frame is under {_LEAST_SIDE:g} Å.")
     if frame.sides.max() > 2 * MAX_SIDE:
@@ -67,27 +67,27 @@ def _fitted(graph: MoleculeGraph, scan: Scan) -> tuple[Specimen, TrueFrame, Deta
             f"Not verified: the amplitude is {_amplitude(scan):.3g} Å peak to peak, "
             f"and at most {_MOST_AMPLITUDE:g} Å can be simulated."
         )
-    detail = detail_of(scan, frame)
-    if detail is None:
+    target = band_passed_scan(scan, frame)
+    if target is None:
         raise InputError("Not verified: the images have no contrast.")
     positions = graph.calibrated().positions - np.append(frame.origin, 0)
     numbers = ATOMIC_NUMBERS[symbol_indices(graph.elements)]
     specimen = Specimen.of(positions, numbers, _charges(positions, numbers), Potential.density)
-    fit = fit_tip(specimen, _amplitude(scan), detail, _window(positions[:, :2], detail))
-    return specimen, frame, detail, fit
+    fit = fit_tip(specimen, _amplitude(scan), target, _window(positions[:, :2], target))
+    return specimen, frame, target, fit
 
 
 def _charges(positions: np.ndarray, numbers: np.ndarray) -> np.ndarray:
-    """(n,) in e. A fragment that defeats Gasteiger's method is neutral; the others keep theirs."""
+    """Gasteiger charges (n,) in e, with zeros for a fragment that has no parameters."""
     molecule = molecule_from_distances(positions, numbers)
     rdPartialCharges.ComputeGasteigerCharges(molecule)
     charges = np.array([atom.GetDoubleProp("_GasteigerCharge") for atom in molecule.GetAtoms()])
     return np.where(np.isfinite(charges), charges, 0)
 
 
-def _window(places: np.ndarray, detail: Detail) -> tuple[slice, slice]:
+def _window(places: np.ndarray, target: BandPassed) -> tuple[slice, slice]:
     """The rows and columns around the densest group of atoms. One tip serves the whole frame."""
-    measured = detail.measured.any(axis=0)
+    measured = target.measured.any(axis=0)
     pixels = np.rint(places[:, ::-1] / PIXEL).astype(int)
     pixels = pixels[((pixels >= 0) & (pixels < measured.shape)).all(axis=1)]
     pixels = pixels[measured[*pixels.T]]

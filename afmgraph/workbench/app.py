@@ -1,4 +1,4 @@
-"""The workbench's addresses. `server` puts them all behind a secret."""
+"""The workbench's Flask routes. `server` puts them all behind a secret path."""
 
 import io
 import mimetypes
@@ -33,11 +33,11 @@ from afmgraph.report import wording
 from afmgraph.report.formula import subscripted
 from afmgraph.report.viewer import asset, viewer_html
 from afmgraph.workbench import exports, gallery
-from afmgraph.workbench.entry import Entry, Reading, pictures_of
+from afmgraph.workbench.entry import Entry, ReadOptions, pictures_of
 from afmgraph.workbench.files import File, digest, thumbnail
 from afmgraph.workbench.folder import Series
-from afmgraph.workbench.night import Night, StaleError
-from afmgraph.workbench.uploads import Cut, add_pictures
+from afmgraph.workbench.uploads import Crop, add_pictures
+from afmgraph.workbench.workspace import StaleError, Workspace
 
 MAX_UPLOAD = 2**26  # bytes
 _THUMBNAIL, _PREVIEW = 192, 1024  # pixels
@@ -53,8 +53,8 @@ _HEADERS = {
 routes = Blueprint("workbench", __name__)
 
 
-class Told(BaseModel, extra="forbid", str_strip_whitespace=True):
-    """As the user typed it."""
+class KnowledgeForm(BaseModel, extra="forbid", str_strip_whitespace=True):
+    """Elements, formula and candidates, as the user typed them."""
 
     elements: str = ""
     formula: str = ""
@@ -73,7 +73,7 @@ class Correction(BaseModel, extra="forbid"):
     second: int = 0
     element: Annotated[str, Field(max_length=2)] = "C"
 
-    def made_to(self, graph: MoleculeGraph) -> MoleculeGraph:
+    def apply(self, graph: MoleculeGraph) -> MoleculeGraph:
         match self.kind:
             case "element":
                 return graph.with_element(self.first, self.element)
@@ -91,29 +91,29 @@ class Correction(BaseModel, extra="forbid"):
         return graph.with_alternative(molecule.alternatives[self.second])
 
 
-def create_app(night: Night) -> Flask:
+def create_app(workspace: Workspace) -> Flask:
     # Windows' registry may name other types, and browsers then refuse the scripts.
     for suffix, mimetype in _TYPES.items():
         mimetypes.add_type(mimetype, f".{suffix}")
     app = Flask(__name__)
-    # Another name for this address is a page of another site, which has rebound its own.
+    # Against DNS rebinding.
     app.config |= {"TRUSTED_HOSTS": ["127.0.0.1", "localhost"], "MAX_CONTENT_LENGTH": MAX_UPLOAD}
-    app.extensions["night"] = night
+    app.extensions["workspace"] = workspace
     app.register_blueprint(routes)
     return app
 
 
-def _night() -> Night:
-    return current_app.extensions["night"]
+def _workspace() -> Workspace:
+    return current_app.extensions["workspace"]
 
 
 def _file(file_id: str) -> tuple[Series, File]:
-    return _night().find(file_id) or abort(404, "This is no scan in the folder.")
+    return _workspace().find(file_id) or abort(404, "This is no scan in the folder.")
 
 
 def _entry(file_id: str) -> Entry:
-    """A request that names a revision is only for that one."""
-    entry = _night().entry(_file(file_id)[0])
+    """The scan's entry. Raises `StaleError` if the request is for an older revision."""
+    entry = _workspace().entry(_file(file_id)[0])
     if request.args.get("revision", entry.revision, int) != entry.revision:
         raise StaleError("The result changed meanwhile. Look at it, and try again.")
     return entry
@@ -121,7 +121,7 @@ def _entry(file_id: str) -> Entry:
 
 @routes.before_app_request
 def _refuse_other_sites() -> None:
-    """A link from elsewhere may open the page, and nothing more."""
+    """Guard against cross-site requests. Only the page itself may be opened by a link."""
     is_foreign = request.headers.get("Sec-Fetch-Site", "none") not in ("none", "same-origin")
     is_foreign |= request.origin not in (None, request.host_url.rstrip("/"))
     if is_foreign and request.endpoint != "workbench.page":
@@ -151,8 +151,10 @@ def _explain(error: Exception) -> tuple[dict[str, str | None], int]:
 
 @routes.get("/")
 def page() -> bytes:
-    night = _night()
-    text = render_template("index.html", night=night, elements=(*ELEMENTS[:-1], *METALS, METAL))
+    workspace = _workspace()
+    text = render_template(
+        "index.html", workspace=workspace, elements=(*ELEMENTS[:-1], *METALS, METAL)
+    )
     return text.encode(errors="replace")
 
 
@@ -161,21 +163,21 @@ def viewer_asset(kind: str) -> Response:
     return Response(asset(f"viewer.{kind}"), mimetype=_TYPES[kind])
 
 
-@routes.get("/night")
-def whole_night() -> dict[str, Any] | tuple[str, int]:
-    """Nothing, if the page's `version` is still the latest."""
-    night = _night()
-    unread, every = night.unread, night.series
-    states = [(each.signature, getattr(night.loaded(each), "revision", 0)) for each in every]
-    version = digest(states, unread, night.told, night.trouble)
+@routes.get("/gallery")
+def gallery_state() -> dict[str, Any] | tuple[str, int]:
+    """The cards and the census, or 204 if the page's `version` is still the latest."""
+    workspace = _workspace()
+    unread, every = workspace.unread, workspace.series
+    states = [(each.signature, getattr(workspace.loaded(each), "revision", 0)) for each in every]
+    version = digest(states, unread, workspace.told, workspace.folder_error)
     if request.args.get("version") == version:
         return "", 204
     return {
         "version": version,
-        "trouble": night.trouble,
+        "error": workspace.folder_error,
         "unread": unread,
-        "told": night.told.keywords(),
-        "cards": [gallery.card(night, series) for series in every],
+        "told": workspace.told.keywords(),
+        "cards": [gallery.card(workspace, series) for series in every],
         "census": [
             {
                 "smiles": species.smiles,
@@ -184,33 +186,35 @@ def whole_night() -> dict[str, Any] | tuple[str, int]:
                 "scans": len(species.scans),
                 "confidence": wording.percent(species.confidence),
             }
-            for species in gallery.night_census(night)
+            for species in gallery.folder_census(workspace)
         ],
     }
 
 
 @routes.get("/census.csv")
 def census_table() -> Response:
-    table = census_csv(gallery.night_census(_night()))
+    table = census_csv(gallery.folder_census(_workspace()))
     return send_file(io.BytesIO(table), "text/csv", as_attachment=True, download_name="census.csv")
 
 
 @routes.post("/tell")
 def tell_folder() -> dict[str, Any]:
-    _night().tell(Told.model_validate(request.json).knowledge())
+    _workspace().tell(KnowledgeForm.model_validate(request.json).knowledge())
     return {}
 
 
 @routes.post("/pictures")
 def add() -> dict[str, str]:
     uploads = [(each.filename or "", each.stream) for each in request.files.getlist("pictures")]
-    return {"id": add_pictures(_night(), uploads, Cut.model_validate_json(request.form["cut"]))}
+    return {
+        "id": add_pictures(_workspace(), uploads, Crop.model_validate_json(request.form["cut"]))
+    }
 
 
 @routes.get("/files/<file_id>/<_version>.png")
 def picture(file_id: str, _version: str) -> Response:
     side = _PREVIEW if "large" in request.args else _THUMBNAIL
-    content = thumbnail(_file(file_id)[1], _night().channel, side)
+    content = thumbnail(_file(file_id)[1], _workspace().channel, side)
     return Response(
         content, mimetype="image/png", headers={"Cache-Control": "private, max-age=86400"}
     )
@@ -218,7 +222,7 @@ def picture(file_id: str, _version: str) -> Response:
 
 @routes.get("/files/<file_id>/original")
 def original(file_id: str) -> Response:
-    """A picture as it is, to crop."""
+    """A picture's own bytes, for the cropper."""
     file = _file(file_id)[1]
     if not (is_picture(file.path) and file.images):
         abort(404)
@@ -229,33 +233,35 @@ def original(file_id: str) -> Response:
 
 @routes.get("/scans/<file_id>")
 def scan(file_id: str) -> dict[str, Any]:
-    _night().watched = file_id
-    return _shown(_entry(file_id))
+    _workspace().watched = file_id
+    return _scan_state(_entry(file_id))
 
 
 @routes.post("/scans/<file_id>/<any(correct, tell, undo, uncorrect, read):action>")
 def change(file_id: str, action: str) -> dict[str, Any]:
-    night, entry, given = _night(), _entry(file_id), request.json
+    workspace, entry, given = _workspace(), _entry(file_id), request.json
     if not entry.series.is_usable:
         raise InputError(entry.series.problem or "The file has not been read yet.")
     changes: dict[str, Callable[[], Entry]] = {
-        "correct": lambda: entry.corrected(Correction.model_validate(given).made_to),
-        "tell": lambda: entry.told(Told.model_validate(given).knowledge(), night.told),
-        "undo": partial(entry.undone, night.told),
-        "uncorrect": partial(entry.uncorrected, night.told),
-        "read": lambda: entry.read_as(TypeAdapter(Reading).validate_python(given), night.channel),
+        "correct": lambda: entry.corrected(Correction.model_validate(given).apply),
+        "tell": lambda: entry.told(KnowledgeForm.model_validate(given).knowledge(), workspace.told),
+        "undo": partial(entry.undone, workspace.told),
+        "uncorrect": partial(entry.uncorrected, workspace.told),
+        "read": lambda: entry.read_as(
+            TypeAdapter(ReadOptions).validate_python(given), workspace.channel
+        ),
     }
-    return _shown(night.replace(entry, changes[action]()))
+    return _scan_state(workspace.replace(entry, changes[action]()))
 
 
 @routes.post("/scans/<file_id>/label")
 def label(file_id: str) -> dict[str, str]:
-    return {"path": str(exports.save_labelled(_night(), _entry(file_id)))}
+    return {"path": str(exports.save_labelled(_workspace(), _entry(file_id)))}
 
 
 @routes.get("/scans/<file_id>/simulation.png")
 def simulation(file_id: str) -> Response:
-    return Response(exports.simulation(_night(), _entry(file_id)), mimetype="image/png")
+    return Response(exports.simulation(_workspace(), _entry(file_id)), mimetype="image/png")
 
 
 @routes.get("/scans/<file_id>/export<suffix>")
@@ -263,24 +269,24 @@ def export(file_id: str, suffix: str) -> Response:
     if suffix not in exports.FIGURES | exports.STRUCTURES:
         abort(404)
     molecule = request.args.get("molecule", None, int)
-    name, content = exports.exported(_night(), _entry(file_id), suffix, molecule)
+    name, content = exports.exported(_workspace(), _entry(file_id), suffix, molecule)
     return send_file(
         io.BytesIO(content), "application/octet-stream", as_attachment=True, download_name=name
     )
 
 
-def _shown(entry: Entry) -> dict[str, Any]:
+def _scan_state(entry: Entry) -> dict[str, Any]:
     """The scan's card, and the HTML of its viewer with the tools that apply."""
-    night, series, graph = _night(), entry.series, entry.graph
-    card, viewer, options = gallery.card(night, series), None, []
+    workspace, series, graph = _workspace(), entry.series, entry.graph
+    card, viewer, options = gallery.card(workspace, series), None, []
     reason = series.problem or entry.error
     if series.is_usable:
         with suppress(InputError):
             paths = [file.path for file in series.files]
-            options = list(options_for(paths, channel=night.channel, **vars(Reading())))
+            options = list(options_for(paths, channel=workspace.channel, **vars(ReadOptions())))
         measured = None
         try:
-            measured = entry.scan(night.channel)
+            measured = entry.scan(workspace.channel)
         except InputError as error:
             reason = reason or str(error)
         if measured or graph:

@@ -31,7 +31,7 @@ _revisions = itertools.count(1)
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadOptions:
     """The options of `read_scan`, for files that do not record these."""
 
     width: float | None = None
@@ -43,7 +43,7 @@ class Reading:
 class Notes:
     told: Knowledge = field(default_factory=Knowledge)  # if empty, the folder's holds
     history: tuple[Knowledge, ...] = ()  # `told` and the corrections, before each change
-    reading: Reading = field(default_factory=Reading)
+    reading: ReadOptions = field(default_factory=ReadOptions)
     # What the result was predicted from:
     files: tuple[str, ...] = ()
     closest: str = ""  # which of them that is, among pictures
@@ -56,7 +56,7 @@ _NOTES = TypeAdapter(Notes)
 
 
 def read_record(path: Path) -> tuple[MoleculeGraph | None, Notes]:
-    """A damaged record is refused, since predicting over it could lose the user's corrections."""
+    """A record's graph and notes. A damaged one raises, so that no corrections are overwritten."""
     if not path.exists() or not path.stat().st_size:
         return None, Notes()
     check_replaceable(path)
@@ -71,7 +71,7 @@ def read_record(path: Path) -> tuple[MoleculeGraph | None, Notes]:
 
 
 def write_record(path: Path, graph: MoleculeGraph | None, notes: Notes) -> None:
-    """With a graph, the file is a result like any other."""
+    """Write a record. With a graph, it is also an ordinary JSON result."""
     stored = graph.to_dict() if graph else {"format_version": FORMAT_VERSION}
     stored["workbench"] = _NOTES.dump_python(notes)
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -82,6 +82,8 @@ def write_record(path: Path, graph: MoleculeGraph | None, notes: Notes) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Entry:
+    """Immutable: each change returns a new entry, with a new revision."""
+
     series: Series
     record: Path
     graph: MoleculeGraph | None = None
@@ -102,7 +104,7 @@ class Entry:
 
     @cached_property
     def files(self) -> tuple[File, ...]:
-        """Those that the graph is from or, without one, will be."""
+        """The files that the graph was predicted from or, without one, will be."""
         every = self.series.files + self.series.gaps
         return tuple(file for file in every if not self.graph or file.path.name in self.notes.files)
 
@@ -110,25 +112,25 @@ class Entry:
         return _read(self.files, self.notes.reading, self.notes.channel if self.graph else channel)
 
     def needs_prediction(self, channel: str | None, model: str) -> bool:
-        """Corrections belong to places on one image, so a corrected result is never replaced."""
+        """Whether files, channel or model have changed. A corrected result is never replaced."""
         if self.error or not self.series.is_usable or self.is_corrected:
             return False
         is_same = (self.notes.channel, self.notes.model) == (channel, model)
         return not self.graph or self.is_outdated or not is_same
 
-    def needs_decoding(self, folders: Knowledge) -> bool:
-        """Whether it was told something else than now holds. `folders` is the folder's."""
+    def needs_decoding(self, default: Knowledge) -> bool:
+        """Whether the knowledge has changed since decoding. `default` is the folder's."""
         if self.error or self.graph is None:
             return False
-        return self.graph.knowledge.keywords() != (self.notes.told or folders).keywords()
+        return self.graph.knowledge.keywords() != (self.notes.told or default).keywords()
 
     def predicted(
-        self, predict: Predict, model: str, channel: str | None, folders: Knowledge
+        self, predict: Predict, model: str, channel: str | None, default: Knowledge
     ) -> Self:
-        """`model` is the digest of the one that `predict` is from."""
+        """The entry with a new prediction. `model` is the digest of `predict`'s model."""
         fresh = replace(self, graph=None)
         scan, names = fresh.scan(channel), tuple(file.path.name for file in fresh.files)
-        graph = predict(scan, **(self.notes.told or folders).keywords())
+        graph = predict(scan, **(self.notes.told or default).keywords())
         is_pictured = is_picture(fresh.files[0].path) and len(names) == len(scan.heights)
         notes = replace(
             self.notes,
@@ -141,30 +143,30 @@ class Entry:
         )
         return replace(self, graph=graph, notes=notes)
 
-    def decoded(self, folders: Knowledge) -> Self:
-        """With what it is told now."""
-        told = (self.notes.told or folders).keywords()
+    def decoded(self, default: Knowledge) -> Self:
+        """The entry decoded with the scan's own knowledge, or else with the folder's `default`."""
+        told = (self.notes.told or default).keywords()
         return replace(self, graph=self.graph and self.graph.with_knowledge(**told), error=None)
 
-    def told(self, told: Knowledge, folders: Knowledge) -> Self:
+    def told(self, told: Knowledge, default: Knowledge) -> Self:
         state = replace(told, atoms=self._state.atoms, bonds=self._state.bonds)
-        return self._restored(state, folders, self._steps)
+        return self._restored(state, default, self._steps)
 
     def corrected(self, edit: Callable[[MoleculeGraph], MoleculeGraph]) -> Self:
         if self.graph is None:
             raise InputError("There is no structure to correct yet.")
         return replace(self, graph=edit(self.graph), notes=replace(self.notes, history=self._steps))
 
-    def uncorrected(self, folders: Knowledge) -> Self:
-        return self._restored(self.notes.told, folders, self._steps)
+    def uncorrected(self, default: Knowledge) -> Self:
+        return self._restored(self.notes.told, default, self._steps)
 
-    def undone(self, folders: Knowledge) -> Self:
+    def undone(self, default: Knowledge) -> Self:
         if not self.notes.history:
             raise InputError("There is nothing to undo.")
-        return self._restored(self.notes.history[-1], folders, self.notes.history[:-1])
+        return self._restored(self.notes.history[-1], default, self.notes.history[:-1])
 
-    def read_as(self, reading: Reading, channel: str | None) -> Self:
-        """To be predicted anew. Options that the files cannot be read with are refused."""
+    def read_as(self, reading: ReadOptions, channel: str | None) -> Self:
+        """The entry without its graph, to be read with these options. Bad ones are refused."""
         if self.is_corrected:
             raise InputError("The corrections belong to the scan as it is read now. Remove them.")
         entry = replace(self, graph=None, error=None, notes=Notes(self.notes.told, (), reading))
@@ -173,7 +175,7 @@ class Entry:
 
     @property
     def _state(self) -> Knowledge:
-        """All that the user has said about this scan."""
+        """The scan's knowledge together with its corrections: one step of the undo history."""
         pins = self.graph.knowledge if self.graph else Knowledge()
         return replace(self.notes.told, atoms=pins.atoms, bonds=pins.bonds)
 
@@ -182,15 +184,15 @@ class Entry:
         return (*self.notes.history, self._state)[-_UNDO_STEPS:]
 
     def _restored(
-        self, state: Knowledge, folders: Knowledge, history: tuple[Knowledge, ...]
+        self, state: Knowledge, default: Knowledge, history: tuple[Knowledge, ...]
     ) -> Self:
         notes = replace(self.notes, told=replace(state, atoms=(), bonds=()), history=history)
         graph = self.graph and replace(self.graph, knowledge=state)
-        return replace(self, graph=graph, notes=notes).decoded(folders)
+        return replace(self, graph=graph, notes=notes).decoded(default)
 
 
 @lru_cache(maxsize=3)
-def _read(files: tuple[File, ...], reading: Reading, channel: str | None) -> Scan:
+def _read(files: tuple[File, ...], reading: ReadOptions, channel: str | None) -> Scan:
     for file in files:
         file.check_inside()
     paths = [file.path for file in files]
@@ -199,5 +201,5 @@ def _read(files: tuple[File, ...], reading: Reading, channel: str | None) -> Sca
 
 @lru_cache(maxsize=3)
 def pictures_of(scan: Scan) -> dict[float, Image.Image]:
-    """Kept, so that a correction need not level and align the images again."""
+    """The scan's pictures, cached so that a correction need not level and align them again."""
     return images.height_series(scan, images.MAX_HEIGHTS)

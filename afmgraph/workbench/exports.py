@@ -17,7 +17,7 @@ from afmgraph.report.labelled import write_labelled
 from afmgraph.report.results import RELAXED, write_results
 from afmgraph.workbench.entry import Entry
 from afmgraph.workbench.gallery import label
-from afmgraph.workbench.night import Night, StaleError
+from afmgraph.workbench.workspace import StaleError, Workspace
 
 FIGURES = {".pdf": "PDF", ".svg": "SVG", ".png": "PNG", ".html": "Web page"}
 STRUCTURES = {".smi": "SMILES", ".sdf": "SDF", RELAXED: "Relaxed XYZ", ".json": "JSON"}
@@ -26,7 +26,9 @@ STRUCTURES = {".smi": "SMILES", ".sdf": "SDF", RELAXED: "Relaxed XYZ", ".json": 
 _drawing = threading.Lock()
 
 
-def exported(night: Night, entry: Entry, suffix: str, molecule: int | None) -> tuple[str, bytes]:
+def exported(
+    workspace: Workspace, entry: Entry, suffix: str, molecule: int | None
+) -> tuple[str, bytes]:
     """A file's name and content, as `-o` writes it. `molecule` picks one, counted from 1."""
     from afmgraph.verify import verify
 
@@ -39,30 +41,30 @@ def exported(night: Night, entry: Entry, suffix: str, molecule: int | None) -> t
         name += f"-{molecule}"
     with _drawing, tempfile.TemporaryDirectory() as folder:
         if suffix in FIGURES:
-            scan = entry.scan(night.channel)
+            scan = entry.scan(workspace.channel)
             graph = verify(graph, scan) if graph.molecules else graph
         path = Path(folder, name + suffix)
         try:
-            write_results([path], graph, scan, label(night, entry.series))
+            write_results([path], graph, scan, label(workspace, entry.series))
         except InputError as error:
             raise InputError(str(error).removeprefix(f"{path}: ")) from error
         return path.name, path.read_bytes()
 
 
-def simulation(night: Night, entry: Entry) -> bytes:
-    """A PNG. Quick corrections queue up here, and only the last is worth simulating."""
+def simulation(workspace: Workspace, entry: Entry) -> bytes:
+    """The simulated image as a PNG. A request that a newer correction has overtaken is dropped."""
     with _drawing:
-        if night.loaded(entry.series) is not entry:
+        if workspace.loaded(entry.series) is not entry:
             raise StaleError("The result has changed.")
-        return png_bytes(images.simulation(_graph(entry), entry.scan(night.channel)))
+        return png_bytes(images.simulation(_graph(entry), entry.scan(workspace.channel)))
 
 
-def save_labelled(night: Night, entry: Entry) -> Path:
-    """Saving it again replaces it."""
-    path = night.out_dir / "labelled" / f"{_stem(entry)}-{entry.series.id[:6]}.npz"
+def save_labelled(workspace: Workspace, entry: Entry) -> Path:
+    """Save the scan with its result as labels, over any earlier such file, and return the path."""
+    path = workspace.out_dir / "labelled" / f"{_stem(entry)}-{entry.series.id[:6]}.npz"
     make_folder(path.parent)
     check_replaceable(path)
-    write_labelled(path, _graph(entry), entry.scan(night.channel))
+    write_labelled(path, _graph(entry), entry.scan(workspace.channel))
     return path
 
 

@@ -26,7 +26,7 @@ _NO_IMAGE = np.eye(2, dtype=np.float32)
 
 
 def digest(*parts: object) -> str:
-    """A short name for these values that is safe in an address."""
+    """A short, URL-safe hash of these values."""
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
 
 
@@ -35,20 +35,20 @@ def file_id(path: Path) -> str:
 
 
 def may_be_scan(path: Path) -> bool:
-    """By the name alone."""
+    """Whether the file's name is that of a scan or a picture."""
     known = path.suffix.lower() in (".npz", ".xsf", *PICTURE_SUFFIXES)
     return known or has_reader(path) or why_unsupported(path) is not None
 
 
 @dataclass(frozen=True)
 class File:
-    """Its images are not kept, since a folder may hold thousands."""
+    """A file's metadata. Its images are not kept, since a folder may hold thousands."""
 
     root: Path
     path: Path
     state: tuple[int, int]  # size, and time of modification in ns
     is_read: bool = False
-    outline: Frame | None = None  # of a microscope's file; it decides the series
+    header: Frame | None = None  # of a microscope's file; it decides the series
     size: tuple[float, float] | None = None  # Å
     images: int = 0  # how many there are to look at
     problem: str | None = None  # why no molecule can be predicted from it
@@ -64,9 +64,9 @@ class File:
 
     @cached_property
     def time(self) -> datetime:
-        """The header's outlasts copying, so it comes first."""
-        if self.outline and self.outline.time:
-            return self.outline.time.replace(tzinfo=None)
+        """The time in the header, which survives copying, or else the time of modification."""
+        if self.header and self.header.time:
+            return self.header.time.replace(tzinfo=None)
         return datetime.fromtimestamp(max(self.state[1], 0) / 1e9)
 
     def check_inside(self) -> None:
@@ -77,11 +77,11 @@ class File:
             )
 
     def read(self, channel: str | None) -> "File":
-        """With what the file holds. One that proves to be notes has no images and no problem."""
+        """A copy with the file's metadata. A file that is no scan has no images and no problem."""
         done = File(self.root, self.path, self.state, is_read=True)
         try:
             self.check_inside()
-            return _filled(done, channel)
+            return _with_contents(done, channel)
         # Whatever is wrong with one file, the folder's others must still be read.
         except Exception as error:
             problem = str(error).removeprefix(f"{self.path}: ") or type(error).__name__
@@ -94,7 +94,7 @@ class File:
         return done
 
 
-def _filled(file: File, channel: str | None) -> File:
+def _with_contents(file: File, channel: str | None) -> File:
     path = file.path
     if is_scan_file(path):
         scan = read_scan(path)
@@ -113,7 +113,7 @@ def _filled(file: File, channel: str | None) -> File:
 def _with_frames(file: File, frames: list[Frame]) -> File:
     first = frames[0]
     size = None if first.size_assumed else first.size
-    return replace(file, outline=replace(first, image=_NO_IMAGE), size=size, images=len(frames))
+    return replace(file, header=replace(first, image=_NO_IMAGE), size=size, images=len(frames))
 
 
 @lru_cache(maxsize=1024)

@@ -39,7 +39,7 @@ class Series:
 
     @cached_property
     def signature(self) -> str:
-        """It changes when any file does."""
+        """A hash of the files' names, sizes and times."""
         return digest([(file.path.name, file.state) for file in self.files + self.gaps])
 
     @cached_property
@@ -49,7 +49,7 @@ class Series:
 
 
 class Folder:
-    """Only reads `root`, and leaves out `skipped`. One thread at a time may look or read."""
+    """The series in `root`, without the subfolder `skipped`. Only one thread may poll or read."""
 
     def __init__(self, root: Path, channel: str | None, skipped: Path | None = None) -> None:
         self.root, self._channel, self._skipped = root, channel, skipped
@@ -64,10 +64,10 @@ class Folder:
     def is_reading(self) -> bool:
         return bool(self._due)
 
-    def look(self, settled: bool = False) -> None:
-        """List the folder. A file is due to be read once it is the same in two looks.
+    def poll(self, settled: bool = False) -> None:
+        """List the folder. A file is due to be read once it is unchanged between two polls.
 
-        With `settled`, and at the first look, all are. Nothing is forgotten if this fails.
+        With `settled`, and at the first poll, all files are. A failure leaves the state as it was.
         """
         listed: dict[Path, tuple[int, int]] = {}
         for path, state in self._walk(self.root, _DEPTH):
@@ -122,8 +122,8 @@ class Folder:
                     yield path, (status.st_size, status.st_mtime_ns)
 
     def _chain(self, file: File) -> None:
-        """Only series nearby are compared with it, which keeps a large folder quick."""
-        if frame := file.outline:
+        """Add a file's frame to the series. Only nearby ones are compared, for speed."""
+        if frame := file.header:
             key, reach = (file.path.parent, file.problem), max(frame.size)
             near: list[list[Frame]] = []
             far: list[list[Frame]] = []
@@ -133,12 +133,12 @@ class Folder:
             self._chains[key] = far + with_frame(near, frame)
 
     def _unchain(self, file: File) -> None:
-        """Without its frame, a series may fall in two."""
-        if file.outline:
+        """Remove a file's frame from its series, which may then split in two."""
+        if file.header:
             chains = self._chains[file.path.parent, file.problem]
-            own = next(chain for chain in chains if file.outline in chain)
+            own = next(chain for chain in chains if file.header in chain)
             chains.remove(own)
-            rest = (frame for frame in own if frame is not file.outline)
+            rest = (frame for frame in own if frame is not file.header)
             chains += reduce(with_frame, rest, list[list[Frame]]())
 
     def _regroup(self) -> None:
@@ -148,7 +148,7 @@ class Folder:
         for path, file in files.items():
             if _is_picture(file) and file.images == 1:
                 pictures[path.parent].append(path)
-            elif not file.outline and (file.images or file.problem or not file.is_read):
+            elif not file.header and (file.images or file.problem or not file.is_read):
                 groups.append([path])
             if file.problem:
                 damaged[path.parent, path.suffix.lower()].append(file)
@@ -164,7 +164,7 @@ class Folder:
             if _is_picture(first) and first.images == 1 and first.path.parent in scanned:
                 problem = _SCREENSHOT
             # Where only the numbers give the heights, a missing file would shift all after it.
-            has_heights = first.outline is not None and first.outline.height is not None
+            has_heights = first.header is not None and first.header.height is not None
             if len(paths) > 1 and not problem and not has_heights:
                 others = damaged[first.path.parent, first.path.suffix.lower()]
                 gaps = [each for each in others if is_within(each.path, [m.path for m in members])]

@@ -1,4 +1,4 @@
-"""What the page is told of the night: a card for each series, and the census."""
+"""The gallery's data: a card for each series, and the census."""
 
 from functools import lru_cache
 from typing import Any
@@ -8,22 +8,22 @@ from afmgraph.report import wording
 from afmgraph.workbench.entry import Entry
 from afmgraph.workbench.files import File, digest
 from afmgraph.workbench.folder import Series
-from afmgraph.workbench.night import Night
+from afmgraph.workbench.workspace import Workspace
 
 
-def label(night: Night, series: Series) -> str:
-    return series.name if series.files[0].root == night.folder.root else f"added/{series.name}"
+def label(workspace: Workspace, series: Series) -> str:
+    return series.name if series.files[0].root == workspace.folder.root else f"added/{series.name}"
 
 
-def night_census(night: Night) -> list[Species]:
-    entries = filter(None, map(night.loaded, night.series))
-    return census({label(night, each.series): each.graph for each in entries if each.graph})
+def folder_census(workspace: Workspace) -> list[Species]:
+    entries = filter(None, map(workspace.loaded, workspace.series))
+    return census({label(workspace, each.series): each.graph for each in entries if each.graph})
 
 
-def card(night: Night, series: Series) -> dict[str, Any]:
-    entry = night.loaded(series)
-    is_pending = not series.problem and (entry is None or night.is_pending(entry))
-    shown = {"name": label(night, series), "pending": is_pending, **_frames(series)}
+def card(workspace: Workspace, series: Series) -> dict[str, Any]:
+    entry = workspace.loaded(series)
+    is_pending = not series.problem and (entry is None or workspace.is_pending(entry))
+    shown = {"name": label(workspace, series), "pending": is_pending, **_frames(series)}
     if entry is None:
         return shown | {"reason": series.problem}
     return shown | _outcome(entry)
@@ -31,17 +31,19 @@ def card(night: Night, series: Series) -> dict[str, Any]:
 
 def _frames(series: Series) -> dict[str, Any]:
     files = series.files
-    placed = [file for file in files if file.outline and file.outline.signed]
+    placed = [file for file in files if file.header and file.header.signed]
     closest = min(placed, key=lambda file: _height(file) or 0, default=files[0])
     count = sum(file.images for file in files)
     return {
         "id": series.id,
         "closest": closest.id,
-        "facts": [*_facts(closest), *[f"{count} images"] * (count > 1)],
+        "facts": [*_metadata(closest), *[f"{count} images"] * (count > 1)],
         "frames": [
             {
                 "id": file.id,
-                "text": " · ".join([file.path.name, *_facts(file), *_lift(file, closest)]),
+                "text": " · ".join(
+                    [file.path.name, *_metadata(file), *_height_above(file, closest)]
+                ),
                 "picture": f"files/{file.id}/{digest(file.state)}.png" if file.images else None,
             }
             for file in files
@@ -64,9 +66,9 @@ def _outcome(entry: Entry) -> dict[str, Any]:
 
 
 @lru_cache(maxsize=8192)
-def _facts(file: File) -> tuple[str, ...]:
+def _metadata(file: File) -> tuple[str, ...]:
     facts = [f"{file.time:%Y-%m-%d %H:%M}"]
-    if file.outline and (bias := file.outline.bias) is not None:
+    if file.header and (bias := file.header.bias) is not None:
         facts.append(f"{bias:.3g} V" if abs(bias) >= 1 else f"{round(1000 * bias, 1) + 0:g} mV")
     if file.size:
         unit, scale = ("Å", 1) if max(file.size) < 1000 else ("nm", 10)
@@ -75,10 +77,10 @@ def _facts(file: File) -> tuple[str, ...]:
 
 
 def _height(file: File) -> float | None:
-    return file.outline.height if file.outline and file.outline.signed else None
+    return file.header.height if file.header and file.header.signed else None
 
 
-def _lift(file: File, closest: File) -> list[str]:
+def _height_above(file: File, closest: File) -> list[str]:
     height, lowest = _height(file), _height(closest)
     if height is None or lowest is None or file.problem:
         return []

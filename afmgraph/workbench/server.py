@@ -20,7 +20,7 @@ from werkzeug.middleware.dispatcher import DispatcherMiddleware
 
 from afmgraph.errors import InputError
 from afmgraph.workbench.app import MAX_UPLOAD, create_app
-from afmgraph.workbench.night import Night
+from afmgraph.workbench.workspace import Workspace
 
 _THREADS = 8  # more than the six connections that a browser opens
 
@@ -28,7 +28,7 @@ _THREADS = 8  # more than the six connections that a browser opens
 class Server:
     """It listens from its creation. Port 0 is any free one."""
 
-    def __init__(self, night: Night, port: int) -> None:
+    def __init__(self, workspace: Workspace, port: int) -> None:
         try:
             listener = socket.create_server(("127.0.0.1", port))
         except OSError as error:
@@ -41,7 +41,7 @@ class Server:
         # A gallery asks for many thumbnails at once, and a queue of them needs no warning.
         logging.getLogger("waitress").setLevel(logging.ERROR)
         self._server = waitress.create_server(
-            DispatcherMiddleware(refusal, {f"/{secret}": create_app(night)}),
+            DispatcherMiddleware(refusal, {f"/{secret}": create_app(workspace)}),
             sockets=[listener],
             threads=_THREADS,
             max_request_body_size=MAX_UPLOAD,

@@ -16,9 +16,9 @@ from afmgraph.formats.files import decoding, naming
 from afmgraph.formats.pictures.decode import open_picture
 from afmgraph.formats.series import PICTURE_SUFFIXES, picture_series
 from afmgraph.scan import checked_pixel_size, stack_shape
-from afmgraph.workbench.entry import Notes, Reading, write_record
+from afmgraph.workbench.entry import Notes, ReadOptions, write_record
 from afmgraph.workbench.files import file_id
-from afmgraph.workbench.night import Night
+from afmgraph.workbench.workspace import Workspace
 
 MAX_PICTURES = 64
 _MOST_PIXELS = 2**26  # before cropping; a page at 600 dpi has half as many
@@ -26,19 +26,19 @@ _MOST_PIXELS = 2**26  # before cropping; a page at 600 dpi has half as many
 _Share = Annotated[float, Field(ge=0, le=1)]
 
 
-class Cut(BaseModel, extra="forbid", allow_inf_nan=False):
-    """What the user has drawn on the first picture. It holds for all."""
+class Crop(BaseModel, extra="forbid", allow_inf_nan=False):
+    """The crop and the scale that the user marked on the first picture. They apply to all."""
 
     crop: tuple[_Share, _Share, _Share, _Share] | None = None  # left, top, right, bottom
     pixel_size: Annotated[float, Field(gt=0)] | None = None  # Å, from a scale bar
 
 
-def add_pictures(night: Night, uploads: list[tuple[str, IO[bytes]]], cut: Cut) -> str:
+def add_pictures(workspace: Workspace, uploads: list[tuple[str, IO[bytes]]], cut: Crop) -> str:
     """Keep the pictures, with their names, if they can be read. Returns the first one's id."""
     if not 0 < len(uploads) <= MAX_PICTURES:
         raise InputError(f"There are {len(uploads)} pictures. Give 1 to {MAX_PICTURES}.")
     # A hidden folder is not listed, so the pictures appear together or not at all.
-    with tempfile.TemporaryDirectory(prefix=".", dir=night.added.root) as hidden:
+    with tempfile.TemporaryDirectory(prefix=".", dir=workspace.added.root) as hidden:
         staged = Path(hidden, "pictures")
         staged.mkdir()
         try:
@@ -48,13 +48,13 @@ def add_pictures(night: Night, uploads: list[tuple[str, IO[bytes]]], cut: Cut) -
                 write_record(staged / f"{series[0].name}.json", None, Notes(reading=reading))
         except InputError as error:
             raise InputError(re.sub(f"{re.escape(str(staged))}.", "", str(error))) from error
-        target = staged.rename(night.added.root / f"{datetime.now():%Y%m%d-%H%M%S-%f}"[:-3])
-    night.take_in()
+        target = staged.rename(workspace.added.root / f"{datetime.now():%Y%m%d-%H%M%S-%f}"[:-3])
+    workspace.read_uploads()
     return file_id(target / paths[0].name)
 
 
-def _saved(folder: Path, name: str, stream: IO[bytes], cut: Cut) -> Path:
-    """Numbers, signs and units stay in the name, since they give the order and the heights."""
+def _saved(folder: Path, name: str, stream: IO[bytes], cut: Crop) -> Path:
+    """Save an upload under a safe name that keeps numbers, signs and units, which give heights."""
     path = folder / re.sub(r"[^\w .,+−–-]", "_", name[-120:]).lstrip(". ")
     with naming(name[-120:]):
         if path.suffix.lower() not in PICTURE_SUFFIXES or path.parent != folder:
@@ -80,9 +80,9 @@ def _saved(folder: Path, name: str, stream: IO[bytes], cut: Cut) -> Path:
     return path
 
 
-def _reading(paths: list[Path], cut: Cut) -> Reading:
-    """The reader takes off margins that the crop left, so only it knows the frame's width."""
+def _reading(paths: list[Path], cut: Crop) -> ReadOptions:
+    """The read options for this scale. The width is known only once margins are removed."""
     shape = stack_shape(read_scan(paths, first="closest").df.shape)
     if cut.pixel_size is None:
-        return Reading()
-    return Reading(width=round(shape[2] * checked_pixel_size(cut.pixel_size, shape), 3))
+        return ReadOptions()
+    return ReadOptions(width=round(shape[2] * checked_pixel_size(cut.pixel_size, shape), 3))

@@ -1,4 +1,4 @@
-"""The client for asyncio programs, which also does the work of the blocking one."""
+"""The asyncio client. The blocking one wraps it."""
 
 import asyncio
 import json

@@ -50,7 +50,7 @@ class Client:
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=_run, args=(self._loop, self._core), daemon=True)
         self._thread.start()
-        self._lock = threading.Lock()  # no request may slip in behind the stop
+        self._lock = threading.Lock()  # so that no request starts after `close`
         self._stop = weakref.finalize(self, self._loop.call_soon_threadsafe, self._loop.stop)
         self._stop.atexit = False
 

@@ -150,7 +150,7 @@ def reply_graph(reply: triton.InferResult) -> MoleculeGraph:
 
 
 def explain(address: str, status: str, cause: str, timeout: float) -> errors.AfmgraphError:
-    """`status` is the name of a gRPC status code, and `cause` its message."""
+    """The error, with advice, for a failed call's gRPC `status` name and its message `cause`."""
     server = f"The server at {address}"
     match status:
         case "INVALID_ARGUMENT" if _UNKNOWN_INPUT.search(cause):

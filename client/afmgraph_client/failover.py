@@ -18,13 +18,13 @@ from afmgraph.errors import (
 )
 from afmgraph_client.connection import Connection
 
-REST = 5.0  # s for which a server that failed is asked last
+COOLDOWN = 5.0  # s for which a server that failed is asked last
 
 _ADDRESS = re.compile(r"(?:[\w.-]+|\[[0-9a-fA-F:.]+\]):([0-9]{1,5})", re.ASCII)
 
 FIRST_PAUSE = 0.1  # s
 MAX_PAUSE = 2.0  # s
-FEW = 3  # retries where waiting is unlikely to help
+QUICK_RETRIES = 3  # retries where waiting is unlikely to help
 
 _REFUSED = re.compile("starting or stopping|unknown model")
 
@@ -41,17 +41,17 @@ def parse_addresses(addresses: str | Iterable[str]) -> list[str]:
 
 
 class Server:
-    """A connection, and what this client has seen of it."""
+    """A connection, with its load and its last failure."""
 
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
         self._in_flight = 0
         self._last_used = 0.0
-        self._rests_until = 0.0
+        self._cooldown_until = 0.0
 
     def rank(self) -> tuple[bool, int, float]:
-        """Lowest for the server to ask first: working, least busy, and then in turns."""
-        return time.monotonic() < self._rests_until, self._in_flight, self._last_used
+        """A sort key: healthy servers first, then the least busy, then round robin."""
+        return time.monotonic() < self._cooldown_until, self._in_flight, self._last_used
 
     async def ask(
         self,
@@ -67,14 +67,14 @@ class Server:
             call = self.connection.submit(model, tensors, request_id, timeout, alone)
             return await asyncio.wrap_future(call)
         except ServerError:
-            self._rests_until = time.monotonic() + REST
+            self._cooldown_until = time.monotonic() + COOLDOWN
             raise
         finally:
             self._in_flight -= 1
 
 
 class Attempts:
-    """The failures of one scan. A round asks every server once; pauses double between rounds."""
+    """The retries of one request. Each round asks every server, with exponential backoff."""
 
     def __init__(self, timeout: float, retries: int | None) -> None:
         self._timeout = timeout
@@ -88,7 +88,7 @@ class Attempts:
         self.is_suspect = False
 
     def time_left(self) -> float:
-        """In s. Raises `DeadlineError` when there is none."""
+        """The seconds until the deadline. Raises `DeadlineError` if it has passed."""
         left = self._deadline - time.monotonic()
         if left <= 0:
             raise self._too_late()
@@ -113,11 +113,13 @@ class Attempts:
         )
         self._rounds += 1
         self._faults += not worth_waiting
-        if self._faults > FEW or (self._retries is not None and self._rounds > self._retries):
+        if self._faults > QUICK_RETRIES or (
+            self._retries is not None and self._rounds > self._retries
+        ):
             # A server that answered says more than one that is down.
-            telling = min(errors, key=lambda error: isinstance(error, UnreachableError))
-            raise type(telling)("\n".join(map(str, errors)))
-        # At random, so that the clients of a server that returns do not all call at once.
+            clearest = min(errors, key=lambda error: isinstance(error, UnreachableError))
+            raise type(clearest)("\n".join(map(str, errors)))
+        # Jitter, so that the clients of a restarted server do not all call at once.
         await asyncio.sleep(min(self._pause * random.uniform(0.5, 1), self.time_left()))
         self._pause = min(2 * self._pause, MAX_PAUSE)
 

@@ -26,7 +26,7 @@ class Request:
     truth: str | None = None  # SMILES of all molecules in the frame
 
     def complete(self, graph: MoleculeGraph) -> MoleculeGraph:
-        """The server's graph, with what only this side knows of the scan."""
+        """The server's graph, with the scan's warnings and placement, which were not sent."""
         warnings = graph.warnings + self.scan.warnings
         return replace(graph, warnings=warnings, placement=self.scan.placement)
 
@@ -36,7 +36,7 @@ def as_request(item: Scan | Request) -> Request:
 
 
 class Window(Generic[Reply]):
-    """The replies that one `predict_many` waits for, oldest first."""
+    """A sliding window of the replies that one `predict_many` waits for, oldest first."""
 
     def __init__(self, size: int) -> None:
         self._size = size

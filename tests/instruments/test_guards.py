@@ -10,7 +10,7 @@ from afmgraph import InputError
 from afmgraph_client.instruments import InstrumentError, Nanonis, Plan, acquire
 from afmgraph_client.instruments.guard import Guard
 from afmgraph_client.instruments.nanonis import wire
-from afmgraph_client.instruments.plan import checked_home
+from afmgraph_client.instruments.plan import checked_state
 from afmgraph_client.instruments.simulated.microscope import Z_RANGE
 from instruments.bench import PLAN, changes
 
@@ -193,7 +193,7 @@ def test_a_driver_with_the_wrong_sign_of_z_is_caught_at_the_first_step(bench, tm
 @pytest.mark.parametrize("height", [0.9, 2.3, math.nan])
 def test_a_move_past_a_limit_is_never_sent(bench, height):
     nanonis = Nanonis(bench)
-    guard = Guard(nanonis, PLAN, checked_home(nanonis, PLAN), bench.timing())
+    guard = Guard(nanonis, PLAN, checked_state(nanonis, PLAN), bench.timing())
     guard.reference = guard.settle()
     guard.open_feedback()
     for step in guard.steps_to(1.4):

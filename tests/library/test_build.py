@@ -12,7 +12,7 @@ from afmgraph.cli import app
 from afmgraph.formats.charges import gasteiger_charges
 from afmgraph_training.library import Library, build, geometry
 from afmgraph_training.library.charges import xtb_charges
-from afmgraph_training.library.identity import identity_of
+from afmgraph_training.library.identity import connectivity_key
 from afmgraph_training.library.sheets import sheet
 from afmgraph_training.library.skeletons import double_bonds, fused_rings
 from afmgraph_training.library.water import water_cluster
@@ -120,7 +120,7 @@ def test_identity_ignores_stereochemistry_and_mobile_hydrogens():
     def identity(smiles):
         molecule = Chem.MolFromSmiles(smiles)
         rdDepictor.Compute2DCoords(molecule)
-        return identity_of(molecule)
+        return connectivity_key(molecule)
 
     assert identity("F/C=C/[C@H](N)Cl") == identity("Cl[C@@H](N)/C=C\\F")
     assert identity("Oc1ccccn1") == identity("O=c1cccc[nH]1") != identity("Oc1cccnc1")
@@ -137,7 +137,7 @@ def test_the_command_builds_the_start_of_a_larger_library(tmp_path):
     result = CliRunner().invoke(app, ["library", "-o", str(path), "--count", "12", "--seed", "3"])
     assert result.exit_code == 0, result.output
     smaller = Library.load(path)
-    larger = [m for c in islice(build.candidates(3), 30) if (m := build.realise(c, 3))]
+    larger = [m for c in islice(build.candidates(3), 30) if (m := build.with_geometry(c, 3))]
     assert smaller.kinds.tolist()[12:] == ["surface"]
     for found, expected in zip(smaller, larger[:12], strict=False):
         assert found.name == expected.name

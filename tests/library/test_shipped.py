@@ -10,7 +10,7 @@ from scipy.spatial.distance import pdist
 
 from afmgraph.elements import COVALENT_RADII, ELEMENTS, element_indices
 from afmgraph_training.library import KINDS, SPLITS, Library
-from afmgraph_training.library.identity import BENCHMARK_MOLECULES, TEST_MOLECULES, identity_of
+from afmgraph_training.library.identity import BENCHMARK_MOLECULES, TEST_MOLECULES, connectivity_key
 from afmgraph_training.library.store import split_of
 
 
@@ -23,7 +23,7 @@ def library():
 def identities(library):
     """By entry, for all but the sheets, which their names do not describe."""
     return {
-        index: identity_of(
+        index: connectivity_key(
             perceive(molecule.numbers, molecule.positions)
             if molecule.kind == "water"
             else Chem.MolFromSmiles(molecule.name)
@@ -74,7 +74,7 @@ def test_the_outside_molecules_are_all_listed(shared_data):
     for path in (shared_data / "published").glob("*.xyz"):
         table = np.loadtxt(path, str, skiprows=2)
         molecules.append(perceive(table[:, 0], table[:, 1:4]))
-    assert {identity_of(molecule) for molecule in molecules} == TEST_MOLECULES
+    assert {connectivity_key(molecule) for molecule in molecules} == TEST_MOLECULES
 
 
 def test_entries_are_neutral_and_centred_and_only_those_on_surfaces_are_radicals(library):

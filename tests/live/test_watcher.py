@@ -12,7 +12,7 @@ import afmgraph
 from afmgraph.errors import InputError, UnreachableError
 from afmgraph.graph import MoleculeGraph
 from afmgraph.scan import Placement, Scan
-from afmgraph_client.live.sources import GRID_PATIENCE, Reader
+from afmgraph_client.live.sources import GRID_TIMEOUT, Reader
 from afmgraph_client.live.watcher import Watcher
 from formats.specimens import image_of, write_createc, write_grid
 from formats.sxm_writer import write_multipass, write_sxm
@@ -78,7 +78,7 @@ def test_a_growing_grid_waits(night):
     z = np.linspace(1, 0, 5) + np.zeros((8, 8, 1))
     write_grid(night.folder / "g.3ds", np.random.default_rng(0).random(z.shape), z, done=40)
     assert night.settle(30) == {}
-    assert list(night.step(GRID_PATIENCE)) == ["g.3ds"]
+    assert list(night.step(GRID_TIMEOUT)) == ["g.3ds"]
 
 
 def test_bad_files_are_named_once_and_stop_nothing(night, save, caplog):

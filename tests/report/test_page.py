@@ -11,7 +11,7 @@ from afmgraph import Scan
 from afmgraph.calibration import Calibration
 from afmgraph.graph import Alternative, Assessment, Candidate, Match
 from afmgraph.knowledge import Knowledge
-from afmgraph.report.alternatives import rival
+from afmgraph.report.alternatives import posed_alternative
 from afmgraph.report.figure import draw_figure
 from afmgraph.report.notebook import View
 from afmgraph.report.viewer import html_page
@@ -143,7 +143,7 @@ def test_alternatives_are_drawn_with_their_differences(show):
 )
 def test_only_what_differs_is_highlighted(smiles, differences, disputed):
     graph = flat("Cc1ccccc1")
-    other = rival(graph, graph.molecules[0], smiles)
+    other = posed_alternative(graph, graph.molecules[0], smiles)
     assert sorted(other.graph.elements[atom] for atom in other.differences) == differences
     assert len(other.disputed) == disputed
 

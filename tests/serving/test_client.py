@@ -218,7 +218,7 @@ def test_the_deadline_ends_the_retries_and_gives_their_cause(scripted):
 
 
 def test_servers_take_turns_and_one_that_fails_is_spared(scripted, monkeypatch):
-    monkeypatch.setattr("afmgraph_client.failover.REST", 600)
+    monkeypatch.setattr("afmgraph_client.failover.COOLDOWN", 600)
     servers = scripted(BROKEN), scripted(), scripted()
     blocking(10 * [EMPTY], ", ".join(s.address for s in servers), in_flight=1, retries=0)
     assert [len(server.ids) for server in servers] == [1, 5, 5]

@@ -8,7 +8,7 @@ import pytest
 from afmgraph.chemistry.decode import decode
 from afmgraph.knowledge import Knowledge
 from afmgraph.workbench.app import create_app
-from afmgraph.workbench.night import Night
+from afmgraph.workbench.workspace import Workspace
 from chemistry.drawn import drawn, evidence
 from formats.sxm_writer import write_sxm
 from report.examples import scan_of
@@ -34,7 +34,7 @@ class Bench:
     """A running workbench, asked as its page asks."""
 
     def __init__(self, root):
-        self.folder, self.out, self.night = root / "Zoë's night", root / "out", None
+        self.folder, self.out, self.workspace = root / "Zoë's night", root / "out", None
         self.folder.mkdir()
 
     def save(self, name, z=0.0, **options):
@@ -43,20 +43,20 @@ class Bench:
     def start(self, model="drawn"):
         self.stop()
         self.model = Drawn(model)
-        self.night = Night(self.folder, self.out, lambda: self.model)
-        self.client = create_app(self.night).test_client()
-        self.night.start()
+        self.workspace = Workspace(self.folder, self.out, lambda: self.model)
+        self.client = create_app(self.workspace).test_client()
+        self.workspace.start()
 
     def stop(self):
-        if self.night:
-            self.night.close()
+        if self.workspace:
+            self.workspace.close()
 
     def cards(self, until=lambda cards: True):
         """By name, once none is pending."""
         for _ in range(3000):
-            night = self.client.get("/night").json
-            cards = {card["name"]: card for card in night["cards"]}
-            is_busy = night["unread"] or any(card["pending"] for card in cards.values())
+            workspace = self.client.get("/gallery").json
+            cards = {card["name"]: card for card in workspace["cards"]}
+            is_busy = workspace["unread"] or any(card["pending"] for card in cards.values())
             if not is_busy and until(cards):
                 return cards
             time.sleep(0.02)
@@ -64,7 +64,7 @@ class Bench:
 
     def scan(self, name):
         card = self.cards()[name]
-        entry = self.night.entry(self.night.find(card["id"])[0])
+        entry = self.workspace.entry(self.workspace.find(card["id"])[0])
         return SimpleNamespace(**card, graph=entry.graph, url=f"/scans/{card['id']}")
 
     def post(self, name, action, **body):
@@ -74,7 +74,7 @@ class Bench:
 
 @pytest.fixture
 def bench(tmp_path, monkeypatch):
-    monkeypatch.setattr("afmgraph.workbench.night._POLL", 0.05)
+    monkeypatch.setattr("afmgraph.workbench.workspace._POLL", 0.05)
     bench = Bench(tmp_path)
     yield bench
     bench.stop()

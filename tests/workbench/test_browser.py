@@ -163,7 +163,7 @@ def test_the_browser_gets_the_link_through_a_private_file(browser, opened, monke
 def test_only_the_whole_link_opens_it(opened):
     address = urlsplit(opened.link)
     assert address.hostname == "127.0.0.1"
-    for path in ("/", "/night", f"{address.path[:-2]}/night"):
+    for path in ("/", "/gallery", f"{address.path[:-2]}/gallery"):
         with pytest.raises(HTTPError, match="403"):
             urlopen(f"http://{address.netloc}{path}")
 

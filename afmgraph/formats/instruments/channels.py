@@ -45,7 +45,7 @@ def find_channels(names: Sequence[str], wanted: str | None) -> list[int]:
 def usable_channels(
     names: Sequence[str], wanted: str | None, size: tuple[float, float], feedback: bool
 ) -> list[int]:
-    """As `find_channels`, but refuses a file that is no AFM image of atoms, with every cause."""
+    """Like `find_channels`, but raises with every reason why the file is no AFM close-up."""
     if isinstance(wanted, Preview):
         tried = (*_TOPOGRAPHY * feedback, wanted, "current")
         return next(filter(None, (find_channels(names, each) for each in tried)), [0])[:1]
@@ -86,7 +86,7 @@ def usable_channel(
 
 
 def exported_name(title: str, unit: str) -> str:
-    """The name of an image that was saved by itself, often under a title such as "Detail 2".
+    """The channel name of an exported image, whose title may be as vague as "Detail 2".
 
     It is the frequency shift if its values are in Hz, or if nothing says what they are.
     """

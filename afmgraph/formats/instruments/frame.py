@@ -18,7 +18,7 @@ _LEVEL_WITHIN = 0.2  # Å by which Z may stray in a constant-height image
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """What every reader gives. None stands for what the file does not record."""
+    """One image and its metadata, as every reader gives it. None is not recorded."""
 
     path: Path
     image: np.ndarray  # (y, x) float32, y up; NaN is not scanned
@@ -76,7 +76,7 @@ class Frame:
 
 
 def at_height(frame: Frame, z: np.ndarray | None, feedback: bool = False) -> Frame:
-    """The frame at the height of most of `z` (y, x) Å, without the rows scanned at another.
+    """The frame at the median of `z` (y, x) Å, with rows scanned at another height as NaN.
 
     If `feedback` may have shaped Z, such rows are the molecule's, and the frame is refused.
     """

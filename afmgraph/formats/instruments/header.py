@@ -46,7 +46,7 @@ def header_text(path: Path, end: bytes) -> tuple[str, int]:
 
 
 def factor(unit: str, base: str) -> float | None:
-    """How many of `base` one `unit` is, or None if it measures something else."""
+    """The factor from `unit` to `base`, or None if `unit` is not `base` with an SI prefix."""
     power = _PREFIXES.get(unit.removesuffix(base)) if unit.endswith(base) else None
     return None if power is None else 10.0**power
 
@@ -71,13 +71,13 @@ def quantity(text: str) -> tuple[float, str]:
 
 
 def length(text: str) -> float:
-    """Å."""
+    """A quantity such as `1.6 nm`, in Å."""
     number, unit = quantity(text)
     return number * angstroms(unit)
 
 
 def volts(text: str) -> float | None:
-    """V, if the text is a voltage or a bare number."""
+    """The value in V, if the text is a voltage or a bare number."""
     try:
         number, unit = quantity(text)
     except ValueError:

@@ -63,7 +63,7 @@ def read_omicron(path: Path, channel: str | None) -> list[Frame]:
 
 
 def _opened(path: Path) -> "MtrxData":
-    """The library reports no error, so each cause is looked for."""
+    """The parsed file. access2theMatrix raises no errors, so each failure is checked for here."""
     from access2thematrix import MtrxData
 
     check_size(path, _LARGEST, "Give a scan with fewer pixels.")

@@ -78,7 +78,7 @@ _FORMATS = (
 
 
 def has_reader(path: Path) -> bool:
-    """Whether the name alone allows that a reader takes this file."""
+    """Whether the file's extension is that of a format with a reader."""
     return bool(_named(path))
 
 
@@ -88,13 +88,13 @@ def is_instrument_file(path: Path) -> bool:
 
 
 def instrument_files(files: list[Path]) -> list[Path]:
-    """Those that a reader takes, and damaged ones named like them: gaps in a series."""
+    """The files that a reader takes, and damaged ones of the same series, which are gaps."""
     series = {(words(path), path.suffix.lower()) for path in files if is_instrument_file(path)}
     return [path for path in files if (words(path), path.suffix.lower()) in series]
 
 
 def format_of(path: Path) -> Format:
-    """Of a path that `has_reader`. If none recognises it, the first reader says what is wrong."""
+    """The format of a file with `has_reader`: the one that recognises it, or else the first."""
     first, *others = _named(path)
     return (_recognised(path) if others else None) or first
 

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import ndimage
 
 from afmgraph.errors import InputError
-from afmgraph.formats.direction import DEFAULT_STEP, first_by_contrast, guessed
+from afmgraph.formats.direction import DEFAULT_STEP, direction_warning, first_by_contrast
 from afmgraph.formats.files import listed, naming, span
 from afmgraph.formats.instruments.frame import Frame
 from afmgraph.formats.instruments.readers import is_export
@@ -54,7 +54,7 @@ def signed_frames(
 
 
 def stack_frames(frames: list[Frame], warnings: Iterable[str] = ()) -> Scan:
-    """Frames with signed heights, on the pixels of the closest."""
+    """A scan from frames with signed heights, resampled to the pixels of the closest."""
     own_warnings = dict.fromkeys(warning for frame in frames for warning in frame.warnings)
     closest = min(frames, key=lambda frame: (round(frame.height or 0, 2), -frame.scanned))
     pixel_size, shape, placement = square_pixels(closest)
@@ -75,7 +75,7 @@ def stack_frames(frames: list[Frame], warnings: Iterable[str] = ()) -> Scan:
 
 
 def _without_exports(found: Survey) -> Survey:
-    """Images exported beside a microscope's own files are copies, with less in their headers."""
+    """Leave out exported copies beside original files, since their headers hold less."""
     originals = [frames for frames in found.series if not is_export(frames[0].path)]
     if not originals:
         return found
@@ -126,7 +126,7 @@ def _numbered(frames: list[Frame], found: Survey, step: float | None) -> list[Fr
 
 
 def _directed(frames: list[Frame], first: str | None) -> tuple[list[Frame], list[str]]:
-    """Give heights of unknown sign the right one. `first` is about the earlier of the two ends."""
+    """The frames with heights that grow away from the sample, and any warning about it."""
     heights = np.array([frame.height for frame in frames])
     start, end = sorted((int(heights.argmin()), int(heights.argmax())))
     warnings = []
@@ -135,7 +135,7 @@ def _directed(frames: list[Frame], first: str | None) -> tuple[list[Frame], list
         stack_shape(shape)
         one, other = (regrid(frames[i], pixel_size, shape, placement) for i in (start, end))
         first = first_by_contrast(one, other, pixel_size)
-        warnings.append(guessed(frames[start].path, first))
+        warnings.append(direction_warning(frames[start].path, first))
     if (first == "farthest") == (heights[start] < heights[end]):
         heights = heights.max() - heights
     return [replace(f, height=float(h)) for f, h in zip(frames, heights, strict=True)], warnings

@@ -1,4 +1,4 @@
-"""Sorting a night's files into height series, and saying why the others are left out."""
+"""Grouping a folder's files into height series, with the reason for each that is left out."""
 
 import math
 from collections import defaultdict
@@ -26,7 +26,7 @@ _ABORTED = 0.25  # of the share that the series' fullest frame has scanned
 
 @dataclass(frozen=True)
 class Survey:
-    """What a set of files holds."""
+    """The series in a set of files, and the files that were refused."""
 
     series: list[list[Frame]]
     refused: dict[Path, str]  # each unused file, with the reason
@@ -89,7 +89,7 @@ def preview(path: Path, channel: str | None) -> Frame | None:
 
 
 def remove_unused(frames: list[Frame]) -> dict[Path, str]:
-    """Take files out of a series that were stopped early or repeat it backward, and say so."""
+    """Remove aborted scans and backward repeats from `frames`. Returns each file's reason."""
     fullest = max(frame.scanned for frame in frames)
     forward = not all(is_backward(frame.title) for frame in frames)
     reasons = {}
@@ -104,7 +104,7 @@ def remove_unused(frames: list[Frame]) -> dict[Path, str]:
 
 
 def difference(one: Frame, other: Frame) -> str | None:
-    """Why two frames are not neighbours in one series, if they are not."""
+    """The setting by which two frames belong to different series, or None."""
     suffix = one.path.suffix.lower()
     if suffix != other.path.suffix.lower() or (suffix == ".3ds" and one.path != other.path):
         return "kind of measurement"
@@ -128,7 +128,7 @@ def difference(one: Frame, other: Frame) -> str | None:
 
 
 def with_frame(series: list[list[Frame]], frame: Frame) -> list[list[Frame]]:
-    """The frame joins every series in which it has a neighbour, which makes them one."""
+    """The series with one more frame, by single linkage: it merges all that it is close to."""
     apart, joined = [], []
     for frames in series:
         if all(difference(frame, other) for other in reversed(frames)):

@@ -136,7 +136,7 @@ def _feedback(header: Header) -> bool:
 
 
 def _passes(header: Header) -> dict[int, _Pass]:
-    """By `_row`."""
+    """The settings of each pass, indexed by `_row`."""
     rows = map(Header, _table(header.get("multipass-config", "")))
     return {
         index: _Pass(
@@ -149,6 +149,7 @@ def _passes(header: Header) -> dict[int, _Pass]:
 
 
 def _row(name: str) -> int:
+    """The row of Multipass-Config that describes this channel."""
     return 2 * ((pass_of(name) or 1) - 1) + is_backward(name)
 
 

@@ -37,7 +37,7 @@ class _Matrix:
 
     @property
     def entries(self) -> dict[str, str]:
-        """By their English names. Gwyddion translates these, but keeps their order."""
+        """The header by its English keys. Gwyddion translates keys, but keeps their order."""
         entries, values = dict(self.header), [value for _, value in self.header[-4:]]
         translated = len(values) == 4 and all(map(_SIZE.fullmatch, values[1:3]))
         if translated and not {"width", "height"} & entries.keys():
@@ -103,7 +103,7 @@ def read_text(path: Path, channel: str | None) -> list[Frame]:
 
 
 def _matrices(text: str) -> Iterator[_Matrix]:
-    """Gwyddion can write all channels to one file, each below its header."""
+    """Each matrix with its header. Gwyddion can write all channels to one file."""
     matrix = _Matrix()
     for number, line in enumerate(text.splitlines(), start=1):
         bare = line.strip(_PADDING)
@@ -124,7 +124,7 @@ def _matrices(text: str) -> Iterator[_Matrix]:
 
 
 def _split(matrix: _Matrix) -> list[_Matrix]:
-    """Without headers, only blank lines between blocks of one length set the channels apart."""
+    """Split a matrix without headers into channels, at blank lines between equal blocks."""
     numbers = list(matrix.lines)
     starts = [0, *(i for i, (a, b) in enumerate(pairwise(numbers), start=1) if b > a + 1)]
     lengths = set(np.diff([*starts, len(numbers)]))
@@ -140,7 +140,7 @@ def _is_row(line: str) -> bool:
 
 
 def _separator(line: str) -> str:
-    """A comma is the decimal mark wherever something else stands between the numbers."""
+    """The column separator. A comma is the decimal mark if anything else separates numbers."""
     for separator in ";\t|":
         if separator in line.strip():
             return separator
@@ -196,7 +196,7 @@ def _number(cell: str, line: int) -> float:
 
 
 def _without_labels(values: np.ndarray) -> np.ndarray:
-    """pandas and spreadsheets add a row and a column of indices or of coordinates."""
+    """Without the row and column of indices that pandas and spreadsheets add."""
 
     def counts(line: np.ndarray) -> bool:
         steps = np.diff(line[1:])

@@ -16,7 +16,7 @@ from afmgraph.formats.files import naming, span
 from afmgraph.formats.instruments.frame import ASSUMED_WIDTH
 from afmgraph.formats.pictures.annotations import annotations
 from afmgraph.formats.pictures.colours import bright_as_repulsive, colour_map_of
-from afmgraph.formats.pictures.crops import aligned, closed, padded
+from afmgraph.formats.pictures.crops import aligned, inpainted, padded
 from afmgraph.formats.pictures.decode import decode
 from afmgraph.formats.pictures.margins import data_box, shared_boxes
 from afmgraph.formats.pictures.pages import Pages
@@ -69,7 +69,7 @@ def _values(
         with naming(sources[index]):
             inverted.append(colour_map.invert(panel))
     for index, (image, _), hidden in zip(rendered, inverted, annotations(inverted), strict=True):
-        values[index] = closed(image, hidden)
+        values[index] = inpainted(image, hidden)
     in_figures = all(box.left and box.top for box in boxes) and bool(boxes)
     return [image[::-1] for image in values], in_figures, colour_map.warnings
 
@@ -90,7 +90,7 @@ def _pixel_size(
 
 
 def _heights(pages: Pages, files: list[Path], step: float | None) -> tuple[np.ndarray, bool]:
-    """Right but for their sign, and whether their spacing is only assumed."""
+    """The heights up to their sign, and whether their spacing is only assumed."""
     if step is None and (stated := stated_heights(files)) is not None:
         return np.array(stated), False
     step = step or pages.step

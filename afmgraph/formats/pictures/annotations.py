@@ -19,7 +19,7 @@ _CURVATURES = (10, 40, 100)  # the higher ones part a label from a molecule besi
 
 
 def annotations(images: list[tuple[np.ndarray, np.ndarray]]) -> list[np.ndarray]:
-    """Which pixels are hidden in each image, given as its values and its foreign colours."""
+    """A mask of the annotations in each image, given as its values and off-map colours."""
     masks = [_hidden(values, foreign) for values, foreign in images]
     # A label that recurs is in the other pictures too, where it may be white on nearly white.
     for shape in {mask.shape for mask in masks}:
@@ -75,9 +75,10 @@ def _is_peripheral(box: tuple[slice, ...], shape: tuple[int, ...]) -> bool:
 
 
 def _is_ink(values: np.ndarray, level: float, slope: float, sharpness: float) -> bool:
-    """Whether `values`, with this largest curvature, were drawn on data of this level and slope.
+    """Whether `values` are an annotation on data of this level and slope.
 
-    A bond may be as sharp as a stroke, but it lies on the steep flank of a molecule.
+    `sharpness` is their largest curvature. A bond may be as sharp as a stroke, but it lies on the
+    steep flank of a molecule.
     """
     departures = np.abs(values - level)
     contrast = departures.max()

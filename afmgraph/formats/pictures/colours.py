@@ -20,7 +20,7 @@ _AXES = np.array([_LUMA, 0.2 * (np.eye(3)[2] - _LUMA), 0.25 * (np.eye(3)[0] - _L
 _GREY = np.arange(256.0)[:, None].repeat(3, axis=1)
 # Distances from a map, in 8-bit levels:
 _LOSSLESS = 0.5
-_FITS = 5.0  # for three colours in four; the rest may be labels
+_FITS = 5.0  # at the 75th percentile; the rest may be labels
 _FOREIGN = 16.0  # or more, if compression has moved all colours
 _AMBIGUOUS = ("flag", "prism", "twilight_shifted")  # they repeat their colours, or another's
 
@@ -29,7 +29,7 @@ UNKNOWN_MAP = (
     "That distorts it: if you can, export the pictures in grey."
 )
 
-# Of the evidence. A lone bright blob, as STM shows, must not be enough.
+# Thresholds on the polarity score. A lone bright blob, as STM shows, must not be enough.
 _CLEAR, _SUSPECT = 1.2, 0.6
 
 REVERSED = "The colour map is reversed, by the contrast, so the pictures' values were inverted."
@@ -42,7 +42,7 @@ MAYBE_REVERSED = (
 @dataclass(frozen=True)
 class ColourMap:
     colours: np.ndarray  # (256, 3) RGB, from the lowest value to the highest
-    misfit: float = 0.0  # of three colours in four
+    misfit: float = 0.0  # the 75th percentile of the colours' distances from the map
     is_known: bool = True
 
     @property
@@ -50,7 +50,7 @@ class ColourMap:
         return [] if self.is_known else [UNKNOWN_MAP]
 
     def invert(self, picture: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The values (y, x) from 0 to 255, NaN where transparent, and the foreign colours."""
+        """The values (y, x) from 0 to 255, NaN where transparent, and a mask of off-map pixels."""
         opaque = picture[..., 3] > 0
         if _is_grey(picture):
             values, foreign = _grey_values(picture[..., 1]), np.zeros_like(opaque)
@@ -80,7 +80,7 @@ class ColourMap:
         return levels[nearest], np.linalg.norm((colours - path[nearest]) @ _AXES, axis=1)
 
     def _unwrapped(self, values: np.ndarray) -> np.ndarray:
-        """In a map that ends in its first colour, the nearest other pixel says which end it is."""
+        """Resolve the two ends of a cyclic colour map, by the nearest other pixel."""
         at_ends = (values < 4) | (values > 251)
         if np.abs(self.colours[0] - self.colours[-1]).max() > 8 or at_ends.all():
             return values
@@ -120,7 +120,7 @@ def _is_grey(picture: np.ndarray) -> bool:
 
 
 def _grey_values(levels: np.ndarray) -> np.ndarray:
-    """Matplotlib's Greys is not linear. It is told from plain grey by the levels it skips."""
+    """The values of grey levels. Matplotlib's nonlinear Greys shows by gaps in the histogram."""
     counts = np.bincount(levels.ravel(), minlength=256)
     # Plain grey has every level, and only a comb of gaps is worth importing Matplotlib for.
     gaps = (counts[1:-1] == 0) & (np.minimum(counts[:-2], counts[2:]) > 2)
@@ -133,7 +133,7 @@ def _grey_values(levels: np.ndarray) -> np.ndarray:
 
 
 def _sample(pictures: list[np.ndarray]) -> np.ndarray:
-    """(n, 3) colours, as many of each brightness, so that the background does not decide alone."""
+    """(n, 3) colours, stratified by brightness so that the background does not dominate."""
     random = np.random.default_rng(0)
     colours = np.empty((40_000 // len(pictures), len(pictures), 3))
     for index, picture in enumerate(pictures):
@@ -149,7 +149,7 @@ def _best_map(sample: np.ndarray) -> ColourMap:
     maps = list(_known_maps().values())
     misfits = np.array([_misfits(sample, colours) for colours in maps])
     means = misfits.clip(max=_FOREIGN).mean(axis=1)
-    # Some maps run through the same colours at another pace. The earlier is the more common.
+    # Some maps have the same colours at other values. Among near ties, the first is commonest.
     best = int(np.argmax(means <= 1.02 * means.min()))
     return ColourMap(maps[best], float(np.percentile(misfits[best], 75)))
 
@@ -182,15 +182,15 @@ def gradient(name: str) -> np.ndarray:
 def bright_as_repulsive(scan: Scan) -> Scan:
     """The scan, whose values run from 0 to 255, inverted if the contrast clearly asks for it."""
     images = scan.df[spread_over(np.flatnonzero(has_contrast(scan.df)), 4)]
-    votes = [_evidence(image, scan.pixel_size) for image in images]
+    votes = [_polarity_score(image, scan.pixel_size) for image in images]
     evidence = sum(votes) / math.sqrt(max(1, len(votes)))
     if evidence < -_CLEAR:
         return replace(scan, df=255 - scan.df, warnings=(*scan.warnings, REVERSED))
     return replace(scan, warnings=(*scan.warnings, *[MAYBE_REVERSED] * (evidence < -_SUSPECT)))
 
 
-def _evidence(image: np.ndarray, pixel_size: float) -> float:
-    """From -3 to 3, positive if bright is repulsive. Inverting the image changes only its sign.
+def _polarity_score(image: np.ndarray, pixel_size: float) -> float:
+    """From -3 to 3, positive if bright is repulsive. Inverting the image negates it.
 
     Attraction reaches farther than repulsion, so a molecule's rim is darker than the surface.
     Repulsion is steeper, so the finest detail, in an image that has any, is bright ridges.

@@ -22,7 +22,7 @@ _BARE = 0.2  # of the image's range, from the level of the surface
 def padded(
     images: list[np.ndarray], sources: list[Path], in_figures: bool
 ) -> tuple[np.ndarray, np.ndarray]:
-    """(images, y, x) with NaN after each one's last row and column, and how many (images, 2).
+    """The images padded with NaN to one size (images, y, x), and each one's padding (images, 2).
 
     Images with the proportions of the widest show its frame at another scale, if they are much
     smaller or `in_figures`, whose layout sizes them. All others are crops at the same scale.
@@ -53,7 +53,7 @@ def padded(
 
 
 def aligned(df: np.ndarray, slack: np.ndarray, pixel_size: float) -> np.ndarray:
-    """Each crop of `df` moved within its `slack` (y, x), to where it matches its neighbour.
+    """Shift each crop of `df` within its `slack` (y, x), to register it with its neighbour.
 
     Whole pixels leave the values as they are. Drift beyond the slack is left to `tidy`.
     """
@@ -76,12 +76,12 @@ def aligned(df: np.ndarray, slack: np.ndarray, pixel_size: float) -> np.ndarray:
     for image, (rows, columns), offset in zip(df, df.shape[1:] - slack, offsets, strict=True):
         lost = np.ones(image.shape, bool)
         lost[:rows, :columns] = False
-        image[:] = closed(np.roll(image, offset, (0, 1)), np.roll(lost, offset, (0, 1)))
+        image[:] = inpainted(np.roll(image, offset, (0, 1)), np.roll(lost, offset, (0, 1)))
     return df
 
 
-def closed(image: np.ndarray, lost: np.ndarray) -> np.ndarray:
-    """`image` (y, x) with the bare surface continued through the `lost` pixels that lie on it.
+def inpainted(image: np.ndarray, lost: np.ndarray) -> np.ndarray:
+    """`image` (y, x) with the `lost` pixels filled in smoothly, where they lie on bare surface.
 
     The network takes the edge of a hole for contrast, even far from the molecule. A gap that
     reaches a molecule could hide anything, and is NaN.

@@ -15,7 +15,7 @@ from afmgraph.scan import MAX_PIXELS, stack_shape
 
 
 def decode(path: Path, files: int) -> Pages:
-    """The file is decoded only if `files` of its size are within the limits."""
+    """The file's images. It is refused unread if `files` of its size would pass the limits."""
     is_array = path.suffix.lower() == ".npy"
     kind = "an .npy array" if is_array else "a PNG, JPEG or TIFF picture"
     with naming(path), decoding(kind), path.open("rb") as file:

@@ -51,7 +51,7 @@ def data_box(picture: np.ndarray) -> Box:
 
 
 def shared_boxes(pictures: list[np.ndarray], boxes: list[Box]) -> list[Box]:
-    """Far images are often as white as the page. They take the box of a neighbour that has one."""
+    """`boxes`, with a neighbour's for an image that is too pale to stand out from the page."""
     shared = []
     for index, (picture, box) in enumerate(zip(pictures, boxes, strict=True)):
         smaller = [other for other, each in enumerate(boxes) if each.area < 0.97 * box.area]
@@ -103,7 +103,7 @@ def _shaded(picture: np.ndarray) -> np.ndarray:
 
 
 def _backdrops(picture: np.ndarray) -> Iterator[np.ndarray]:
-    """Colours, then lines that repeat across the picture, as in a gradient or a colour bar."""
+    """Candidate backgrounds: plain colours, then edge lines that repeat as in a gradient."""
     edges = [picture[:1], picture[-1:], picture[:, :1], picture[:, -1:]]
     colours = [np.median(edge, axis=(0, 1)).astype(np.uint8).tolist() for edge in edges]
     for colour in dict.fromkeys(map(tuple, [_WHITE[0, 0].tolist(), *colours])):
@@ -122,7 +122,7 @@ def _distance(colours: np.ndarray, others: np.ndarray) -> np.ndarray:
 
 
 def _regions(filled: np.ndarray, shaded: np.ndarray) -> list[Box]:
-    """The solid part of `filled` with the most shading, then any with a third as much."""
+    """Boxes of the component of `filled` with the most shading, and of any with a third of it."""
     blanks, _ = ndimage.label(np.pad(~filled, 1, constant_values=True))
     enclosed = (blanks != blanks[0, 0])[1:-1, 1:-1]  # a frame holds data as white as the page
     labels, count = ndimage.label(ndimage.grey_opening(enclosed, 5))
@@ -143,7 +143,7 @@ def _body(counts: np.ndarray) -> tuple[int, int]:
 
 
 def _rectangle(picture: np.ndarray, backdrop: np.ndarray, rough: Box, factor: int) -> Box | None:
-    """`rough` to the pixel, if each side is a sharp edge or the picture's own, and not all are."""
+    """`rough` refined to the pixel, or None unless its inner sides are all sharp edges."""
     both = np.broadcast_to(backdrop, picture.shape), picture
     rows, columns = picture.shape[:2]
     across = [each[:, rough.left : rough.right] for each in both]

@@ -1,5 +1,5 @@
-// The address after # names a file, whose scan is shown. Without one, the night is.
-import { cardOf, focusCard, neighbour, nightKey, showNight } from "./night.js";
+// The address after # names a file, whose scan is shown. Without one, the gallery is.
+import { cardOf, focusCard, neighbour, galleryKey, showGallery } from "./gallery.js";
 import { keepCurrent, openScan, scanKey } from "./scan.js";
 import { ask, get, say } from "./server.js";
 
@@ -11,7 +11,7 @@ function route() {
   const before = id;
   id = location.hash.match(/^#([0-9a-f]+)$/)?.[1] ?? "";
   if (!before) scrolled = scrollY;
-  get("night").hidden = Boolean(id);
+  get("gallery").hidden = Boolean(id);
   get("scan").hidden = get("steps").hidden = !id;
   say("");
   openScan(id);
@@ -24,18 +24,18 @@ function go(step) {
   if (card) location.hash = card.id;
 }
 
-async function poll(night = { version: "" }) {
-  let lapse = null;
+async function poll(gallery = { version: "" }) {
+  let failure = null;
   try {
-    const response = await ask(`night?version=${night.version}`);
-    if (response.status !== 204) showNight(night = await response.json());
+    const response = await ask(`gallery?version=${gallery.version}`);
+    if (response.status !== 204) showGallery(gallery = await response.json());
     await keepCurrent(cardOf(id));
   } catch {
-    lapse = "The workbench has ended, so this page is no longer kept up to date. Start it again, and open its new link.";
+    failure = "The workbench has ended, so this page is no longer kept up to date. Start it again, and open its new link.";
   }
-  const trouble = lapse ?? night.trouble;
+  const trouble = failure ?? gallery.error;
   Object.assign(get("trouble"), { textContent: trouble, hidden: !trouble });
-  setTimeout(poll, night.unread ? POLL / 4 : POLL, night);
+  setTimeout(poll, gallery.unread ? POLL / 4 : POLL, gallery);
 }
 
 addEventListener("hashchange", route);
@@ -44,7 +44,7 @@ addEventListener("keydown", (event) => {
   if (event.key === "Escape" && id) location.hash = "";
   if (event.target.matches("input:not([type=checkbox]), select, textarea")) return;
   const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-  if (!id) nightKey(event);
+  if (!id) galleryKey(event);
   else if (step) go(step);
   else scanKey(event);
 });

@@ -25,7 +25,7 @@ export async function openScan(wanted) {
   }
 }
 
-// The night says which revision of each result is the latest.
+// The gallery says which revision of each result is the latest.
 export function keepCurrent(card) {
   if (!shown || !card || document.body.ariaBusy === "true") return;
   const changed = card.pending !== shown.card.pending || card.frames.length !== shown.card.frames.length;

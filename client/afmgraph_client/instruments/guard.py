@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from afmgraph_client.instruments.instrument import Instrument, InstrumentError, Reading
-from afmgraph_client.instruments.plan import PICO, Home, Plan, Timing, amplitude_holds
+from afmgraph_client.instruments.plan import PICO, InitialState, Plan, Timing, amplitude_holds
 
 Z_TOLERANCE = 0.02  # Å
 XY_TOLERANCE = 0.2  # Å
@@ -22,13 +22,20 @@ class Guard:
     Each comparison states what must hold, so that a NaN fails it.
     """
 
-    def __init__(self, instrument: Instrument, plan: Plan, home: Home, timing: Timing) -> None:
-        self._instrument, self._plan, self._home, self._timing = instrument, plan, home, timing
+    def __init__(
+        self, instrument: Instrument, plan: Plan, initial: InitialState, timing: Timing
+    ) -> None:
+        self._instrument, self._plan, self._initial, self._timing = (
+            instrument,
+            plan,
+            initial,
+            timing,
+        )
         self.reference = math.nan  # the z of height 0
         self.height = math.nan  # the tip's, while the feedback is off
 
     def polls(self, seconds: float, goal: str) -> Iterator[None]:
-        """The turns of a loop that waits for `goal`, and fails after `seconds`."""
+        """Iterate while polling for `goal`. Raises `InstrumentError` after `seconds`."""
         deadline = self._timing.now() + seconds
         while self._timing.now() <= deadline:
             yield
@@ -37,19 +44,19 @@ class Guard:
         raise InstrumentError(f"Waited {seconds:.0f} s in vain for {goal}.")
 
     def read(self) -> Reading:
-        """A reading that is within the limits."""
+        """Read the tip's state, and check SafeTip, the current and the amplitude."""
         reading = self._instrument.read()
         if not reading.protected:
             raise InstrumentError("SafeTip has fired or was switched off.")
         if not abs(current := reading.current * PICO) <= self._plan.max_current:
             raise InstrumentError(f"The current reached {current:.3g} pA, past --max-current.")
-        if not amplitude_holds(reading, self._home.setup, self._plan):
-            share = reading.amplitude / self._home.setup.amplitude
+        if not amplitude_holds(reading, self._initial.setup, self._plan):
+            share = reading.amplitude / self._initial.setup.amplitude
             raise InstrumentError(f"The amplitude went to {share:.0%} of its set point.")
         return reading
 
     def hold(self, towards: float | None = None) -> Reading:
-        """A reading in which the tip is at its height, or on its way `towards` another."""
+        """`read`, and check that the feedback is off and z is at its height or moving `towards`."""
         reading = self.read()
         if reading.feedback:
             raise InstrumentError("The feedback came on by itself.")
@@ -59,8 +66,8 @@ class Guard:
         return reading
 
     def settle(self) -> float:
-        """The mean z once the feedback holds its set point, if that is near the reference."""
-        set_point, window = self._home.setup.set_point, list[Reading]()
+        """Wait for the feedback to settle, check the drift, and return the mean z."""
+        set_point, window = self._initial.setup.set_point, list[Reading]()
         for _ in self.polls(self._timing.settle, "the feedback to settle"):
             window = [*window, self.read()][-self._timing.samples :]
             if window[-1].z < self.reference - self._plan.max_drift - _JITTER:
@@ -91,7 +98,10 @@ class Guard:
         return np.linspace(self.height, height, count + 1)[1:].tolist()
 
     def move(self, height: float) -> Reading:
-        """The only place where z is set. It follows a reading that found the tip in its place."""
+        """Move one step to `height`, and wait for it. Nothing else sets z.
+
+        The caller has just read that the tip is at its previous height.
+        """
         if not abs(height - self.height) <= self._plan.step + 1e-6:
             raise InstrumentError(f"A move to {height:+.2f} Å would be larger than --step.")
         if not height >= min(self._plan.lowest, self.height):
@@ -119,10 +129,10 @@ class Guard:
 
     def return_to_spot(self) -> None:
         """Go sideways to the reference spot."""
-        self._instrument.move_to(*self._home.spot)
+        self._instrument.move_to(*self._initial.spot)
         for _ in self.polls(self._timing.travel, "the tip to reach the reference spot"):
             self.hold()
-            if math.dist(self._instrument.position(), self._home.spot) <= XY_TOLERANCE:
+            if math.dist(self._instrument.position(), self._initial.spot) <= XY_TOLERANCE:
                 break
 
     def _drifted(self, z: float) -> InstrumentError:

@@ -82,7 +82,7 @@ class Timing:
 
 
 @dataclass(frozen=True)
-class Home:
+class InitialState:
     """The state in which a run starts, and to which it returns after each frame."""
 
     setup: Setup
@@ -92,18 +92,18 @@ class Home:
 
 def dry_run(instrument: Instrument, plan: Plan) -> str:
     """Describe what `acquire` would do, or raise `InputError` with every reason against it."""
-    return describe(checked_home(instrument, plan), plan)
+    return describe(checked_state(instrument, plan), plan)
 
 
-def checked_home(instrument: Instrument, plan: Plan) -> Home:
+def checked_state(instrument: Instrument, plan: Plan) -> InitialState:
     """The instrument's state, if a run can start from it."""
-    home = Home(instrument.setup(), instrument.bias(), instrument.position())
-    problems = [*home.setup.problems, *_problems(home, instrument.read(), plan)]
+    initial = InitialState(instrument.setup(), instrument.bias(), instrument.position())
+    problems = [*initial.setup.problems, *_problems(initial, instrument.read(), plan)]
     if instrument.scanning():
         problems.append("A scan is running. Stop it.")
     if problems:
         raise InputError("The microscope is not ready." + "".join(f"\n- {p}" for p in problems))
-    return home
+    return initial
 
 
 def amplitude_holds(reading: Reading, setup: Setup, plan: Plan) -> bool:
@@ -112,15 +112,15 @@ def amplitude_holds(reading: Reading, setup: Setup, plan: Plan) -> bool:
     return abs(reading.amplitude - setup.amplitude) < allowed
 
 
-def describe(home: Home, plan: Plan) -> str:
+def describe(initial: InitialState, plan: Plan) -> str:
     """The plan, for the operator to check against the controller's screen."""
-    setup, frame, heights = home.setup, home.setup.frame, plan.heights
+    setup, frame, heights = initial.setup, initial.setup.frame, plan.heights
     return "\n".join(
         [
             f"Frame      {frame.size[0]:.1f} × {frame.size[1]:.1f} Å at {_place(frame.centre)}, "
             f"{frame.shape[1]} × {frame.shape[0]} pixels",
-            f"Reference  {setup.set_point * PICO:.3g} pA at {home.bias:.4g} V over "
-            f"{_place(home.spot)}, taken again before each frame",
+            f"Reference  {setup.set_point * PICO:.3g} pA at {initial.bias:.4g} V over "
+            f"{_place(initial.spot)}, taken again before each frame",
             f"Heights    {' '.join(f'{height:+.2f}' for height in heights)} Å above it, "
             f"at {plan.bias:g} V",
             f"Moves      at most {plan.step:g} Å each, never down past {plan.lowest:+.2f} Å; "
@@ -137,8 +137,8 @@ def _place(position: tuple[float, float]) -> str:
     return f"({position[0]:.1f}, {position[1]:.1f}) Å"
 
 
-def _problems(home: Home, reading: Reading, plan: Plan) -> list[str]:
-    setup, frame = home.setup, home.setup.frame
+def _problems(initial: InitialState, reading: Reading, plan: Plan) -> list[str]:
+    setup, frame = initial.setup, initial.setup.frame
     # Each is what must hold, so that a NaN fails it.
     needs = [
         (
@@ -147,8 +147,8 @@ def _problems(home: Home, reading: Reading, plan: Plan) -> list[str]:
         ),
         (reading.feedback, "The feedback is off. Switch it on over the reference spot."),
         (
-            abs(home.bias) >= _LEAST_BIAS,
-            f"The bias is {home.bias:.3g} V. The feedback needs at least {_LEAST_BIAS:g} V.",
+            abs(initial.bias) >= _LEAST_BIAS,
+            f"The bias is {initial.bias:.3g} V. The feedback needs at least {_LEAST_BIAS:g} V.",
         ),
         (
             0 < setup.set_point < 2 * abs(reading.current) < 4 * setup.set_point,
@@ -165,7 +165,7 @@ def _problems(home: Home, reading: Reading, plan: Plan) -> list[str]:
         ),
         (
             # Then the tip never crosses ground that the operator has not chosen to scan.
-            frame.contains(*home.spot),
+            frame.contains(*initial.spot),
             "The tip is outside the frame. Move it to bare surface inside the frame.",
         ),
         (

@@ -15,7 +15,7 @@ import numpy as np
 from afmgraph.atomic import atomic_path
 from afmgraph_client.instruments.guard import BIAS_TOLERANCE, XY_TOLERANCE, Guard
 from afmgraph_client.instruments.instrument import Instrument, InstrumentError, Setup
-from afmgraph_client.instruments.plan import Home, Plan, Timing
+from afmgraph_client.instruments.plan import InitialState, Plan, Timing
 
 FORMAT_VERSION = 1
 
@@ -25,7 +25,7 @@ _RETRY = 1.0  # s
 
 
 @dataclass(frozen=True, eq=False)
-class Recorded:
+class RecordedFrame:
     """One frame."""
 
     image: np.ndarray  # (y, x) Hz, y up
@@ -36,8 +36,8 @@ class Recorded:
     started: datetime
 
 
-def write_frame(path: Path, recorded: Recorded) -> None:
-    """The file's Z is the height above the reference, which is free of vertical drift."""
+def write_frame(path: Path, recorded: RecordedFrame) -> None:
+    """Save a frame as .sxm. Its Z is the height above the reference, free of vertical drift."""
     setup, frame = recorded.setup, recorded.setup.frame
     rows, columns = frame.shape
     header = {
@@ -76,29 +76,29 @@ def _metres(*lengths: float) -> str:
     return " ".join(f"{length * 1e-10:.8E}" for length in lengths)
 
 
-class Pilot:
-    """While the feedback is off it touches neither the disk nor the console: both can block."""
+class FrameRecorder:
+    """Records frames. With the feedback off it uses neither disk nor console: both can block."""
 
     def __init__(
-        self, instrument: Instrument, plan: Plan, home: Home, timing: Timing, stop: Event
+        self, instrument: Instrument, plan: Plan, initial: InitialState, timing: Timing, stop: Event
     ) -> None:
-        self._instrument, self._plan, self._home = instrument, plan, home
+        self._instrument, self._plan, self._initial = instrument, plan, initial
         self._timing, self._stop = timing, stop
-        self._guard = Guard(instrument, plan, home, timing)
+        self._guard = Guard(instrument, plan, initial, timing)
 
     @contextmanager
-    def aloft(self) -> Iterator[bool]:
-        """Leave the recorded state and restore it. After any failure, withdraw instead.
+    def feedback_off(self) -> Iterator[bool]:
+        """Take the reference and open the feedback loop, then restore the initial state.
 
-        It gives False, and leaves the feedback on, if told to stop while it took the reference.
-        A command that got no answer may yet be carried out, and a late change of bias would crash
-        a tip under feedback. So a failure is never followed by switching the feedback on.
+        Yields False, with the feedback still on, if told to stop while taking the reference.
+        After any failure it withdraws the tip and never switches the feedback on: an unanswered
+        command may yet be carried out, and a late change of bias would crash a tip under feedback.
         """
         try:
-            flying = self._take_off()
-            yield flying
-            if flying:
-                self._land()
+            is_open = self._open_loop()
+            yield is_open
+            if is_open:
+                self._close_loop()
         except BaseException as error:
             state = self._withdraw()
             if not isinstance(error, Exception):
@@ -107,9 +107,9 @@ class Pilot:
             cause = str(error) if isinstance(error, InstrumentError) else f"{error!r}."
             raise InstrumentError(f"{cause} {state}") from error
 
-    def scan(self, height: float) -> Recorded | None:
+    def scan(self, height: float) -> RecordedFrame | None:
         """Descend and scan. None, if told to stop meanwhile."""
-        guard, instrument, setup = self._guard, self._instrument, self._home.setup
+        guard, instrument, setup = self._guard, self._instrument, self._initial.setup
         for lower in guard.steps_to(height):
             if self._stop.is_set():
                 return None
@@ -131,14 +131,14 @@ class Pilot:
             raise InstrumentError("The frame was changed during the scan.")
         if not abs(instrument.bias() - self._plan.bias) <= BIAS_TOLERANCE:
             raise InstrumentError("The bias was changed during the scan.")
-        return Recorded(image, setup, height, guard.reference, self._plan.bias, started)
+        return RecordedFrame(image, setup, height, guard.reference, self._plan.bias, started)
 
-    def _take_off(self) -> bool:
-        guard, instrument, home = self._guard, self._instrument, self._home
+    def _open_loop(self) -> bool:
+        guard, instrument, initial = self._guard, self._instrument, self._initial
         if not (
-            instrument.setup() == home.setup
-            and abs(instrument.bias() - home.bias) <= BIAS_TOLERANCE
-            and math.dist(instrument.position(), home.spot) <= XY_TOLERANCE
+            instrument.setup() == initial.setup
+            and abs(instrument.bias() - initial.bias) <= BIAS_TOLERANCE
+            and math.dist(instrument.position(), initial.spot) <= XY_TOLERANCE
             and not instrument.scanning()
         ):
             raise InstrumentError("The controller's settings were changed during the run.")
@@ -147,12 +147,15 @@ class Pilot:
             return False
         guard.open_feedback()
         for higher in guard.steps_to(self._plan.travel_height):
-            if not abs(guard.move(higher).current) <= 1.5 * home.setup.set_point + _CURRENT_NOISE:
+            if (
+                not abs(guard.move(higher).current)
+                <= 1.5 * initial.setup.set_point + _CURRENT_NOISE
+            ):
                 raise InstrumentError("The current rose with z. A larger z must be farther.")
         guard.ramp_bias(self._plan.bias)
         return True
 
-    def _land(self) -> None:
+    def _close_loop(self) -> None:
         guard = self._guard
         self._instrument.stop()
         for _ in guard.polls(self._timing.respond, "the scan to stop"):
@@ -162,13 +165,13 @@ class Pilot:
         for higher in guard.steps_to(self._plan.travel_height):
             guard.move(higher)
         guard.return_to_spot()
-        guard.ramp_bias(self._home.bias)
+        guard.ramp_bias(self._initial.bias)
         self._instrument.set_feedback(True)
         guard.settle()
 
     def _withdraw(self) -> str:
-        """Keep trying, and say in what state the tip is left."""
-        instrument, bias = self._instrument, self._home.bias
+        """Withdraw the tip, retrying until the deadline. Returns its state, for the operator."""
+        instrument, bias = self._instrument, self._initial.bias
         deadline = self._timing.now() + self._timing.rescue
         withdrawn, attempts = False, 0
         while True:

@@ -18,8 +18,8 @@ from afmgraph.formats.files import PathLike, make_folder
 from afmgraph.report.results import write_results
 from afmgraph.report.summary import summarise
 from afmgraph_client.instruments.instrument import Instrument
-from afmgraph_client.instruments.plan import Plan, Timing, checked_home, describe
-from afmgraph_client.instruments.recorder import Pilot, write_frame
+from afmgraph_client.instruments.plan import Plan, Timing, checked_state, describe
+from afmgraph_client.instruments.recorder import FrameRecorder, write_frame
 from afmgraph_client.live import Action, Session, Update
 
 _log = logging.getLogger(__name__)
@@ -53,24 +53,24 @@ def acquire(
     """
     folder, stop, timing = Path(folder), stop or threading.Event(), timing or Timing()
     check_folder(folder)
-    home = checked_home(instrument, plan)
+    initial = checked_state(instrument, plan)
     make_folder(folder)
     # This also shows that the folder can be written, before the tip moves.
-    (folder / "plan.txt").write_text(describe(home, plan) + "\n", encoding="utf-8")
-    _log.info(describe(home, plan))
+    (folder / "plan.txt").write_text(describe(initial, plan) + "\n", encoding="utf-8")
+    _log.info(describe(initial, plan))
 
-    pilot = Pilot(instrument, plan, home, timing, stop)
+    recorder = FrameRecorder(instrument, plan, initial, timing, stop)
     adviser = Adviser(session, timing.prediction, stop)
     frames: list[Path] = []
-    with _signals_setting(stop):
+    with _stop_on_signals(stop):
         for number, height in enumerate(plan.heights, start=1):
             if stop.is_set():
                 break
             _log.info("Frame %d of %d, at %+.2f Å", number, len(plan.heights), height)
             path, recorded = folder / f"frame_{number:03}.sxm", None
             try:
-                with pilot.aloft() as flying:
-                    recorded = pilot.scan(height) if flying else None
+                with recorder.feedback_off() as is_open:
+                    recorded = recorder.scan(height) if is_open else None
             finally:
                 if recorded is not None and not np.isnan(recorded.image).all():
                     write_frame(path, recorded)
@@ -93,13 +93,13 @@ def check_folder(folder: Path) -> None:
 
 
 @contextmanager
-def _signals_setting(stop: threading.Event) -> Iterator[None]:
-    """A signal only asks for the end, so that no command and no restoring is cut short."""
+def _stop_on_signals(stop: threading.Event) -> Iterator[None]:
+    """Turn ending signals into `stop`, so that no command or restoring step is interrupted."""
     names = _ENDING_SIGNALS if threading.current_thread() is threading.main_thread() else ()
     numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
     # What is ignored stays so, as under nohup.
-    heeded = [number for number in numbers if signal.getsignal(number) != signal.SIG_IGN]
-    before = {number: signal.signal(number, lambda *_: stop.set()) for number in heeded}
+    handled = [number for number in numbers if signal.getsignal(number) != signal.SIG_IGN]
+    before = {number: signal.signal(number, lambda *_: stop.set()) for number in handled}
     try:
         yield
     finally:
@@ -108,7 +108,7 @@ def _signals_setting(stop: threading.Event) -> Iterator[None]:
 
 
 class Adviser:
-    """It is given saved files and never the instrument, so a prediction cannot move the tip."""
+    """Predicts on a thread, from saved files, so that it can neither stall nor move the tip."""
 
     def __init__(self, session: Session | None, timeout: float, stop: threading.Event) -> None:
         self.update: Update | None = None
@@ -117,7 +117,7 @@ class Adviser:
         self._worker: threading.Thread | None = None
 
     def consult(self, path: Path) -> Action:
-        """The advice after this frame. Without one in time, it is to go on."""
+        """The advice after this frame, or `closer` if none comes in time."""
         if self._session is None:
             return Action.closer
         arguments = (self._session, path, self._worker)

@@ -18,9 +18,9 @@ from afmgraph.prepare.resample import binned, moved_back
 from afmgraph.scan import Scan
 
 HIGH = 0.8  # a confidence that needs no further height
-_RISE = 0.02  # a smaller gain is noise
+_MIN_GAIN = 0.02  # a smaller gain is noise
 # From afar the confidence stays near 0 for many steps. That is no sign that it will not rise.
-_RISEN = 0.3
+_PLATEAU_FLOOR = 0.3
 
 _CELL = 0.25  # Å; pixels are binned to about this size
 _BLUR = 0.2  # Å
@@ -46,7 +46,7 @@ class Advice:
 
 
 def advise(graph: MoleculeGraph, scan: Scan, farther: Iterator[MoleculeGraph]) -> Advice:
-    """`farther` gives the graphs from one step farther out, then two. Each costs a prediction."""
+    """The advice for the latest graph. `farther` lazily predicts without the closest steps."""
     if not graph.molecules:
         return Advice(Action.closer, "No molecule shows yet.")
     image = levelled(scan.closest_image[None])[0]
@@ -57,18 +57,18 @@ def advise(graph: MoleculeGraph, scan: Scan, farther: Iterator[MoleculeGraph]) -
         return Advice(Action.enough, f"The molecule's confidence is {now:.2f}.")
     confidences = map(_confidence, farther)
     last = next(confidences, None)
-    if last is not None and now > last + _RISE:
+    if last is not None and now > last + _MIN_GAIN:
         rise = f"from {last:.2f} to {now:.2f}"
         return Advice(Action.closer, f"The last step raised the molecule's confidence {rise}.")
     before = next(confidences, 0)
-    if before >= _RISEN and max(now, last or 0) <= before + _RISE:
+    if before >= _PLATEAU_FLOOR and max(now, last or 0) <= before + _MIN_GAIN:
         course = f"{before:.2f}, {last:.2f}, {now:.2f}"
         return Advice(Action.enough, f"The molecule's confidence has stopped rising: {course}.")
     return Advice(Action.closer, f"The molecule's confidence is only {now:.2f}.")
 
 
 def main_molecule(graph: MoleculeGraph) -> Molecule | None:
-    """The largest with a SMILES, unless it is debris beside a fragment of over twice its size."""
+    """The largest molecule with a SMILES, unless a fragment is over twice its size."""
     molecules = graph.molecules
     large = [each for each in molecules if 2 * len(each.atoms) >= len(molecules[0].atoms)]
     return min(large, key=lambda each: not each.smiles, default=None)
@@ -79,16 +79,16 @@ def _confidence(graph: MoleculeGraph) -> float:
     return molecule.confidence if molecule and molecule.smiles else 0.0
 
 
-class Runs:
-    """A series, cut where the tip changed. A run is the frames that one tip recorded."""
+class TipChangeDetector:
+    """Splits a series into runs of one tip, where a frame is suddenly unlike its neighbour."""
 
     def __init__(self) -> None:
         self.runs: list[list[Frame]] = [[]]
         self.changes: list[Frame] = []  # in no run: a tip mostly changes in the middle of a frame
-        self._unlikeness: dict[Frame, float] = {}
+        self._dissimilarity: dict[Frame, float] = {}
 
     def add(self, frame: Frame) -> None:
-        """Frames come in the order in which they were recorded."""
+        """Add the next frame, in the order of recording."""
         if self._shows_change(frame):
             self.changes.append(frame)
             self.runs.append([])
@@ -104,12 +104,12 @@ class Runs:
         neighbour = min(earlier, key=step_to, default=None)
         if neighbour is None or (step := step_to(neighbour)) > _LARGEST_STEP:
             return False
-        self._unlikeness[frame] = _unlikeness(frame, neighbour)
-        usual = self._unlikeness.get(neighbour, math.nan)
-        return self._unlikeness[frame] > _NOISE * usual + _CHANGE * max(1, step / _STEP) ** 2
+        self._dissimilarity[frame] = _dissimilarity(frame, neighbour)
+        usual = self._dissimilarity.get(neighbour, math.nan)
+        return self._dissimilarity[frame] > _NOISE * usual + _CHANGE * max(1, step / _STEP) ** 2
 
 
-def _unlikeness(frame: Frame, neighbour: Frame) -> float:
+def _dissimilarity(frame: Frame, neighbour: Frame) -> float:
     """(1 - r) / r, where r correlates their aligned gradients. NaN if they share too little."""
     pixel_size, shape, placement = square_pixels(frame)
     binning = max(1, round(_CELL / pixel_size))

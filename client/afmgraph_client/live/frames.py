@@ -44,7 +44,7 @@ def frames_of(scan: Scan, paths: list[Path]) -> list[Frame]:
 
 
 def check_fit(frame: Frame, series: list[Frame]) -> None:
-    """Refuse a frame that would spoil the series for good."""
+    """Raise `InputError` if the frame cannot be stacked with the series."""
     if not series:
         return
     if (frame.angle is None) != (series[0].angle is None):

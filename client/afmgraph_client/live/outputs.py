@@ -55,7 +55,7 @@ class Outputs:
             return None
 
     def write(self, inputs: Inputs, update: Update) -> Result:
-        """The JSON comes last, so a series that was cut short is done again."""
+        """Write a series' files. The JSON comes last, so an interrupted series is done again."""
         name, *others = inputs
         self.folder.mkdir(parents=True, exist_ok=True)
         result, *pictures = self._paths(name)

@@ -25,7 +25,7 @@ from afmgraph_client.live.outputs import Inputs, Result
 PAGE = "index.html"
 _HEADINGS = {Action.closer: "Go closer", Action.enough: "Enough", Action.tip_changed: "Tip changed"}
 _LISTED = 3  # molecules in a row of the table
-_PATIENCE = 300  # s
+_ADVICE_LIFETIME = 300  # s
 # A watcher that is killed cannot take its advice down, so the page does that when it gets old.
 _SCRIPT = """
 const notice = document.querySelector(".closer");
@@ -39,7 +39,7 @@ if (notice && Date.now() > notice.dataset.expiry) {
 
 @dataclass
 class Status:
-    """Where a series stands. Until it is done, `result` is that of its earlier files."""
+    """The progress of a series. Until it is done, `result` is that of its earlier files."""
 
     inputs: Inputs
     result: Result | None = None
@@ -52,7 +52,7 @@ class Status:
         return self.due == math.inf
 
 
-class Lapse(NamedTuple):
+class StaleNotice(NamedTuple):
     """Why the latest advice may not be about the microscope's latest frame."""
 
     heading: str
@@ -60,7 +60,7 @@ class Lapse(NamedTuple):
 
 
 class Page:
-    """Written only when it has changed, which its time does every minute."""
+    """The live page. It is rewritten only when its text changes, at least every minute."""
 
     def __init__(self, out_dir: Path, folder: Path) -> None:
         self._path, self._folder = out_dir / PAGE, folder.absolute()
@@ -69,17 +69,17 @@ class Page:
         self._text = ""
 
     def show(
-        self, statuses: dict[str, Status], refused: dict[Path, str], lapse: Lapse | None
+        self, statuses: dict[str, Status], refused: dict[Path, str], stale: StaleNotice | None
     ) -> None:
         kind, heading, reason, latest = "", "Waiting for a scan", "Finished files appear here.", ""
         if statuses:
             name, status = next(iter(statuses.items()))
             (kind, heading, reason), latest = (
-                _standing(status),
+                _headline(status),
                 _latest(self._path.parent, name, status),
             )
-        if lapse:
-            kind, heading, reason = "problem", *lapse
+        if stale:
+            kind, heading, reason = "problem", *stale
         reasons = "".join(f"<li>{escape(line)}</li>" for line in Survey([], refused).reasons())
         minute = int(time.time()) // 60 * 60
         text = self._template.substitute(
@@ -88,7 +88,7 @@ class Page:
             reason=escape(reason),
             folder=escape(str(self._folder)),
             time=time.strftime("%Y-%m-%d %H:%M", time.localtime(minute)),
-            expiry=1000 * (minute + _PATIENCE),
+            expiry=1000 * (minute + _ADVICE_LIFETIME),
             script=_SCRIPT,
             script_hash=_hash(_SCRIPT),
             viewer_script=asset("viewer.js"),
@@ -130,8 +130,8 @@ def _molecule(molecule: Molecule) -> str:
     return f"{formula} <code>{escape(molecule.smiles)}</code> confidence {molecule.confidence:.2f}"
 
 
-def _standing(status: Status) -> tuple[str, str, str]:
-    """A style, a heading and a reason. Advice for earlier frames is never shown."""
+def _headline(status: Status) -> tuple[str, str, str]:
+    """A CSS class, a heading and a reason. Advice for earlier frames is never shown."""
     if status.done and status.result:
         advice = status.result.advice
         return advice.action, _HEADINGS[advice.action], advice.reason
@@ -141,8 +141,8 @@ def _standing(status: Status) -> tuple[str, str, str]:
 
 
 def _row(name: str, status: Status) -> str:
-    kind, heading, reason = _standing(status)
-    # Only the notice at the top, which lapses, may tell anyone to move the tip.
+    kind, heading, reason = _headline(status)
+    # Only the notice at the top, which expires, may tell anyone to move the tip.
     heading = "Not settled" if kind == Action.closer else heading
     first, heights, molecules = escape(name), "", ""
     if result := status.result:

@@ -15,7 +15,7 @@ from afmgraph.formats.instruments.stack import stack_frames
 from afmgraph.graph import MoleculeGraph
 from afmgraph.knowledge import Knowledge
 from afmgraph.scan import Placement, Scan
-from afmgraph_client.live.advice import Action, Advice, Runs, advise
+from afmgraph_client.live.advice import Action, Advice, TipChangeDetector, advise
 from afmgraph_client.live.frames import check_fit, frames_of
 
 _KEPT = 32
@@ -37,8 +37,8 @@ class Predictor(Protocol):
     ) -> MoleculeGraph: ...
 
 
-class Remembering:
-    """Keeps the latest graphs. Advice asks again for those of the frames before the last."""
+class CachingPredictor:
+    """An LRU cache of predictions. Advice asks again for those of the earlier frames."""
 
     def __init__(self, predictor: Predictor) -> None:
         self._predictor = predictor
@@ -90,10 +90,10 @@ class Session:
         formula: str | None = None,
         candidates: str | Iterable[str] | None = None,
     ) -> None:
-        self._told = Knowledge.of(elements, formula, candidates).keywords()
-        self._predictor = Remembering(predictor)
+        self._knowledge = Knowledge.of(elements, formula, candidates).keywords()
+        self._predictor = CachingPredictor(predictor)
         self._frames = list(frames)
-        self._tip = Runs()
+        self._tip = TipChangeDetector()
         for frame in self._frames:
             self._tip.add(frame)
 
@@ -136,10 +136,10 @@ class Session:
         return Update(graph, advice, scan).with_warnings(self._left_out(run))
 
     def _graph(self, frames: list[Frame]) -> MoleculeGraph:
-        return self._predictor.predict(stack_frames(frames), **self._told)
+        return self._predictor.predict(stack_frames(frames), **self._knowledge)
 
     def _farther_graphs(self, frames: list[Frame]) -> Iterator[MoleculeGraph]:
-        """Without the closest step, then without the two closest, in any order of recording."""
+        """The graphs without the closest step, then without the two closest, and so on."""
         while True:
             floor = min(frame.height or 0 for frame in frames) + _LEAST_STEP
             if not (frames := [frame for frame in frames if (frame.height or 0) >= floor]):

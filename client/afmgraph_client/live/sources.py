@@ -27,7 +27,7 @@ from afmgraph.scan import stack_shape
 from afmgraph_client.live.frames import frames_of
 
 # A grid is written a point at a time, and nothing in it says that it was stopped.
-GRID_PATIENCE = 600  # s
+GRID_TIMEOUT = 600  # s
 _NO_IMAGE = np.eye(2, dtype=np.float32)
 
 State = tuple[int, int]  # size and time of modification
@@ -37,14 +37,14 @@ State = tuple[int, int]  # size and time of modification
 class Source:
     """A finished file. Its images are not kept, since a folder may hold years of them."""
 
-    outline: Frame  # what decides its series
+    header: Frame  # what decides its series
     alone: bool  # it is a whole series
     sha256: str
     modified: float
 
     @property
     def path(self) -> Path:
-        return self.outline.path
+        return self.header.path
 
 
 @dataclass(frozen=True)
@@ -62,33 +62,33 @@ class Reader:
                 raise InputError(f"--{name} is {length:g}. Give a positive length in Å.")
 
     def takes(self, path: Path) -> bool:
-        """By the name alone. Without a width, pictures are screenshots."""
+        """Whether the file's name is that of a scan. Pictures count only if there is a width."""
         known = has_reader(path) or is_scan_file(path) or (bool(self.width) and is_picture(path))
         return known and not path.name.startswith(".")
 
     def source(self, path: Path, quiet: float) -> Source | None:
-        """None if the file, which has not changed for `quiet` seconds, is no scan."""
+        """The metadata of a file unchanged for `quiet` seconds, or None if it is no scan."""
         if has_reader(path) and not is_instrument_file(path):
             return None
         frame, *others = self._frames_in(path)
-        if path.suffix.lower() == ".3ds" and frame.warnings and quiet < GRID_PATIENCE:
+        if path.suffix.lower() == ".3ds" and frame.warnings and quiet < GRID_TIMEOUT:
             raise InputError(f"{path}: The grid is unfinished. It is read once it stops growing.")
         with path.open("rb") as file:
             sha256 = hashlib.file_digest(file, "sha256").hexdigest()
         # Multipass files make a series together, as single frames do.
         stacked = bool(others) and path.suffix.lower() != ".sxm"
         alone = stacked or (is_scan_file(path) and frame.angle is None)
-        outline = replace(frame, image=_NO_IMAGE, height=None if is_picture(path) else frame.height)
-        return Source(outline, alone, sha256, path.stat().st_mtime)
+        header = replace(frame, image=_NO_IMAGE, height=None if is_picture(path) else frame.height)
+        return Source(header, alone, sha256, path.stat().st_mtime)
 
     def frames(self, series: list[Source], unread: Iterable[Path]) -> tuple[list[Frame], list[str]]:
-        """In the order of recording, and the warnings. `unread` are the folder's other files."""
+        """A series' frames in the order of recording, and warnings. `unread` are other files."""
         paths = [source.path for source in series]
         if is_export(paths[0]):
             # Both passes of a line may have a file, and only one of them counts as a height.
-            forward = [source.path for source in series if not is_backward(source.outline.title)]
+            forward = [source.path for source in series if not is_backward(source.header.title)]
             paths = forward or paths
-        if series[0].outline.height is None:
+        if series[0].header.height is None:
             paths = sort_by_number(paths)
             for path in unread:
                 if path.suffix == paths[0].suffix and is_within(path, paths):
@@ -133,15 +133,15 @@ def grouped(sources: Iterable[Source]) -> list[list[Source]]:
         elif is_picture(path):
             pictures.append(path)
         else:
-            by_place = survey.with_frame(by_place, source.outline)
+            by_place = survey.with_frame(by_place, source.header)
     placed = (sorted((by_path[frame.path] for frame in frames), key=_when) for frames in by_place)
     named = ([by_path[path] for path in paths] for paths in picture_series(pictures))
     return sorted([*alone, *named, *placed], key=lambda series: -series[-1].modified)
 
 
 def _when(source: Source) -> tuple[datetime, float, str]:
-    """The header's time outlasts copying, so it comes first."""
-    return source.outline.time or datetime.min, source.modified, source.path.name
+    """A sort key: the header's time, which survives copying, then the file's time and name."""
+    return source.header.time or datetime.min, source.modified, source.path.name
 
 
 @dataclass
@@ -153,7 +153,7 @@ class _File:
     problem: str | None = None
 
 
-class Arrivals:
+class FolderPoller:
     """A file is finished when it has not changed for `settle` seconds, and reads as a whole."""
 
     def __init__(self, folder: Path, reader: Reader, settle: float) -> None:
@@ -179,8 +179,8 @@ class Arrivals:
         newest = max(read, key=lambda path: (read[path].since, read[path].state[1]), default=None)
         return newest if newest and read[newest].problem else None
 
-    def look(self, now: float) -> None:
-        """Raises `OSError`, and forgets nothing, if the folder cannot be listed."""
+    def poll(self, now: float) -> None:
+        """List the folder and read settled files. An `OSError` leaves the state as it was."""
         states = dict(self._states())
         for path in self._files.keys() - states.keys():
             del self._files[path]
@@ -202,7 +202,7 @@ class Arrivals:
         try:
             source = self._reader.source(path, quiet=now - file.since)
         except (InputError, OSError) as error:
-            # A lock or the network may be the cause, so it is tried again, ever more rarely.
+            # A lock or the network may be the cause, so retry with exponential backoff.
             file.source, file.problem = None, str(error).removeprefix(f"{path}: ")
             file.due = now + (now - file.since)
             return

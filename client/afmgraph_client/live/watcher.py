@@ -11,9 +11,9 @@ from afmgraph.formats.files import make_folder
 from afmgraph.formats.instruments.survey import Survey
 from afmgraph.knowledge import Knowledge
 from afmgraph_client.live.outputs import Outputs, inputs_of
-from afmgraph_client.live.page import Lapse, Page, Status
-from afmgraph_client.live.session import Predictor, Remembering, Session, Update
-from afmgraph_client.live.sources import Arrivals, Reader, Source, grouped
+from afmgraph_client.live.page import Page, StaleNotice, Status
+from afmgraph_client.live.session import CachingPredictor, Predictor, Session, Update
+from afmgraph_client.live.sources import FolderPoller, Reader, Source, grouped
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 2.0, 60.0  # s between tries of a series that failed
 
@@ -45,12 +45,12 @@ class Watcher:
             raise InputError(f"{folder}: There is no such folder. Check the path.")
         if out_dir.exists() and out_dir.samefile(folder):
             raise InputError(f"{out_dir}: This is the watched folder. Give results another one.")
-        self._told = Knowledge.of(elements, formula, candidates).keywords()
+        self._knowledge = Knowledge.of(elements, formula, candidates).keywords()
         make_folder(out_dir)
-        self._predictor, self._reader, self._clock = Remembering(predictor), reader, clock
-        self._arrivals = Arrivals(folder, reader, settle)
+        self._predictor, self._reader, self._clock = CachingPredictor(predictor), reader, clock
+        self._poller = FolderPoller(folder, reader, settle)
         self._outputs = Outputs(
-            out_dir, {"model": model, "fast": fast, **self._told, **asdict(reader)}
+            out_dir, {"model": model, "fast": fast, **self._knowledge, **asdict(reader)}
         )
         self._page = Page(out_dir, folder)
         self._sources: list[Source] = []
@@ -59,14 +59,14 @@ class Watcher:
         self.statuses: dict[str, Status] = {}  # by the name of a series, the latest first
 
     def step(self) -> Iterator[tuple[str, Update]]:
-        """Look at the folder once. Yields each new result, with its name, once it is on disk."""
-        trouble = None
+        """Poll the folder once. Yields each new result, with its name, once it is on disk."""
+        folder_error = None
         try:
-            self._arrivals.look(self._clock())
+            self._poller.poll(self._clock())
         except OSError as error:
-            trouble = f"The folder cannot be read, and is tried again: {error}"
+            folder_error = f"The folder cannot be read, and is tried again: {error}"
         self._regroup()
-        refused = self._arrivals.refused
+        refused = self._poller.refused
         fresh = {path: why for path, why in refused.items() if (path, why) not in self._warned}
         self._warned.update(fresh.items())
         for reason in Survey([], fresh).reasons():
@@ -74,21 +74,21 @@ class Watcher:
         for series, (name, status) in zip(self._series, self.statuses.items(), strict=True):
             if status.done and not self._outputs.is_whole(name):
                 status.due = self._clock()
-            if trouble or self._clock() < status.due:
+            if folder_error or self._clock() < status.due:
                 continue
             if update := self._try(series, status):
-                self._show(trouble)
+                self._show(folder_error)
                 yield name, update
             elif isinstance(status.error, UnavailableError):
                 break  # every other series would wait for the same server
-        self._show(trouble)
+        self._show(folder_error)
 
     def close(self) -> None:
         """Take the advice off the page, since nothing keeps it current any more."""
         self._show(None, stopped=True)
 
     def _regroup(self) -> None:
-        if (sources := self._arrivals.finished) == self._sources:
+        if (sources := self._poller.finished) == self._sources:
             return
         self._sources, self._series = sources, grouped(sources)
         earlier, self.statuses = self.statuses, {}
@@ -103,11 +103,11 @@ class Watcher:
         update = None
         try:
             if (result := self._outputs.find(status.inputs)) is None:
-                frames, warnings = self._reader.frames(series, self._arrivals.unread)
-                update = Session(self._predictor, frames, **self._told).update()
+                frames, warnings = self._reader.frames(series, self._poller.unread)
+                update = Session(self._predictor, frames, **self._knowledge).update()
                 update = update.with_warnings(warnings)
                 result = self._outputs.write(status.inputs, update)
-        # Whatever is wrong with one series, the night's others must still be done.
+        # A failure in one series must not stop the others.
         except Exception as error:
             if str(error) != str(status.error):
                 expected = isinstance(error, InputError | ServerError | OSError)
@@ -119,17 +119,21 @@ class Watcher:
         status.result, status.error, status.due = result, None, float("inf")
         return update
 
-    def _show(self, trouble: str | None, stopped: bool = False) -> None:
-        self._warn_once("folder", trouble)
-        lapse = None
+    def _show(self, folder_error: str | None, stopped: bool = False) -> None:
+        self._warn_once("folder", folder_error)
+        stale = None
         if stopped:
-            lapse = Lapse("Stopped", "The watcher has ended, and new frames are not looked at.")
-        elif trouble:
-            lapse = Lapse("No access", trouble)
-        elif path := self._arrivals.newest_if_refused:
-            lapse = Lapse("Newest file left out", f"{path.name}: {self._arrivals.refused[path]}")
+            stale = StaleNotice(
+                "Stopped", "The watcher has ended, and new frames are not looked at."
+            )
+        elif folder_error:
+            stale = StaleNotice("No access", folder_error)
+        elif path := self._poller.newest_if_refused:
+            stale = StaleNotice(
+                "Newest file left out", f"{path.name}: {self._poller.refused[path]}"
+            )
         try:
-            self._page.show(self.statuses, self._arrivals.refused, lapse)
+            self._page.show(self.statuses, self._poller.refused, stale)
         except OSError as error:  # on Windows, while a browser is reading it
             self._warn_once("page", f"The page cannot be written: {error.strerror}")
         except InputError as error:  # the user has put a file of their own in its place

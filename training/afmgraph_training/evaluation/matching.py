@@ -13,7 +13,7 @@ Matches = tuple[np.ndarray, np.ndarray]  # the paired atoms, as indices into eit
 
 
 def match_atoms(first: np.ndarray, second: np.ndarray) -> Matches:
-    """Pair positions (n, 3) and (m, 3) one to one: the most pairs, then the least distance."""
+    """Match positions (n, 3) and (m, 3) within 0.35 Å: the most pairs, then the least distance."""
     near = KDTree(first).sparse_distance_matrix(
         KDTree(second), MATCH_DISTANCE, output_type="ndarray"
     )

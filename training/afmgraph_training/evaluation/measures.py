@@ -189,6 +189,10 @@ def _precision_and_recall(confusion: np.ndarray, classes: tuple[str, ...]) -> di
 
 
 def _calibration_error(what: str, bins: np.ndarray) -> Ratio:
-    """Σ over bins of (share of the cases) × |mean confidence − share that is right|."""
+    """The expected calibration error: Σ over bins of share ×
+
+    confidence − accuracy
+    .
+    """
     gap = np.abs(bins["confidence"] - bins["right"]).sum(-1)
     return Ratio(f"Calibration error, {what}", gap, bins["count"].sum(-1), is_share=False)

@@ -1,4 +1,4 @@
-"""Scans of one known molecule each, and what a user might tell of it."""
+"""Simulated scans of one known molecule each, and the knowledge that a user might give."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -48,7 +48,7 @@ class Example(NamedTuple):
     positions: np.ndarray | None = None  # (n, 2) Å of its heavy atoms, if they are known
 
     def found_in(self, graph: MoleculeGraph) -> Molecule | None:
-        """The molecule at its place, or else the largest that has a SMILES, or the largest."""
+        """The predicted molecule at the true one's place; without positions, the largest named."""
         if self.positions is None:
             return min(graph.molecules, key=lambda each: not each.smiles, default=None)
         near = cdist(graph.positions[:, :2], self.positions).min(axis=1, initial=np.inf) < 0.8
@@ -118,7 +118,7 @@ def atoms_of(smiles: str) -> list[str]:
 
 
 def knowledge_of(smiles: str, told: str) -> dict[str, Any]:
-    """The keywords of `predict` for one of TOLD. Candidates are it and three close ones."""
+    """The keywords of `predict` for one of TOLD. Candidates are the truth and three decoys."""
     keywords: dict[str, dict[str, Any]] = {
         "nothing": {},
         "elements": {"elements": sorted(set(atoms_of(smiles)))},
@@ -129,7 +129,7 @@ def knowledge_of(smiles: str, told: str) -> dict[str, Any]:
 
 
 def close_molecules(smiles: str, number: int) -> list[str]:
-    """Up to `number` that differ from it in one place, by different kinds of change."""
+    """Up to `number` decoys, each one edit from the molecule, by different kinds of edit."""
     rng, molecule = np.random.default_rng(list(smiles.encode())), Chem.MolFromSmiles(smiles)
     by_change = []
     with rdBase.BlockLogs():

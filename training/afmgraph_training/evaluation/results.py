@@ -28,7 +28,7 @@ class Estimate:
 
 
 def resampled_sums(rows: np.ndarray) -> np.ndarray:
-    """The sum of the rows of counts, then the sums of `RESAMPLES` draws with replacement.
+    """The sum of the rows of counts, then the sums of `RESAMPLES` bootstrap resamples.
 
     The draws depend only on the number of rows, so that models are compared on the same ones.
     """

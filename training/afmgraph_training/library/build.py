@@ -14,7 +14,7 @@ from rdkit import Chem, rdBase
 from afmgraph.formats.charges import gasteiger_charges
 from afmgraph_training.library import aromatics, geometry, precursors, pubchem
 from afmgraph_training.library.charges import xtb_charges
-from afmgraph_training.library.identity import BENCHMARK_MOLECULES, TEST_MOLECULES, identity_of
+from afmgraph_training.library.identity import BENCHMARK_MOLECULES, TEST_MOLECULES, connectivity_key
 from afmgraph_training.library.sheets import delocalised, sheet
 from afmgraph_training.library.skeletons import pick
 from afmgraph_training.library.store import Library, Molecule
@@ -95,13 +95,13 @@ def build_library(
 def _entries(
     stream: Iterator[Candidate], count: int, seed: int, advance: Callable[[], None]
 ) -> tuple[list[Molecule], list[str]]:
-    """The first `count` candidates that can be realised, and their identities."""
+    """The first `count` candidates that get a geometry and charges, and their keys."""
     molecules: list[Molecule] = []
     identities: list[str] = []
     with _workers() as pool:
         while missing := count - len(molecules):
             batch = list(islice(stream, min(missing, _BATCH)))
-            shaped = pool.map(realise, batch, repeat(seed))
+            shaped = pool.map(with_geometry, batch, repeat(seed))
             for candidate, molecule in zip(batch, shaped, strict=True):
                 if molecule is not None:
                     molecules.append(molecule)
@@ -123,7 +123,7 @@ def candidates(seed: int, sources: Sources = _SOURCES) -> Iterator[Candidate]:
         molecule, identity = None, ""
         with rdBase.BlockLogs(), suppress(Chem.KekulizeException):
             molecule = next(streams[index], None)
-            identity = identity_of(molecule) if molecule else ""
+            identity = connectivity_key(molecule) if molecule else ""
         if molecule is None or not identity or identity in TEST_MOLECULES:
             continue
         if kind == "surface" and identity in BENCHMARK_MOLECULES:
@@ -138,7 +138,7 @@ def candidates(seed: int, sources: Sources = _SOURCES) -> Iterator[Candidate]:
             yield Candidate(kind, identity, name, molecule)
 
 
-def realise(candidate: Candidate, seed: int) -> Molecule | None:
+def with_geometry(candidate: Candidate, seed: int) -> Molecule | None:
     """The candidate with a geometry and charges, or None if either cannot be found."""
     kind, identity, name, graph = candidate
     rng = np.random.default_rng([seed, *identity.encode()])

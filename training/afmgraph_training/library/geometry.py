@@ -14,7 +14,7 @@ from scipy.spatial.distance import pdist, squareform
 from scipy.spatial.transform import Rotation
 
 from afmgraph.elements import COVALENT_RADII, element_indices
-from afmgraph.formats.mechanics import MISSED_LENGTHS, force_field
+from afmgraph.formats.mechanics import CORRECTED_BOND_LENGTHS, force_field
 
 FLAT_THICKNESS = 0.5  # Å, from the lowest heavy atom to the highest
 TWISTED_THICKNESS = 2.2  # Å
@@ -60,7 +60,7 @@ def flat_shape(graph: Chem.Mol, rng: np.random.Generator) -> Chem.Mol | None:
             not _overlaps(molecule)
             and _relax(molecule, on_surface=heavy)
             and np.ptp(positions_of(molecule)[heavy, 2]) < FLAT_THICKNESS
-            and not _is_prised_open(molecule)
+            and not _has_strained_angle(molecule)
             and is_sound(molecule)
         ):
             return molecule
@@ -100,7 +100,7 @@ def free_shape(graph: Chem.Mol, rng: np.random.Generator) -> Chem.Mol | None:
 
 
 def is_sound(molecule: Chem.Mol) -> bool:
-    """Whether all bonds have plausible lengths and no two other atoms press into each other."""
+    """Whether all bond lengths are plausible and no non-bonded atoms clash."""
     numbers = numbers_of(molecule)
     elements = element_indices(numbers)
     distances = squareform(pdist(positions_of(molecule)))
@@ -178,8 +178,8 @@ def _overlaps(molecule: Chem.Mol) -> bool:
     return bool((squareform(pdist(positions_of(molecule)[heavy]))[apart] < 1.9).any())
 
 
-def _is_prised_open(molecule: Chem.Mol) -> bool:
-    """Whether the molecule could only lie flat by opening one of its angles too far."""
+def _has_strained_angle(molecule: Chem.Mol) -> bool:
+    """Whether a bond angle had to open too far for the molecule to lie flat."""
     conformer = molecule.GetConformer()
     return any(
         rdMolTransforms.GetAngleDeg(conformer, *atoms) > widest
@@ -197,7 +197,7 @@ def _relax(
         field = force_field(typed)
     except Chem.KekulizeException:
         return False
-    for pattern, length in (*_BONDS_THAT_MMFF_LACKS, *MISSED_LENGTHS):
+    for pattern, length in (*_BONDS_THAT_MMFF_LACKS, *CORRECTED_BOND_LENGTHS):
         for i, j in molecule.GetSubstructMatches(pattern):
             field.AddDistanceConstraint(i, j, length, length, 3000.0)
     for torsion in held:

@@ -1,4 +1,4 @@
-"""When two molecules count as the same, and which ones no library may hold."""
+"""The key by which a library deduplicates and splits molecules, and the keys it must exclude."""
 
 import numpy as np
 from rdkit import Chem
@@ -31,10 +31,12 @@ BENCHMARK_MOLECULES = frozenset(
 )
 
 
-def identity_of(molecule: Chem.Mol) -> str:
+def connectivity_key(molecule: Chem.Mol) -> str:
     """The InChIKey's first block, which stereoisomers and most tautomers share.
 
-    A water cluster is known by the network of its hydrogen bonds, and needs a conformer.
+    This is coarser than `afmgraph.chemistry.naming.identity` on purpose: a tautomer of a test
+    molecule must not be trained on. A water cluster is keyed by its hydrogen bonds, and needs a
+    conformer.
     """
     if len(Chem.GetMolFrags(molecule)) > 1:
         is_oxygen = np.array([atom.GetSymbol() == "O" for atom in molecule.GetAtoms()])

@@ -31,7 +31,7 @@ _SIGMA_SITE = Chem.MolFromSmarts("[c;H1]")
 def nanographene(rng: np.random.Generator) -> Chem.Mol:
     """Fused carbon rings, mostly of six atoms."""
     core = aromatics.fused(rng, int(rng.integers(2, 12)), 0, 0, _BENZENOID)
-    return _decorated(rng, core, {0: 5, 1: 4, 2: 1})
+    return _substituted(rng, core, {0: 5, 1: 4, 2: 1})
 
 
 def small_precursor(rng: np.random.Generator) -> Chem.Mol:
@@ -40,7 +40,7 @@ def small_precursor(rng: np.random.Generator) -> Chem.Mol:
         core = Chem.MolFromSmiles(pick(rng, _RINGS))
     else:
         core = aromatics.fused(rng, int(rng.integers(2, 5)), 0, 0, _BENZENOID)
-    return _decorated(rng, core, {1: 5, 2: 3, 3: 1})
+    return _substituted(rng, core, {1: 5, 2: 3, 3: 1})
 
 
 def doped(rng: np.random.Generator) -> Chem.Mol:
@@ -49,13 +49,13 @@ def doped(rng: np.random.Generator) -> Chem.Mol:
     bridges = pick(rng, {0: 8 if nitrogens else 0, 1: 3, 2: 2})
     rings = int(rng.integers(2, 7))
     core = aromatics.fused(rng, rings, nitrogens, bridges, {6: 0.82, 5: 0.18}, {"N": 1}, _BRIDGES)
-    return _decorated(rng, core, {0: 7, 1: 3})
+    return _substituted(rng, core, {0: 7, 1: 3})
 
 
 def oligomer(rng: np.random.Generator) -> Chem.Mol:
     """Rings in a chain or a star."""
     first = Chem.MolFromSmiles(pick(rng, _RINGS))
-    return _decorated(
+    return _substituted(
         rng, aromatics.link(rng, first, pick(rng, _LINKERS), _RINGS), {0: 3, 1: 4, 2: 3}
     )
 
@@ -66,12 +66,12 @@ def dye(rng: np.random.Generator) -> Chem.Mol:
         core = Chem.MolFromSmiles(rng.choice(_HETEROCYCLES))
     else:
         core = aromatics.carbonyl_core(rng)
-    return _decorated(rng, core, {0: 3, 1: 4, 2: 1})
+    return _substituted(rng, core, {0: 3, 1: 4, 2: 1})
 
 
 def macrocycle(rng: np.random.Generator) -> Chem.Mol:
     """A free-base porphyrin or phthalocyanine. Scenes give most of them a metal."""
-    return _decorated(rng, Chem.MolFromSmiles(pick(rng, aromatics.MACROCYCLES)), {0: 1, 1: 2})
+    return _substituted(rng, Chem.MolFromSmiles(pick(rng, aromatics.MACROCYCLES)), {0: 1, 1: 2})
 
 
 def radical(rng: np.random.Generator) -> Chem.Mol:
@@ -91,7 +91,7 @@ def radical(rng: np.random.Generator) -> Chem.Mol:
     for atom in unpaired:
         _unpair(molecule.GetAtomWithIdx(atom), hydrogens=3 - int(degrees[atom]))
     Chem.SanitizeMol(molecule)
-    return _decorated(rng, molecule, {0: 4, 1: 1})
+    return _substituted(rng, molecule, {0: 4, 1: 1})
 
 
 def sp_carbon(rng: np.random.Generator) -> Chem.Mol:
@@ -104,7 +104,7 @@ def sp_carbon(rng: np.random.Generator) -> Chem.Mol:
     return aromatics.attach(first, 0, last) if last else first
 
 
-def _decorated(rng: np.random.Generator, core: Chem.Mol, counts: dict[int, float]) -> Chem.Mol:
+def _substituted(rng: np.random.Generator, core: Chem.Mol, counts: dict[int, float]) -> Chem.Mol:
     return aromatics.substitute(rng, core, _GROUPS, pick(rng, counts), symmetric=0.5)
 
 

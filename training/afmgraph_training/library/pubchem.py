@@ -19,7 +19,7 @@ _SATURATED = Chem.MolFromSmarts("[X4]")
 _BIARYL = Chem.MolFromSmarts("a-!@a")
 
 # How much likelier a record with one of these elements is to be drawn.
-_FAVOUR = {"Si": 5.0, "P": 5.0, "I": 6.0, "Br": 3.5, "F": 2.5, "S": 1.5}
+_ELEMENT_WEIGHTS = {"Si": 5.0, "P": 5.0, "I": 6.0, "Br": 3.5, "F": 2.5, "S": 1.5}
 
 
 def flat_records(rng: np.random.Generator) -> Iterator[Chem.Mol]:
@@ -56,8 +56,10 @@ def is_ordinary(molecule: Chem.Mol) -> bool:
 def _records(rng: np.random.Generator, fewest: int, most: int) -> Iterator[Chem.Mol]:
     """Ordinary molecules of so many heavy atoms, shuffled, those with rare elements early."""
     table = _all_smiles()
-    favour = [max((f for e, f in _FAVOUR.items() if e in smiles), default=1) for smiles in table]
-    for index in np.argsort(rng.exponential(size=len(table)) / favour):
+    weights = [
+        max((f for e, f in _ELEMENT_WEIGHTS.items() if e in smiles), default=1) for smiles in table
+    ]
+    for index in np.argsort(rng.exponential(size=len(table)) / weights):
         molecule = Chem.MolFromSmiles(table[index])
         if molecule and fewest <= molecule.GetNumHeavyAtoms() <= most and is_ordinary(molecule):
             yield molecule

@@ -28,7 +28,7 @@ def sheet(rng: np.random.Generator) -> Chem.Mol:
         if not 50 < len(points) < MOST_ATOMS:
             continue
         if defective:
-            _turn_a_bond(rng, points)
+            _stone_wales(rng, points)
         edges = sorted(KDTree(points).query_pairs(1.3 * _BOND))
         double = double_bonds(edges)
         # Nitrogen closes the shell of an atom that is left without a double bond.
@@ -98,19 +98,19 @@ def _cut(rng: np.random.Generator, outline: str, porous: bool) -> np.ndarray:
     return sites[inside] if (adjacency @ inside > 1)[inside].all() else sites[:0]
 
 
-def _turn_a_bond(rng: np.random.Generator, points: np.ndarray) -> None:
+def _stone_wales(rng: np.random.Generator, points: np.ndarray) -> None:
     """The Stone-Wales defect: a quarter turn of an inner bond makes two 5- and two 7-rings."""
     tree = KDTree(points)
     bonds = tree.query_pairs(1.1 * _BOND, output_type="ndarray")
     middles = points[bonds].mean(axis=1)
-    crowding = tree.query_ball_point(middles, 4.0, return_length=True)
-    chosen = rng.choice(np.flatnonzero(crowding == crowding.max()))
+    coordination = tree.query_ball_point(middles, 4.0, return_length=True)
+    chosen = rng.choice(np.flatnonzero(coordination == coordination.max()))
     offsets = points[bonds[chosen]] - middles[chosen]
     points[bonds[chosen]] = middles[chosen] + offsets @ [[0, 1], [-1, 0]]
 
 
 def _relax(molecule: Chem.Mol) -> None:
-    """Settle springs along bonds, across angles and between close hydrogens. MMFF takes seconds."""
+    """Relax a spring model of bonds, angles and close hydrogens. MMFF would take seconds."""
     points, numbers = positions_of(molecule) * [1, 1, 0], numbers_of(molecule)
     bonded = Chem.GetAdjacencyMatrix(molecule).astype(float)
     is_hydrogen = numbers == 1

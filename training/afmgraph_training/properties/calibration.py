@@ -16,7 +16,7 @@ from torch import Tensor
 from afmgraph.properties.inputs import INPUTS
 from afmgraph.properties.intervals import (
     COVERAGE,
-    RISING,
+    MONOTONE_FEATURES,
     Difficulty,
     difficulty_of,
     half_widths,
@@ -39,10 +39,10 @@ _BATCH = 32
 
 def calibrate(network: Cffn, dataset: PropertySet) -> None:
     """Give the network intervals, unless it is one of forces or the set is too small."""
-    chosen = np.union1d(_some(dataset.select("validation")), dataset.select(UNUSUAL_VALIDATION))
+    chosen = np.union1d(_sample(dataset.select("validation")), dataset.select(UNUSUAL_VALIDATION))
     network.novelty, intervals = None, None
     if len(chosen) >= _FEWEST and not dataset.card.forces:
-        runs = _run(network, dataset, _some(dataset.select("train")))
+        runs = _run(network, dataset, _sample(dataset.select("train")))
         states = torch.cat([states for _, _, states in runs])
         network.novelty = Novelty(network.settings.width).to(states.device)
         network.novelty.fit(states)
@@ -73,7 +73,7 @@ def coverage_table(network: Cffn, dataset: PropertySet) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
-def _some(chosen: np.ndarray) -> np.ndarray:
+def _sample(chosen: np.ndarray) -> np.ndarray:
     return np.random.default_rng(0).permutation(chosen)[:_MOST]
 
 
@@ -96,7 +96,7 @@ def _run(
 def _assessed(
     network: Cffn, dataset: PropertySet, chosen: np.ndarray
 ) -> tuple[list[Difficulty], np.ndarray]:
-    """For each of the `chosen`: its difficulty, and its absolute errors (targets,)."""
+    """The difficulty and the absolute errors (targets,) of each of the `chosen` molecules."""
     assert network.novelty is not None
     difficulties, errors = {}, {}
     for index, values, states in _run(network, dataset, chosen):
@@ -116,7 +116,7 @@ def _fitted(network: Cffn, dataset: PropertySet, chosen: np.ndarray) -> Interval
         known = is_kept & np.isfinite(own)
         if target.readout != "handed" and known.sum() >= _FEWEST and (known & is_ordinary).any():
             weights[target.name] = _quantile_regression(features[known], np.log(own[known] + 1e-9))
-            # Familiar atoms do not make a molecule easy: benzene and heptacene have no others.
+            # A floor, since low novelty is no guarantee: heptacene has only benzene's atoms.
             floors[target.name] = np.quantile(own[known & is_ordinary], COVERAGE)
     return Intervals(
         molecules=int(is_kept.sum()),
@@ -128,7 +128,7 @@ def _fitted(network: Cffn, dataset: PropertySet, chosen: np.ndarray) -> Interval
 
 
 def _quantile_regression(features: np.ndarray, labels: np.ndarray) -> tuple[float, ...]:
-    """The intercept and the slopes of the line that has _QUANTILE of the labels below it."""
+    """The intercept and slopes of a linear quantile regression, by the smoothed pinball loss."""
     design = np.column_stack([np.ones(len(labels)), features])
 
     def pinball(weights: np.ndarray) -> tuple[float, np.ndarray]:
@@ -137,7 +137,9 @@ def _quantile_regression(features: np.ndarray, labels: np.ndarray) -> tuple[floa
         loss = np.mean((_QUANTILE - 0.5) * misses + sizes / 2)
         return loss, -design.T @ (_QUANTILE - 0.5 + misses / sizes / 2) / len(labels)
 
-    bounds = [(0 if 1 <= column <= RISING else None, None) for column in range(design.shape[1])]
+    bounds = [
+        (0 if 1 <= column <= MONOTONE_FEATURES else None, None) for column in range(design.shape[1])
+    ]
     weights = minimize(pinball, np.zeros(len(bounds)), jac=True, bounds=bounds).x
     weights[0] += np.quantile(labels - design @ weights, _QUANTILE, method="higher")
     return tuple(weights.tolist())

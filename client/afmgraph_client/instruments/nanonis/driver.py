@@ -125,12 +125,12 @@ class Nanonis:
         return found
 
     def _extension(self) -> float:
-        """From 0 at the bottom of the z range to 1 at its top."""
+        """The tip's z as a fraction of its range, from 0 at the bottom to 1 at the top."""
         (high, low), (z,) = self._call("ZCtrl.LimitsGet"), self._call("ZCtrl.ZPosGet")
         return (z - low) / (high - low) if high > low else np.nan
 
     def _numbers_by_slot(self) -> bool:
-        """Only late releases tell their number, and only early ones know about slots."""
+        """Whether the release is before R11798. Old ones have slots, new ones a version query."""
         with suppress(RefusedError):
             _, _, release, _ = self._call("Util.VersionGet")
             return release < _FIRST_RELEASE
@@ -140,7 +140,7 @@ class Nanonis:
         return False
 
     def _is_tracking(self) -> bool:
-        """The module is optional, and does not answer while it is closed."""
+        """Whether atom tracking is on. The module is optional, and refuses calls while closed."""
         try:
             return any(
                 self._call("AtomTrack.StatusGet", c) != [0] for c in (MODULATION, CONTROLLER)

@@ -19,7 +19,7 @@ from afmgraph.scan import Placement, Scan
 from afmgraph_client.instruments.instrument import ScanFrame
 
 BEST_HEIGHT = 1.0  # of the closest image of `afmgraph simulate`
-_TOUCHES_MOLECULE, _TOUCHES_SURFACE = 0.3, -3.0  # heights
+_MOLECULE_CONTACT, _SURFACE_CONTACT = 0.3, -3.0  # heights
 _APPARENT_HEIGHT = 1.0  # Å, to the tunnelling current
 _REACH = (1.5, 3.0)  # Å from the nearest atom, between which the molecule's edge falls off
 _MARGIN = 4.0  # Å of bare surface around the atoms
@@ -41,7 +41,7 @@ _TRAVEL_SPEED = 100.0  # per second
 
 @dataclass(frozen=True, eq=False)
 class Specimen:
-    """Its images are simulated once, and every scan is interpolated from them."""
+    """A molecule centred on x = y = 0. Scans are interpolated from images simulated once."""
 
     atoms: np.ndarray  # (n, 2) Å
     images: Scan  # centred on the molecule, closest first
@@ -61,7 +61,7 @@ class Specimen:
             )
         pixels = round(1.5 * side / _PIXEL)  # room for a turned frame, and for drift
         middle = (pixels - 1) / 2 * _PIXEL
-        heights = np.arange(_TOUCHES_MOLECULE, 5.0, 0.1)
+        heights = np.arange(_MOLECULE_CONTACT, 5.0, 0.1)
         scan = simulate(
             positions + np.array([middle, middle, 0]),
             numbers,
@@ -81,7 +81,7 @@ class Specimen:
         """The greatest apparent height at `points` (n, 2), and the height at which a tip hits."""
         distance = np.linalg.norm(points[:, None] - self.atoms, axis=2).min()
         cover = float(np.interp(distance, _REACH, (1, 0)))
-        touches = _TOUCHES_SURFACE + cover * (_TOUCHES_MOLECULE - _TOUCHES_SURFACE)
+        touches = _SURFACE_CONTACT + cover * (_MOLECULE_CONTACT - _SURFACE_CONTACT)
         return cover * _APPARENT_HEIGHT, touches
 
     def frequency_shift(self, points: np.ndarray, height: float) -> np.ndarray:
@@ -128,37 +128,37 @@ class Microscope:
         self.row: int | None = None  # being scanned
         self._clock, self._random = clock, np.random.default_rng(seed)
         self._time = self._row_ends = clock()
-        self._feel(self.position[None])
+        self._update_topography(self.position[None])
 
     @property
     def height(self) -> float:
-        """The tip's, as the specimen counts it."""
+        """The tip's height above the sample's reference."""
         return self.z - self.sample[2]
 
     @property
     def current(self) -> float:
-        """In A."""
+        """The tunnelling current in A."""
         gap = max(self.height - self._apparent, -5.0)
         return SET_POINT * self.bias / FIRST_BIAS * math.exp(-_DECAY * gap)
 
     @property
     def amplitude(self) -> float:
-        """Peak to peak."""
-        return AMPLITUDE * min(max((self.height - self._touches) / _DAMPED_WITHIN, 0), 1)
+        """The oscillation's amplitude, peak to peak. It is damped near contact."""
+        return AMPLITUDE * min(max((self.height - self._contact_height) / _DAMPED_WITHIN, 0), 1)
 
     def start_scan(self) -> None:
-        """From the bottom row up."""
+        """Start a scan, from the bottom row up."""
         self.image[:] = np.nan
         self.row, self._row_ends = 0, self._time + self.frame_seconds / len(self.image)
 
     def switch_feedback(self, on: bool) -> None:
-        """Switching off takes a moment."""
+        """Switch the feedback on at once, or off after a short delay."""
         self.switching_off = self._time + _SWITCH_OFF_TIME if self.feedback and not on else None
         if on:
             self.feedback, self.safe_tip_fired = True, False
 
     def withdraw(self) -> None:
-        """To the top of the range."""
+        """Retract the tip to the top of its range."""
         self.z, self.feedback, self.switching_off = Z_RANGE, False, None
 
     def advance(self) -> None:
@@ -166,22 +166,22 @@ class Microscope:
         now = self._clock()
         while self.row is not None and self._row_ends <= now:
             line = self._line(self.row)
-            self._pass(self._row_ends, line)
+            self._step(self._row_ends, line)
             shifts = self.specimen.frequency_shift(line - self.sample[:2], self.height)
             self.image[self.row] = shifts + self._random.normal(0, self.noise, len(line))
             self.position = self.destination = line[0]
             self._row_ends += self.frame_seconds / len(self.image)
             self.row = self.row + 1 if self.row + 1 < len(self.image) else None
         if now == self._time:
-            self._react()
+            self._check_crash()
         elif self.row is not None:
-            self._pass(now, self._line(self.row))
+            self._step(now, self._line(self.row))
         else:
             way = self.destination - self.position
             share = min(1, _TRAVEL_SPEED * (now - self._time) / (math.hypot(*way) or 1))
             path = self.position + np.linspace(0, share, 32)[:, None] * way
             self.position = path[-1]
-            self._pass(now, path)
+            self._step(now, path)
 
     def _line(self, row: int) -> np.ndarray:
         """(columns, 2): the pixels' centres in the instrument."""
@@ -190,12 +190,12 @@ class Microscope:
         offsets = ((pixels + 0.5) / (columns, rows) - 0.5) * self.frame.size
         return Placement(self.frame.centre, self.frame.angle).to_instrument(offsets)
 
-    def _pass(self, until: float, path: np.ndarray) -> None:
-        """Let time pass, with the tip over the most exposed point of its path."""
+    def _step(self, until: float, path: np.ndarray) -> None:
+        """Advance to the time `until`, with the tip over the highest point of its `path`."""
         seconds, self._time = until - self._time, until
         if not self.feedback:  # or the molecule would leave the frame before a run starts
             self.sample = self.sample + self.velocity * seconds
-        self._feel(path)
+        self._update_topography(path)
         if self.feedback:
             # Without a bias there is no current, and the feedback extends the tip until it hits.
             reach = math.log(max(abs(self.bias), 1e-9) / FIRST_BIAS) / _DECAY
@@ -203,13 +203,13 @@ class Microscope:
             self.z = goal + (self.z - goal) * math.exp(-seconds / _FEEDBACK_TIME)
         if self.switching_off is not None and until >= self.switching_off:
             self.feedback, self.switching_off = False, None
-        self._react()
+        self._check_crash()
 
-    def _feel(self, path: np.ndarray) -> None:
-        self._apparent, self._touches = self.specimen.highest(path - self.sample[:2])
+    def _update_topography(self, path: np.ndarray) -> None:
+        self._apparent, self._contact_height = self.specimen.highest(path - self.sample[:2])
 
-    def _react(self) -> None:
-        if self.height <= self._touches and not self.crashed:
+    def _check_crash(self) -> None:
+        if self.height <= self._contact_height and not self.crashed:
             self.crashed = True
             _log.error("The tip crashed, at a height of %+.2f Å and %g V.", self.height, self.bias)
         if self.safe_tip_armed and self.amplitude < SAFE_TIP_BELOW * AMPLITUDE:

@@ -65,7 +65,7 @@ class Cffn(Trainable[dict[str, Tensor]]):
         names = self.readout.names
         losses = dict(zip(names, _known_mean(values, labels, scales), strict=True))
         for name, vector in dipoles.items():
-            # Where its direction is known, a dipole teaches three numbers. The error of its length
+            # Where the dipole's direction is known, the loss is on the vector. That on its length
             # is then left out: for a reversed vector, the two gradients would cancel.
             place, is_directed = names.index(name), ~batch["dipoles"][:, 0].isnan()
             of_vector = _VECTOR_WEIGHT * length(vector - batch["dipoles"].nan_to_num())

@@ -65,5 +65,5 @@ def dot(a: Tensor, b: Tensor) -> Tensor:
 
 
 def bounded(vectors: Tensor) -> Tensor:
-    """Long vectors shortened and short ones scaled up, smoothly also where they vanish."""
+    """RMS normalisation over axes and channels, with a floor that keeps it smooth at zero."""
     return vectors * (0.75 * (vectors * vectors).mean((2, 3), keepdim=True) + 0.06).rsqrt()

@@ -35,7 +35,7 @@ class Novelty(nn.Module):
         self.whitening = (axes * (variances + _RIDGE * variances.mean()).rsqrt()).half().float()
         points = (states - self.mean) @ self.whitening
         seeded = torch.Generator().manual_seed(0)
-        # k-means++, so that rare kinds of atom get centres too.
+        # k-means++ seeding, so that rare kinds of atom get centres too.
         odds, norms = torch.full((len(points),), 1e9), (points * points).sum(1)
         for row in range(PROTOTYPES):
             centre = self.prototypes[row] = points[torch.multinomial(odds, 1, generator=seeded)[0]]

@@ -109,12 +109,12 @@ class Readout(nn.Module):
 
 
 def length(vectors: Tensor) -> Tensor:
-    """Along axis 1, with a gradient at zero."""
+    """The Euclidean norm along axis 1, with a finite gradient at zero."""
     return ((vectors * vectors).sum(1) + 1e-12).sqrt()
 
 
 def _pooled(out: Tensor, present: Tensor) -> Tensor:
-    """An orbital lies on some of the atoms, and its energy does not grow with the rest."""
+    """Attention pooling, since an orbital is localised and its energy is not extensive."""
     energies, shares = out.unbind(3)
     return 2 * (energies * (2 * shares + 1e4 * (present - 1)).softmax(1)).sum(1)
 

@@ -19,7 +19,7 @@ from afmgraph_training.networks.cffn.settings import Settings
 class State(NamedTuple):
     """A mirror leaves `atoms` and `edges` as they are, reflects `vectors` and negates `hands`.
 
-    Every operation keeps to that, so what is read from `atoms` is equal for mirror images.
+    Every layer is equivariant, so what is read from `atoms` is equal for mirror images.
     """
 
     atoms: Tensor  # (batch, n, width): shared with the 2D half
@@ -70,7 +70,7 @@ class StereoStart(nn.Module):
 
 
 class StereoLayer(nn.Module):
-    """A message from both atoms, their edge and its geometry renews the edge, then the atoms."""
+    """One message-passing step, which updates the edges and then the atoms."""
 
     def __init__(self, settings: Settings) -> None:
         super().__init__()
@@ -112,9 +112,9 @@ class StereoLayer(nn.Module):
         hands = state.hands + signed_torsions(a, moments)
 
         first, second = self.mix(bounded(vectors)).split([channels, channels], -1)
-        unhanded = (1 + hands * hands).log()
-        news = [atoms, scalars, dot(first, second), unhanded]
-        change, gates = self.update(torch.cat(news, -1)).split([self.width, channels], -1)
+        even = (1 + hands * hands).log()
+        features = [atoms, scalars, dot(first, second), even]
+        change, gates = self.update(torch.cat(features, -1)).split([self.width, channels], -1)
         vectors = vectors + (gates[:, :, None] * first)
         return State(state.atoms + change, vectors, hands, state.edges + messages)
 

@@ -35,7 +35,7 @@ _SMOOTH = Settings(layers=1, width=64, radial_functions=12, cutoff=7, pair_poten
 
 
 @dataclass(frozen=True)
-class Shelf:
+class DatasetCache:
     """Keeps each set in `folder` once it is built. `given` holds the data that are not on PyPI."""
 
     folder: Path
@@ -58,42 +58,42 @@ class Shelf:
         return self.given
 
 
-def qm9(shelf: Shelf) -> Iterator[Trial]:
-    yield Trial("qm9", shelf.set("qm9", qm9_set), 330_000, 64, 6e-3, _PAPER_QM9)
+def qm9(cache: DatasetCache) -> Iterator[Trial]:
+    yield Trial("qm9", cache.set("qm9", qm9_set), 330_000, 64, 6e-3, _PAPER_QM9)
 
 
-def md17(shelf: Shelf) -> Iterator[Trial]:
+def md17(cache: DatasetCache) -> Iterator[Trial]:
     note = "The paper's figure is its upper bound for all seven molecules."
     cases = ("1000", 1000, 0.0, 16_000), ("100", 100, 0.0, 4_000), ("flawed", 1000, 0.1, 16_000)
     for molecule in ("ethanol", "uracil"):
         for case, frames, flawed, samples in cases:
             name = f"{molecule}-{case}"
-            dataset = shelf.set(name, partial(md17_set, shelf.data(), molecule, frames, flawed))
+            dataset = cache.set(name, partial(md17_set, cache.data(), molecule, frames, flawed))
             paper = {FORCES: 0.364 if case == "1000" else None}
             yield Trial(name, dataset, samples, 16, 8e-3, paper, pair_potential, _SMALL, note)
 
 
-def c2h2f2cl2(shelf: Shelf) -> Iterator[Trial]:
+def c2h2f2cl2(cache: DatasetCache) -> Iterator[Trial]:
     for name, blocks in (("c2h2f2cl2-random", False), ("c2h2f2cl2-blocks", True)):
-        dataset = shelf.set(name, partial(c2h2f2cl2_set, shelf.data(), blocks))
+        dataset = cache.set(name, partial(c2h2f2cl2_set, cache.data(), blocks))
         paper = {"energy": None if blocks else 0.0143}
         yield Trial(name, dataset, 96_000, 48, 4e-3, paper, kernel_ridge, _SMOOTH)
 
 
-def rs(shelf: Shelf) -> Iterator[Trial]:
-    yield Trial("rs", shelf.set("rs", lambda: rs_set(shelf.qm9())), 40_000, 64, 8e-3, {"rs": None})
+def rs(cache: DatasetCache) -> Iterator[Trial]:
+    yield Trial("rs", cache.set("rs", lambda: rs_set(cache.qm9())), 40_000, 64, 8e-3, {"rs": None})
 
 
-def hplc(shelf: Shelf) -> Iterator[Trial]:
-    dataset = shelf.set("hplc", partial(hplc_set, shelf.data()))
+def hplc(cache: DatasetCache) -> Iterator[Trial]:
+    dataset = cache.set("hplc", partial(hplc_set, cache.data()))
     note = "The paper's figure is for another handed task, binding to proteins."
     yield Trial("hplc", dataset, 16_000, 32, 4e-3, {"first": 0.075}, note=note)
 
 
-def ablations(shelf: Shelf) -> Iterator[Trial]:
+def ablations(cache: DatasetCache) -> Iterator[Trial]:
     note = "The paper ranks zipper, intermediate, late, early, and has zipper ahead of 3d-only."
     sizes = {"train": 10_000, "validation": 500, "test": 2_000}
-    dataset = shelf.set("qm9-small", lambda: subset(shelf.qm9(), sizes))
+    dataset = cache.set("qm9-small", lambda: subset(cache.qm9(), sizes))
     for fusion in get_args(Fusion):
         paper: dict[str, float | None] = dict.fromkeys(("cv", "gap", "u0"))  # as in its figure 6
         yield Trial(

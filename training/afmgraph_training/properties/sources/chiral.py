@@ -48,7 +48,7 @@ def hplc_set(folder: Path) -> PropertySet:
 
 
 def _elution(pair: list[tuple[float, str]]) -> Iterator[Example]:
-    """Nothing, unless these are the times and SMILES of two mirror images that were separated."""
+    """The examples for the retention times and SMILES of two separated enantiomers, or none."""
     if len(pair) != 2 or not 0 < pair[0][0] < pair[1][0]:
         return
     first, second = (Chem.MolFromSmiles(smiles) for _, smiles in pair)
@@ -68,7 +68,7 @@ def _elution(pair: list[tuple[float, str]]) -> Iterator[Example]:
 
 
 def _with_mirror_image(inputs: dict[str, np.ndarray], label: int, split: str) -> Iterator[Example]:
-    """Held-out molecules come in both hands, so that a model blind to them gets exactly half."""
+    """The example and, if it is held out, its enantiomer: an achiral model then scores 50%."""
     yield Example(inputs, [label], split)
     if split != "train":  # CFFN's logit only changes sign, so it would learn nothing new
         atoms = inputs["atoms"].copy()

@@ -105,7 +105,7 @@ def _shuffled_rows() -> list[_Row]:
 
 
 def _rarest(rows: list[_Row], count: int) -> list[_Row]:
-    """From each held-out split, the `count` with the rarest atom, told by its bonded neighbours."""
+    """From each held-out split, the `count` molecules with the rarest Morgan environments."""
     held_out = [row for row in rows if row.split != "train"]
     morgan = rdFingerprintGenerator.GetMorganGenerator(radius=1)
     with rdBase.BlockLogs():

@@ -86,7 +86,7 @@ def small_examples(count: int) -> Iterator[Example]:
         if small.is_everyday(smiles):
             repeats = _REPEATS // max(1, small.heavy_atoms(smiles)) ** 2
             for example in _labelled(partial(embedded, smiles), "train"):
-                yield from (_shaken(example, rng) for _ in range(repeats))
+                yield from (_jittered(example, rng) for _ in range(repeats))
         else:
             yield from _labelled(partial(embedded, smiles), _SMALL_SPLITS[split_of(smiles)])
 
@@ -109,11 +109,11 @@ def embedded(smiles: str) -> Chem.Mol:
     return relaxed(molecule)
 
 
-def _shaken(example: Example, rng: np.random.Generator) -> Example:
-    """By 1e-6 to 3e-3 Å: too little to change a label, but exact symmetry must not be learnt."""
-    shaken = copy(example)
-    shaken.positions = rng.normal(example.positions, 10 ** rng.uniform(-6, -2.5))
-    return shaken
+def _jittered(example: Example, rng: np.random.Generator) -> Example:
+    """The example with noise of 1e-6 to 3e-3 Å, which breaks exact symmetry and no label."""
+    jittered = copy(example)
+    jittered.positions = rng.normal(example.positions, 10 ** rng.uniform(-6, -2.5))
+    return jittered
 
 
 def _relaxed_entry(entry: Molecule) -> Chem.Mol:
@@ -121,7 +121,7 @@ def _relaxed_entry(entry: Molecule) -> Chem.Mol:
 
 
 def _labelled(make: Callable[[], Chem.Mol], split: str) -> list[Example]:
-    """Its example, or none if it fails or is not for a model of neutral closed shells."""
+    """The labelled example, or none if xTB fails or the molecule is charged or a radical."""
     try:
         molecule = make()
         if Descriptors.NumRadicalElectrons(molecule) or Chem.GetFormalCharge(molecule):

@@ -10,7 +10,7 @@ from PIL import Image
 
 from afmgraph import InputError, MoleculeGraph
 from afmgraph.knowledge import Knowledge
-from afmgraph.workbench.night import Night
+from afmgraph.workbench.workspace import Workspace
 
 PHENOL, ANILINE = "Oc1ccccc1", "Nc1ccccc1"
 
@@ -85,7 +85,7 @@ def test_a_scans_knowledge_goes_before_the_folders(bench):
     bench.client.post("/tell", json={"formula": "C6H6O"})
     for _ in range(2):
         bench.cards()
-        found = bench.client.get("/night").json["census"]
+        found = bench.client.get("/gallery").json["census"]
         assert [(each["smiles"], each["count"]) for each in found] == [(PHENOL, 2), (ANILINE, 1)]
         bench.start()
     assert bench.cards()["a.sxm"]["species"] == {PHENOL: 1}
@@ -181,7 +181,7 @@ def test_it_writes_neither_among_the_scans_nor_under_another_workbench(bench):
     bench.start()
     for out, cause in (bench.folder, "among the scans"), (bench.out, "another workbench"):
         with pytest.raises(InputError, match=cause):
-            Night(bench.folder, out, None)
+            Workspace(bench.folder, out, None)
 
 
 def test_too_many_files_are_refused(bench, monkeypatch):
@@ -211,8 +211,8 @@ def test_nothing_outside_the_folder_is_served(bench, tmp_path):
 def test_other_pages_cannot_drive_it(bench, headers):
     bench.start()
     assert bench.client.post("/tell", json={"formula": "CH4"}, headers=headers).status_code >= 400
-    assert bench.client.get("/night", headers=headers).status_code >= 400
-    assert bench.night.told == Knowledge()
+    assert bench.client.get("/gallery", headers=headers).status_code >= 400
+    assert bench.workspace.told == Knowledge()
 
 
 def test_added_pictures_stay_among_the_results_and_bad_ones_leave_nothing(bench):

@@ -5,8 +5,8 @@ const known = new Map(); // each card's element, by its id
 let cards = [];
 let species = null; // the SMILES that the gallery is narrowed to
 
-export function showNight(night) {
-  cards = night.cards;
+export function showGallery(gallery) {
+  cards = gallery.cards;
   const ids = new Set(cards.map((card) => card.id));
   for (const [id, element] of known) if (!ids.has(id)) known.delete(id), element.remove();
   let next = get("cards").firstElementChild;
@@ -16,11 +16,11 @@ export function showNight(night) {
   }
   const files = cards.reduce((sum, card) => sum + card.frames.length, 0);
   const pending = cards.filter((card) => card.pending).length;
-  const rest = night.unread ? `, ${night.unread} more to read` : pending ? `, ${pending} to predict` : "";
+  const rest = gallery.unread ? `, ${gallery.unread} more to read` : pending ? `, ${pending} to predict` : "";
   get("progress").textContent = `${files} file${files === 1 ? "" : "s"} in ${cards.length} series${rest}`;
-  get("empty").hidden = cards.length + night.unread > 0;
-  showCensus(night.census);
-  showKnowledge(get("folder-knowledge"), night.told);
+  get("empty").hidden = cards.length + gallery.unread > 0;
+  showCensus(gallery.census);
+  showKnowledge(get("folder-knowledge"), gallery.told);
   filter();
 }
 
@@ -96,7 +96,7 @@ function filter() {
   }
 }
 
-export function nightKey(event) {
+export function galleryKey(event) {
   const columns = getComputedStyle(get("cards")).gridTemplateColumns.split(" ").length;
   const step = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -columns, ArrowDown: columns }[event.key];
   if (!step) return;

@@ -18,8 +18,8 @@ _BAND = (0.35, 0.9)
 _STEPS = (0.0, 0.12, 0.24)  # Å above the closest image; farther ones show little of single atoms
 
 
-class TrueFrame:
-    """The least rectangle that holds the calibrated scan, with its corner at `origin` (x, y) Å."""
+class CalibratedFrame:
+    """The bounding rectangle of the calibrated scan, with its corner at `origin` (x, y) Å."""
 
     def __init__(self, scan: Scan, calibration: Calibration | None) -> None:
         calibration = calibration or Calibration()
@@ -56,7 +56,7 @@ def _indices(places: np.ndarray, pixel_size: float) -> np.ndarray:
     return np.moveaxis(places, -1, 0)[::-1] / pixel_size
 
 
-class Detail:
+class BandPassed:
     """Images `df` (n, y, x) with pixels of `PIXEL`, at `heights` above the scan's closest."""
 
     def __init__(self, df: np.ndarray, heights: np.ndarray) -> None:
@@ -67,19 +67,19 @@ class Detail:
         self.images = images / np.sqrt(energy(images))  # 0 where not measured
 
     def band_passed(self, images: np.ndarray) -> np.ndarray:
-        """A difference of Gaussians that draws only on the measured pixels."""
+        """A difference of Gaussians, as a normalised convolution over the measured pixels."""
         known = np.where(self.measured, images, 0)
         fine, coarse = (blurred(known, sigma) for sigma in _BAND)
         return fine * self._gains[0] - coarse * self._gains[1]
 
     def fitted(self, simulated: np.ndarray) -> np.ndarray:
-        """The detail of `simulated` (n, y, x) at its best scale, which never inverts contrast."""
+        """`simulated` (n, y, x) band-passed, at the non-negative least-squares scale."""
         images = self.band_passed(simulated)
         overlap = (images * self.images).sum(axis=(1, 2), keepdims=True)
         return images * (overlap.clip(0) / energy(images))
 
 
-def detail_of(scan: Scan, frame: TrueFrame) -> Detail | None:
+def band_passed_scan(scan: Scan, frame: CalibratedFrame) -> BandPassed | None:
     """Up to three images, closest first, levelled and aligned. None if none has contrast."""
     scale = frame.scale if scan.size_assumed else 1.0
     scan = merge_repeats(tidy(replace(scan, pixel_size=scan.pixel_size * scale)))
@@ -92,8 +92,8 @@ def detail_of(scan: Scan, frame: TrueFrame) -> Detail | None:
     chosen = varied[np.unique([np.abs(steps - step).argmin() for step in _STEPS])]
     df = (scan.df[chosen] - lowest[chosen, None, None]) / (highest - lowest)[chosen, None, None]
     df = frame.from_stated(resample(df, scan.pixel_size), PIXEL_SIZE / scale, PIXEL)
-    detail = Detail(df, scan.heights[chosen] - scan.heights[~np.isnan(lowest)].min())
-    return detail if detail.images.any() else None
+    target = BandPassed(df, scan.heights[chosen] - scan.heights[~np.isnan(lowest)].min())
+    return target if target.images.any() else None
 
 
 def blurred(images: np.ndarray, sigma: float) -> np.ndarray:

@@ -21,7 +21,7 @@ from afmgraph.workbench.folder import Folder, Series
 if TYPE_CHECKING:
     from afmgraph.reconstruct.model import Model
 
-_POLL = 1.0  # s between looks; network shares send no notices
+_POLL = 1.0  # s; network shares send no change notifications
 _READING = 0.25  # s between updates of the gallery while files are read
 _OWN_FOLDERS = ("results", "added", "labelled")
 
@@ -33,11 +33,11 @@ class StaleError(AfmgraphError):
 
 
 def default_out_dir(folder: Path) -> Path:
-    """The same for every opening of a folder, so that its corrections are found again."""
+    """A path that depends only on the folder, so that its corrections are found again."""
     return Path.home() / "afmgraph-workbench" / f"{folder.name}-{digest(str(folder))[:8]}"
 
 
-class Night:
+class Workspace:
     """Only reads `folder`, and writes only to `out_dir`. `load` gives the model."""
 
     def __init__(
@@ -51,16 +51,16 @@ class Night:
         self.out_dir, self.channel, self._load = out_dir, channel, load
         self.folder = Folder(folder, channel, skipped=out_dir)
         self.added = Folder(out_dir / "added", channel)
-        self.folder.look()
+        self.folder.poll()
         make_folder(self.added.root)
-        self._claim = _claim(out_dir)
-        self.added.look()
+        self._folder_lock = _lock_folder(out_dir)
+        self.added.poll()
         self.told = read_record(out_dir / "folder.json")[1].told
-        self.trouble: str | None = None  # why nothing is read or predicted
+        self.folder_error: str | None = None  # why nothing is read or predicted
         self.watched: str | None = None  # the file of the scan on the screen, which goes first
         self._entries: dict[str, Entry] = {}
         self._model: tuple[Model, str] | None = None
-        self._lock, self._looking = threading.RLock(), threading.Lock()
+        self._lock, self._polling = threading.RLock(), threading.Lock()
         self._stopped, self._changed = threading.Event(), threading.Event()
         self._threads = [
             threading.Thread(target=work, daemon=True) for work in (self._watch, self._predict)
@@ -71,26 +71,26 @@ class Night:
             thread.start()
 
     def close(self) -> None:
-        """The prediction that is under way is given up."""
+        """Stop both threads, and abandon any prediction that is under way."""
         self._stopped.set()
         self._changed.set()
         for thread in filter(threading.Thread.is_alive, self._threads):
             thread.join()
-        self._claim.close()
+        self._folder_lock.close()
 
     @property
     def series(self) -> list[Series]:
-        """Those that have been read, newest first."""
+        """The series that have been read, newest first."""
         read = (each for each in self.added.series + self.folder.series if each.files[0].is_read)
         return sorted(read, key=lambda each: (each.files[-1].time, each.name), reverse=True)
 
     @property
     def unread(self) -> int:
-        """How many files."""
+        """The number of files that are still to be read."""
         return sum(not each.files[0].is_read for each in self.folder.series)
 
     def find(self, file_id: str) -> tuple[Series, File] | None:
-        """Pages name a file only by its id, so no path comes from outside."""
+        """The series and the file with this id. Requests give ids, and never paths."""
         for series in self.added.series + self.folder.series:
             for file in series.files:
                 if file.id == file_id:
@@ -98,7 +98,7 @@ class Night:
         return None
 
     def loaded(self, series: Series) -> Entry | None:
-        """Its entry, if that is at hand without reading anything."""
+        """The series' entry, if it is in memory and current."""
         entry = self._entries.get(series.id)
         if entry is None or entry.series is not series:
             return None
@@ -115,7 +115,7 @@ class Night:
         return entry.needs_prediction(self.channel, name) or entry.needs_decoding(self.told)
 
     def replace(self, old: Entry, new: Entry) -> Entry:
-        """Save a change, unless another came first."""
+        """Compare and swap: save `new`, or raise `StaleError` if `old` is no longer current."""
         with self._lock:
             if old.is_blocked:
                 raise InputError(old.error)
@@ -128,16 +128,16 @@ class Night:
         return new
 
     def tell(self, told: Knowledge) -> None:
-        """What holds for every scan that has no knowledge of its own."""
+        """Set the knowledge for every scan that has none of its own."""
         with self._lock:
             write_record(self.out_dir / "folder.json", None, Notes(told))
             self.told = told
         self._changed.set()
 
-    def take_in(self) -> None:
-        """Read the pictures that were added, now."""
-        with self._looking:
-            self.added.look(settled=True)
+    def read_uploads(self) -> None:
+        """Read newly uploaded pictures at once."""
+        with self._polling:
+            self.added.poll(settled=True)
             self.added.read(float("inf"))
         self._changed.set()
 
@@ -146,7 +146,7 @@ class Night:
         return base / f"{file.name}.json"
 
     def _stored(self, series: Series) -> Entry:
-        """A late file may have joined series. The one with corrections then keeps its record."""
+        """The series' entry from disk. If series have merged, a corrected record wins."""
         paths, stored = [self.record_of(file) for file in series.files], []
         for path in filter(os.path.exists, paths if series.is_usable else []):
             try:
@@ -156,7 +156,7 @@ class Night:
         return max(stored, key=lambda entry: entry.is_corrected, default=Entry(series, paths[0]))
 
     def _watch(self) -> None:
-        self.take_in()
+        self.read_uploads()
         while True:
             before = self.folder.series
             self.folder.read(_READING)
@@ -166,10 +166,10 @@ class Night:
                 return
             try:
                 if not self.folder.is_reading:
-                    self.folder.look()
-                self.trouble = None
+                    self.folder.poll()
+                self.folder_error = None
             except (InputError, OSError) as error:
-                self.trouble = f"The folder cannot be read, and is tried again: {error}"
+                self.folder_error = f"The folder cannot be read, and is tried again: {error}"
 
     def _predict(self) -> None:
         while not self._stopped.is_set():
@@ -178,10 +178,10 @@ class Night:
                 self._changed.wait(_POLL)
                 continue
             try:
-                self.replace(entry, self._advanced(entry))
+                self.replace(entry, self._updated(entry))
             except StaleError:
                 continue
-            # Whatever is wrong with one series, the night's others must still be done.
+            # A failure in one series must not stop the others.
             except Exception as error:
                 if not isinstance(error, AfmgraphError | OSError):
                     _log.exception("%s could not be predicted", entry.series.name)
@@ -193,7 +193,7 @@ class Night:
                         self._entries[entry.series.id] = failed
 
     def _next(self) -> Entry | None:
-        """Until all files are read, a series may still lack some."""
+        """The next entry to update, the watched one first. Series wait until all files are read."""
         waiting = self.folder.is_reading
         entries = [
             self.entry(series)
@@ -205,23 +205,23 @@ class Night:
         is_due = self.is_pending if self._model else lambda entry: not entry.error
         return next(filter(is_due, entries), None)
 
-    def _advanced(self, entry: Entry) -> Entry:
+    def _updated(self, entry: Entry) -> Entry:
         if self._model is None:
             model = self._load()
             self._model = model, digest(model.name, model.manifest, version("afmgraph"))
         model, name = self._model
         if entry.needs_prediction(self.channel, name):
-            predict = partial(model.predict, progress=self._go_on)
+            predict = partial(model.predict, progress=self._raise_if_stopped)
             return entry.predicted(predict, name, self.channel, self.told)
         return entry.decoded(self.told) if entry.needs_decoding(self.told) else entry
 
-    def _go_on(self, *_progress: object) -> None:
+    def _raise_if_stopped(self, *_progress: object) -> None:
         if self._stopped.is_set():
             raise StaleError("The workbench has ended.")
 
 
-def _claim(out_dir: Path) -> sqlite3.Connection:
-    """A lock that ends with the process, on any system. Two workbenches would undo each other."""
+def _lock_folder(out_dir: Path) -> sqlite3.Connection:
+    """A portable lock that ends with the process, so that two workbenches never share a folder."""
     try:
         lock = sqlite3.connect(out_dir / ".lock", timeout=0, check_same_thread=False)
         lock.execute("BEGIN EXCLUSIVE")
