@@ -77,7 +77,10 @@ def test_fine_tuning_keeps_the_trunk_and_takes_the_new_targets(tmp_path):
     assert 0 < (new - old).abs().max() < 0.01
     (energy,) = after.networks.card.targets
     assert energy.name == "energy"
-    assert energy.test_error > 0 < energy.baseline_error
+    dataset = PropertySet.load(tmp_path / "set.npz")
+    batch = dataset.padded(dataset.select("test"))
+    values = after.networks(*(torch.from_numpy(batch[key]) for key in INPUTS)).detach().numpy()
+    assert energy.test_error == pytest.approx(np.abs(values - batch["values"]).mean(), rel=0.01)
 
 
 def test_a_set_with_enough_validation_molecules_gives_intervals_that_hold(tmp_path):

@@ -35,26 +35,43 @@ def test_all_frames_give_the_graph_of_the_whole_scan(series):
     assert update.graph.to_dict() == model.predict(whole).to_dict()
 
 
+def frames_until_enough(series, graphs):
+    """How many frames an operator who follows the advice records, or None if it never ends."""
+    session, bonds_in_sight = Session(Scripted(*graphs)), series.df[9]
+    for count in range(1, len(graphs) + 1):
+        advice = session.add(bonds_in_sight, -0.1 * count, series.pixel_size).advice
+        if advice.action == Action.enough:
+            return count
+    return None
+
+
 @pytest.mark.parametrize(
-    ("graphs", "action", "reason"),
-    [
-        ([chain("")] * 3, "closer", "No molecule"),
-        ([chain()], "enough", "is 0.90"),
-        ([chain(confidence=0.2), chain(confidence=0.8)], "enough", "is 0.80"),
-        ([chain(confidence=0.7)] * 2, "closer", "only 0.70"),
-        ([chain(whole=False)] * 3, "closer", "only 0.00"),
-        ([chain(confidence=0.1)] * 3, "closer", "only 0.10"),
-        (rising(0.4, 0.4, 0.6), "closer", "from 0.40 to 0.60"),
-        (rising(0.4, 0.6, 0.6), "closer", "only 0.60"),
-        (rising(0.7, 0.3, 0.6), "closer", "from 0.30 to 0.60"),
-        (rising(0.6, 0.61, 0.6), "enough", "stopped rising"),
-        (rising(0.7, 0.5, 0.2), "enough", "stopped rising: 0.70, 0.50, 0.20"),
-    ],
+    "graph", [chain(""), chain(whole=False), chain(confidence=0.05)], ids=["none", "part", "guess"]
 )
-def test_advice_follows_the_molecules_confidence(series, graphs, action, reason):
-    advice = feed(Session(Scripted(*graphs)), series, range(10 - len(graphs), 10))[-1].advice
-    assert advice.action == action
-    assert reason in advice.reason
+def test_a_series_goes_on_until_it_names_a_molecule(series, graph):
+    assert frames_until_enough(series, [graph] * 5) is None
+    assert frames_until_enough(series, [*[graph] * 4, chain(confidence=0.99)]) == 5
+
+
+@pytest.mark.parametrize(
+    "confidences",
+    [
+        (0.05, 0.2, 0.45, 0.7, 0.95, 0.95, 0.95, 0.95),
+        (0.05, 0.3, 0.6, 0.6, 0.6, 0.6, 0.6),
+        (0.2, 0.7, 0.5, 0.2, 0.1, 0.1),
+        (0.4, 0.4, 0.65, 0.65, 0.65, 0.65),
+        (0.6, 0.3, 0.75, 0.75, 0.75, 0.75),
+    ],
+    ids=["sure", "plateau", "too close", "pause", "bad frame"],
+)
+def test_a_series_reaches_its_best_confidence_and_ends_soon_after(series, confidences):
+    best = np.argmax(confidences) + 1
+    assert best <= frames_until_enough(series, rising(*confidences)) <= best + 2
+
+
+def test_the_reason_quotes_the_confidence(series):
+    for update in feed(Session(Scripted(*rising(0.41, 0.63, 0.57, 0.52))), series, range(6, 10)):
+        assert f"{update.graph.molecules[0].confidence:.2f}" in update.advice.reason
 
 
 def test_a_settled_graph_is_not_enough_without_bond_contrast():
