@@ -49,7 +49,7 @@ def watch(
     tls: TlsOption = None,
 ) -> None:
     """Predict and advise after each frame that appears in a folder, until Ctrl-C."""
-    from afmgraph_client.live.page import PAGE
+    from afmgraph_client.live.outputs import PAGE
     from afmgraph_client.live.sources import Reader
     from afmgraph_client.live.watcher import Watcher
 

@@ -1,4 +1,8 @@
-"""Drawings and pictures as inline SVG, in their own units with y turned over."""
+"""Drawings and pictures as inline SVG for the viewer, in their own units with y flipped.
+
+Matplotlib's SVG back end would take over a hundred times as long for each drawing, which the
+workbench would pay at every correction, and its settings cannot be shared between threads.
+"""
 
 import base64
 

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from rdkit import Chem
 from scipy.spatial.transform import Rotation
 
-from afmgraph_training.networks.cffn.geometry import angles_and_torsions, signed_torsions
 from afmgraph_training.networks.cffn.settings import Fusion
+from afmgraph_training.networks.cffn.stereo import angles_and_torsions, signed_torsions
 from cffn.specimens import molecule, tensors, untrained
 
 CHIRAL = "C[C@H](N)C(=O)O"

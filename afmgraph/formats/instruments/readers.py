@@ -9,8 +9,7 @@ from afmgraph.formats.files import THROUGH_GWYDDION
 from afmgraph.formats.instruments.createc import read_createc
 from afmgraph.formats.instruments.frame import Frame
 from afmgraph.formats.instruments.grid import read_grid
-from afmgraph.formats.instruments.gsf import read_gsf
-from afmgraph.formats.instruments.gwy import read_gwy
+from afmgraph.formats.instruments.gwyddion import read_gsf, read_gwy
 from afmgraph.formats.instruments.omicron import read_omicron
 from afmgraph.formats.instruments.sm4 import read_sm4
 from afmgraph.formats.instruments.sxm import read_sxm

@@ -10,8 +10,7 @@ from afmgraph.errors import InputError, ServerError, UnavailableError
 from afmgraph.formats.files import make_folder
 from afmgraph.formats.instruments.survey import Survey
 from afmgraph.knowledge import Knowledge
-from afmgraph_client.live.outputs import Outputs, inputs_of
-from afmgraph_client.live.page import Page, StaleNotice, Status
+from afmgraph_client.live.outputs import Outputs, Page, StaleNotice, Status, inputs_of
 from afmgraph_client.live.session import CachingPredictor, Predictor, Session, Update
 from afmgraph_client.live.sources import FolderPoller, Reader, Source, grouped
 

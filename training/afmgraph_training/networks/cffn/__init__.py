@@ -7,10 +7,10 @@ from torch.nn import functional
 from afmgraph.properties.inputs import ELEMENTS, INPUTS
 from afmgraph.properties.manifest import Card
 from afmgraph_training.networks.base import Trainable
-from afmgraph_training.networks.cffn.geometry import pairs_of
 from afmgraph_training.networks.cffn.novelty import Novelty
 from afmgraph_training.networks.cffn.readout import Readout, length, linear_features
 from afmgraph_training.networks.cffn.settings import Settings
+from afmgraph_training.networks.cffn.stereo import pairs_of
 from afmgraph_training.networks.cffn.trunk import Trunk
 
 _FORCE_WEIGHT = 100  # Å: how much more a force counts than its energy, as in the paper

@@ -7,9 +7,8 @@ from torch import Tensor, nn
 
 from afmgraph.properties.inputs import BOND_TYPES, ELEMENTS
 from afmgraph.properties.manifest import Target
-from afmgraph_training.networks.cffn.geometry import bounded
 from afmgraph_training.networks.cffn.settings import Settings
-from afmgraph_training.networks.cffn.stereo import State
+from afmgraph_training.networks.cffn.stereo import State, bounded
 
 COUNTS = 1 + len(ELEMENTS) + len(BOND_TYPES) * len(ELEMENTS) ** 2
 _POWERS = 1, 2, 3

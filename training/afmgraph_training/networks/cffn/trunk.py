@@ -5,9 +5,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from afmgraph.properties.inputs import ATOM_FEATURES, BOND_FEATURES, BOND_TYPES, ELEMENTS, GROUPS
-from afmgraph_training.networks.cffn.geometry import Pairs
 from afmgraph_training.networks.cffn.settings import Settings
-from afmgraph_training.networks.cffn.stereo import State, StereoLayer, StereoStart
+from afmgraph_training.networks.cffn.stereo import Pairs, State, StereoLayer, StereoStart
 
 _PATHS = 4
 

@@ -1,4 +1,4 @@
-"""Gwyddion files (.gwy): a tree of typed values that holds any number of images."""
+"""Gwyddion's files: .gwy, a tree of typed values with any number of images, and .gsf, with one."""
 
 import re
 import struct
@@ -12,11 +12,13 @@ from afmgraph.formats.files import check_size, listed
 from afmgraph.formats.instruments.channels import (
     FEEDBACK_ON,
     Preview,
+    exported_name,
     find_channels,
     is_backward,
+    usable_channel,
     usable_channels,
 )
-from afmgraph.formats.instruments.frame import METRE, Frame, at_height
+from afmgraph.formats.instruments.frame import ASSUMED_WIDTH, METRE, Frame, at_height
 from afmgraph.formats.instruments.header import Header, angstroms, hertz, volts
 from afmgraph.formats.instruments.sxm import (
     pass_of,
@@ -25,12 +27,14 @@ from afmgraph.formats.instruments.sxm import (
     usable_passes,
     z_channels,
 )
-from afmgraph.scan import MAX_VALUES, stack_shape
+from afmgraph.scan import MAX_PIXELS, MAX_VALUES, stack_shape
 
 _HARMONIC = 0.02  # a row's Laplacian over its gradient; Gwyddion's solver leaves under 0.01
 _ZEROED = 0.2  # Å; levelling leaves a constant Z this near to zero
 _LARGEST = 8 * MAX_VALUES  # bytes
 _TYPES = {"b": "?", "c": "B", "i": "<i", "q": "<q", "d": "<d"}
+
+_LARGEST_GSF = 4 * MAX_PIXELS**2 + 2**20  # bytes
 
 
 def read_gwy(path: Path, channel: str | None) -> list[Frame]:
@@ -180,3 +184,34 @@ class _Parser:
         if not 0 <= count <= len(self.data) - self.place:
             raise ValueError("it ends early")
         return count
+
+
+def read_gsf(path: Path, channel: str | None) -> list[Frame]:
+    """The file's one frame. The format has no height."""
+    import gsffile
+
+    check_size(path, _LARGEST_GSF, "Crop the image or bin its pixels.")
+    try:
+        values, header = gsffile.read_gsf(path)
+    except (MemoryError, OverflowError):
+        raise ValueError("its header claims more pixels than it holds") from None
+    rows, columns = values.shape
+    sides = (header.get("XReal", columns), header.get("YReal", rows))
+    sized = bool(header.get("XYUnits")) and {"XReal", "YReal"} <= header.keys()
+    scale = angstroms(header["XYUnits"]) if sized else ASSUMED_WIDTH / sides[0]
+    size = (scale * sides[0], scale * sides[1])
+    x, y = (scale * header.get(key, 0) if sized else 0 for key in ("XOffset", "YOffset"))
+    title, unit = header.get("Title", ""), header.get("ZUnits", "")
+    usable_channel([exported_name(title, unit)], channel, (rows, columns), size, feedback=False)
+    return [
+        Frame(
+            path,
+            values[::-1] * np.float32(hertz(unit)),
+            size,
+            centre=(x + size[0] / 2, y + size[1] / 2),
+            angle=None,
+            height=None,
+            title=title,
+            size_assumed=not sized,
+        )
+    ]
