@@ -37,7 +37,7 @@ class Side(NamedTuple):
     graph: MoleculeGraph
     neighbours: Neighbours
     partners: Mapping[int, int]  # each matched atom's index in the other structure
-    up: np.ndarray  # (3,) its own z axis
+    up: np.ndarray  # (3,) the normal of its surface
 
 
 def doubt_of_atom(own: Side, other: Side, atom: int) -> str | None:

@@ -28,7 +28,9 @@ class Overlay(NamedTuple):
 
     before: MoleculeGraph
     after: MoleculeGraph
-    ups: tuple[np.ndarray, np.ndarray]  # (3,) each: where its own z axis now points
+    ups: tuple[
+        np.ndarray, np.ndarray
+    ]  # (3,) each: the gradient of its own z, which is its surface's normal
     motion: Transform  # from the coordinates after to those before
     displacements: list[Displacement]
 
@@ -63,7 +65,8 @@ def overlay(before: MoleculeGraph, after: MoleculeGraph, options: AlignOptions) 
     return Overlay(
         replace(before, positions=clouds[0].points),
         replace(after, positions=clouds[1].points),
-        (view.linear[:, 2], view.linear @ motion.linear[:, 2]),
+        # With a stretch, the image of the z axis is not the normal: that is a row of the inverse.
+        (np.linalg.inv(view.linear)[2], np.linalg.inv(view.linear @ motion.linear)[2]),
         motion,
         displacements,
     )

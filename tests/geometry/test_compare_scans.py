@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from afmgraph import compare_molecules
@@ -49,7 +49,8 @@ def test_two_scans_of_one_molecule_show_no_change(smiles, seed):
 
 @pytest.mark.parametrize("smiles", [PROCHIRAL, LONG])
 @settings(max_examples=5)
-@given(seeds)
+@example(seed=404)  # the fit shears z along the molecule, which must not make the bromine deep
+@given(seed=seeds)
 def test_a_lost_bromine(smiles, seed):
     rng = np.random.default_rng(seed)
     result = compare_molecules(
