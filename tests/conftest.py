@@ -18,15 +18,19 @@ MARK_OF_FIXTURE = {
     "build": "compiler",
     "device": "compiler",
     "rtx": "compiler",
+    "shared_data": "slow",
+    "identities": "slow",  # InChIKeys of the whole library
 }
 
 
 def pytest_itemcollected(item):
     """Marks follow from what a test uses. Any of them implies `slow`."""
     marks = {MARK_OF_FIXTURE[name] for name in item.fixturenames if name in MARK_OF_FIXTURE}
-    if hasattr(item.module, "Launch"):
+    if {"Launch", "free_port"} & vars(item.module).keys():  # it starts servers of its own
         marks.add("triton")
-    for mark in marks and {*marks, "slow"}:
+    if marks:
+        marks.add("slow")
+    for mark in marks:
         item.add_marker(mark)
 
 

@@ -17,6 +17,8 @@ from afmgraph_training.evaluation.matching import match_atoms, same_graph
 from afmgraph_training.evaluation.sources import read_labelled
 from afmgraph_training.evaluation.truth import true_graph
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def model():

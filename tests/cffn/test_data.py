@@ -138,6 +138,7 @@ def test_time_blocks_test_on_the_end_of_each_trajectory(shared_data):
     ]
 
 
+@pytest.mark.slow
 def test_an_experiment_reports_beside_the_paper_and_a_baseline(tmp_path, some_qm9):
     some_qm9.save(tmp_path / "qm9.npz")
     command = "experiment", "qm9", "--out-dir", tmp_path, "--length", 1e-4
@@ -168,6 +169,7 @@ def test_targets_that_no_network_could_read_out_are_refused(targets, cause):
         PropertySet.gather([example], "one", "given", targets)
 
 
+@pytest.mark.slow
 def test_everyday_molecules_are_learnt_and_unusual_ones_are_not():
     everyday = [name for name in small.small_molecules() if small.is_everyday(name)]
     assert {"O", "C", "N", "O=C=O"} <= set(everyday)

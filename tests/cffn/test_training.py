@@ -23,6 +23,8 @@ from afmgraph_training.config import PropertyConfig, read_config
 from afmgraph_training.properties.store import PropertySet
 from cffn.specimens import molecule, springs
 
+pytestmark = pytest.mark.slow
+
 STORED = Path(__file__).with_name("format-1")
 NETWORK = "[network]\nlayers = 1\nwidth = 16\nchannels = 4\nedge_channels = 4"
 

@@ -59,6 +59,7 @@ def test_an_aryl_radical_needs_its_formula_since_a_hydrogen_is_more_often_missed
     assert (smiles_of(graph), graph.warnings) == ([naphthyl], ())
 
 
+@pytest.mark.slow
 @settings(max_examples=8, deadline=None, derandomize=True)
 @given(st.sampled_from([TRIANGULENE, "Oc1ccc2ncccc2c1"]), st.integers(0, 2**16))
 def test_numbering_and_turning_change_neither_smiles_nor_confidence(smiles, seed):

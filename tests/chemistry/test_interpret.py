@@ -119,6 +119,7 @@ def honeycomb(columns, rows):
     return MoleculeGraph(positions, "C" * count, np.ones(count), bonds, np.ones(len(bonds)))
 
 
+@pytest.mark.slow
 def test_a_flake_has_a_smiles_and_an_endless_sheet_has_none():
     [flake] = interpret(honeycomb(12, 12)).molecules
     assert (flake.formula, Chem.MolFromSmiles(flake.smiles).GetNumAtoms()) == ("C286H46", 286)

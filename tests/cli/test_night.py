@@ -15,6 +15,8 @@ from afmgraph.cli.demo import DEMO_SCAN
 from afmgraph.prepare.resample import moved_back
 from formats.sxm_writer import write_sxm, write_sxm_series
 
+pytestmark = pytest.mark.slow
+
 SMILES = Chem.CanonSmiles("Oc1ccc2cc3cc(Cl)cnc3cc2c1")
 
 

@@ -59,6 +59,7 @@ def test_summary_and_files(folder, expected):
         assert picture.width > 1000
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "arguments"),
     [
@@ -73,6 +74,7 @@ def test_model_options_reach_the_model(options, arguments):
     assert json.loads(run(f"predict scan.npz --json {options}").stdout) == graph.to_dict()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("option", "thorough"), [("", True), ("--fast", False)])
 def test_many_scans_are_predicted_as_one_is(folder, option, thorough):
     model = afmgraph.load_model(thorough=thorough)
@@ -104,6 +106,7 @@ def test_knowledge_is_checked_before_any_work(command):
     assert (result.exit_code, "'C6h6' cannot be read" in result.stderr) == (2, True)
 
 
+@pytest.mark.slow
 def test_pictures_give_the_atoms_of_their_scan(pictures, expected):
     result = run(f"predict series {pictures} --json")
     graph = afmgraph.MoleculeGraph.from_dict(json.loads(result.stdout)).seen()
@@ -113,6 +116,7 @@ def test_pictures_give_the_atoms_of_their_scan(pictures, expected):
     assert distances.min(axis=0).max() < 0.15
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("noise", [0, 1])
 def test_empty_frame_gives_no_atoms_and_says_so(noise):
     df = noise * np.random.default_rng(0).normal(size=(10, 128, 128)) - 3
@@ -158,6 +162,7 @@ def test_bad_input_gives_status_2_one_message_and_no_file(folder, arguments, mes
     assert contents(folder) == before
 
 
+@pytest.mark.slow
 def test_each_carries_on_past_a_bad_scan(folder, pictures, expected):
     (folder / "bad.npz").touch()
     result = run(f"predict --each bad.npz scan.npz series --out-dir out/new --fast {pictures}")
@@ -189,6 +194,7 @@ def test_measured_pictures_run_end_to_end(shared_data, folder):
         assert picture.width > 1000
 
 
+@pytest.mark.slow
 def test_demo_overwrites_nothing(folder, expected):
     (folder / "afmgraph-demo.png").write_text("mine")
     result = run("demo")
@@ -199,6 +205,7 @@ def test_demo_overwrites_nothing(folder, expected):
     assert (folder / "afmgraph-demo-2.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.slow
 def test_predict_imports_nothing_heavy_and_keeps_messages_off_standard_output(pictures):
     command = [sys.executable, "-X", "importtime", "-m", "afmgraph", "predict", "series", "--json"]
     process = subprocess.run([*command, *pictures.split()], capture_output=True, check=True)

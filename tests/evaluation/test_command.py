@@ -89,6 +89,7 @@ def test_the_table_the_report_and_the_plots(folder, tmp_path):
     assert np.asarray(Image.open(plots).convert("L")).std() > 10
 
 
+@pytest.mark.slow
 def test_workers_stream_and_give_the_same_outcomes():
     drawn = []
 
@@ -107,6 +108,7 @@ def test_workers_stream_and_give_the_same_outcomes():
         assert (ours[0], ours[1].tobytes()) == (expected[0], expected[1].tobytes())
 
 
+@pytest.mark.slow
 def test_a_folder_needs_no_torch(folder):
     script = (
         "import sys; sys.modules.update(dict.fromkeys(['torch', 'ase', 'grpc']))\n"
@@ -140,6 +142,7 @@ def test_a_damaged_scan_is_named_and_nothing_is_written(folder, tmp_path):
     assert not (tmp_path / "report.json").exists()
 
 
+@pytest.mark.slow
 def test_a_named_set_is_seeded_and_reported_by_kind():
     arguments = "paper", "--count", 2, "--model", TOY
     report = report_of(*arguments)

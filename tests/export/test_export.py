@@ -18,6 +18,8 @@ from afmgraph_training.checkpoint import Checkpoint, save_checkpoint
 from afmgraph_training.networks import create_networks
 from export.toy import DistanceStep, SpotDetector, toy_checkpoint
 
+pytestmark = pytest.mark.slow
+
 
 def contents(folder):
     return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}

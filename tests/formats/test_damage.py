@@ -81,6 +81,7 @@ def test_cut_file_never_gives_other_values(specimen, data):
         np.testing.assert_allclose(scan.df[measured], read(content).df[measured], atol=0.5)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @settings(max_examples=80)
 @given(st.data())
@@ -95,6 +96,7 @@ def test_changed_bytes(specimen, data):
     assert scan is None or np.isfinite(scan.heights).all()
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_any_number_in_a_header_may_be_absurd(specimen):
     read, content = specimen

@@ -197,6 +197,7 @@ def test_a_bad_file_is_refused_by_name(tmp_path, content):
         MoleculeGraph.load(tmp_path / "a.json")
 
 
+@pytest.mark.slow
 @given(st.data())
 def test_a_result_with_any_value_changed_loads_or_is_refused(data):
     node = result = GRAPH.to_dict()

@@ -37,6 +37,7 @@ def assert_holds_series(scan, error):
         assert np.sqrt(np.nanmean((found - 255 * values) ** 2)) < error
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name",
     [
@@ -85,6 +86,7 @@ FORMS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", FORMS)
 def test_all_but_the_data_is_left_out(tmp_path, form):
     assert_holds_series(read(tmp_path, map(FORMS[form], SERIES)), 4)

@@ -48,6 +48,7 @@ def test_frames_of_a_series_land_on_the_closest(tmp_path):
     assert np.isnan(scan.df[np.argsort(scan.heights)[1]]).mean() > 0.25  # the smaller frame
 
 
+@pytest.mark.slow
 def test_molecule_gives_one_graph_however_it_was_scanned(tmp_path):
     demo = read_scan(DEMO_SCAN)
     order = np.argsort(demo.heights)[:3]

@@ -98,6 +98,7 @@ def test_bad_input(command, cause):
     assert cause in run(command, status=2).stderr
 
 
+@pytest.mark.slow
 def test_from_two_scans_to_the_lost_bromine():
     """The use that `compare` serves, with the simulator and the shipped model."""
     before = molecule("Brc1cc(Cl)cc(Cl)c1")

@@ -37,6 +37,7 @@ def test_the_images_give_back_every_atom(seed, count, tolerance):
     assert seen.colours.tolist() == [list(layers.COLOURS[symbol]) for symbol in graph.elements]
 
 
+@pytest.mark.slow
 @given(seeds, st.sampled_from([0.1, 0.25, 0.7]), st.sampled_from([2.0, 30.0]))
 def test_the_images_agree_with_direct_assignment(seed, tolerance, spread):
     """The wider structures take several images for a layer."""
@@ -57,6 +58,7 @@ def test_the_images_agree_with_direct_assignment(seed, tolerance, spread):
     assert pairs.in_same_place(*both, slicing).tolist() == direct.tolist()
 
 
+@pytest.mark.slow
 @settings(max_examples=20)
 @given(seeds)
 def test_changes_are_those_of_direct_assignment_in_the_true_pose(seed):
@@ -99,6 +101,7 @@ def test_pose_and_order_are_no_change(smiles, seed):
     assert np.linalg.det(result.view.motion.linear) == pytest.approx(1)
 
 
+@pytest.mark.slow
 @settings(max_examples=6)
 @given(seeds)
 def test_c60_is_aligned_on_its_one_odd_atom(seed):

@@ -37,6 +37,7 @@ def scan(smiles):
     return molecule(smiles, "random")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("smiles", [PROCHIRAL, LONG, "c1ccccc1"])
 @settings(max_examples=5)
 @given(seeds)
@@ -47,6 +48,7 @@ def test_two_scans_of_one_molecule_show_no_change(smiles, seed):
     assert "no change" in str(result)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("smiles", [PROCHIRAL, LONG])
 @settings(max_examples=5)
 @example(seed=404)  # the fit shears z along the molecule, which must not make the bromine deep
@@ -59,6 +61,7 @@ def test_a_lost_bromine(smiles, seed):
     assert measured(result) == [("lost", (0,)), ("bond broken", (0, 1))]
 
 
+@pytest.mark.slow
 def test_large_errors_do_not_turn_a_molecule_end_for_end():
     rng = np.random.default_rng(1)
     for _ in range(12):
@@ -165,6 +168,7 @@ def test_doubtful_calls_prove_no_flip():
     assert not compare_molecules(before, after).changed
 
 
+@pytest.mark.slow
 @settings(max_examples=5)
 @given(seeds)
 def test_one_molecule_of_a_frame_reacts_and_is_pushed(seed):

@@ -39,6 +39,7 @@ def wait_for(process, words):
         said += line
 
 
+@pytest.mark.slow
 def test_a_rehearsal_with_ctrl_c_in_its_second_frame(tmp_path):
     options = ["--frame-seconds", "3", "--drift", "0", "0", "0"]
     with started("microscope", "c1ccccc1", *options, cwd=tmp_path) as microscope:
@@ -92,6 +93,7 @@ def test_the_package_needs_no_grpc():
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
+@pytest.mark.slow
 def test_the_manuals_script_runs(bench, tmp_path, monkeypatch):
     manual = (Path(__file__).parents[2] / "docs" / "acquire.md").read_text(encoding="utf-8")
     monkeypatch.chdir(tmp_path)

@@ -39,6 +39,7 @@ def test_the_run_uses_every_command_but_those_for_trouble(clean):
     assert set(wire.COMMANDS) - set(clean[0]) == unused
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", ["error", "dropped before", "dropped during", "silence"])
 def test_no_fault_crashes_the_tip_or_loses_a_frame(port, clean, tmp_path, fault):
     names, saved, frames = clean
@@ -129,6 +130,7 @@ def test_it_withdraws_through_the_spare_port(bench, tmp_path):
         released.set()
 
 
+@pytest.mark.slow
 def test_ctrl_c_at_any_command_restores_the_state(port, clean, tmp_path):
     names, saved, frames = clean
     # A stop is only looked at between readings, and each reading starts with this command.

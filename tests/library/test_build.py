@@ -126,12 +126,14 @@ def test_identity_ignores_stereochemistry_and_mobile_hydrogens():
     assert identity("Oc1ccccn1") == identity("O=c1cccc[nH]1") != identity("Oc1cccnc1")
 
 
+@pytest.mark.slow
 def test_test_molecules_are_never_drawn(monkeypatch):
     first = {candidate.identity for candidate in islice(build.candidates(0), 10)}
     monkeypatch.setattr(build, "TEST_MOLECULES", first)
     assert first.isdisjoint(candidate.identity for candidate in islice(build.candidates(0), 10))
 
 
+@pytest.mark.slow
 def test_the_command_builds_the_start_of_a_larger_library(tmp_path):
     path = tmp_path / "mine.npz"
     result = CliRunner().invoke(app, ["library", "-o", str(path), "--count", "12", "--seed", "3"])

@@ -259,6 +259,7 @@ def test_the_page_names_the_molecule_and_its_advice_lapses(night, save):
     assert "Go closer" not in night.page
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
 def test_the_page_of_a_watcher_that_was_killed_takes_its_advice_down(night, save):
     save(8)

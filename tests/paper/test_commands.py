@@ -13,6 +13,8 @@ from afmgraph.grid import EMPTY
 from afmgraph.reconstruct.detect import Detection
 from afmgraph_training.checkpoint import load_checkpoint
 
+pytestmark = pytest.mark.slow
+
 CONFIG = """
 output = "run"
 architecture = "paper"

@@ -129,6 +129,7 @@ def test_bf16_gives_nearly_the_same_losses():
     assert_close(*losses, rtol=0.02, atol=0)
 
 
+@pytest.mark.slow
 def test_every_loss_falls_on_one_batch():
     networks, batch = create_networks("paper", ["y"]), chains(4)
     optimiser = torch.optim.Adam(networks.parameters(), 1e-3)

@@ -58,6 +58,7 @@ def test_bad_input_gets_one_message(result, monkeypatch, arguments, words):
     assert words in refused.stderr
 
 
+@pytest.mark.slow
 def test_it_needs_neither_torch_nor_grpc(result):
     code = "import sys; sys.modules.update(torch=None, grpc=None); import afmgraph.__main__"
     done = subprocess.run([sys.executable, "-c", code, "properties", result], capture_output=True)

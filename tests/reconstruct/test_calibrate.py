@@ -11,6 +11,8 @@ import afmgraph
 from afmgraph.calibration import Calibration
 from afmgraph.cli.demo import DEMO_SCAN
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def model():

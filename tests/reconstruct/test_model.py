@@ -42,6 +42,7 @@ def test_the_thresholds_come_from_the_manifest(bundle):
     assert load_model(bundle).predict(spots(RING)).elements == ()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("thorough", [False, True])
 def test_predict_many_gives_the_answers_of_predict_and_holds_few_scans(bundle, thorough):
     model, alive = load_model(bundle, thorough=thorough, threads=2), weakref.WeakSet()

@@ -53,6 +53,7 @@ def test_a_view_without_a_point_votes_for_no_atom_there():
     assert (mean.pairs.tolist(), mean.p_pairs.tolist(), mean.views) == ([[0, 1]], [0.9], 2)
 
 
+@pytest.mark.slow
 def test_the_answer_turns_with_the_scan():
     scan, model = afmgraph.read_scan(DEMO_SCAN), afmgraph.load_model()
     scan = replace(scan, df=scan.df[:, :128, :128])
@@ -64,6 +65,7 @@ def test_the_answer_turns_with_the_scan():
     assert distances.min(axis=0).max() < 0.05
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("thorough", "views"), [(None, 8), (True, 8), (False, 1)])
 def test_predict_many_has_the_default_of_predict_and_fast_is_recorded(thorough, views):
     scan, model = afmgraph.read_scan(DEMO_SCAN), afmgraph.load_model(thorough=thorough)

@@ -23,6 +23,8 @@ from afmgraph_training.data.stream import DataConfig, batches
 from afmgraph_training.networks import create_networks
 from afmgraph_training.optimiser import Optimiser
 
+pytestmark = pytest.mark.slow
+
 
 def write_config(folder, stages, top="", data=""):
     text = f"output = '{folder / 'run'}'\ndevice = 'cpu'\n{top}\n[data]\nframes = [64]\n{data}\n"

@@ -123,6 +123,7 @@ def test_the_simulated_image_lies_on_the_measured_one(scan, verified):
     assert np.std(image - scan.closest_image) < 0.2 * np.std(scan.closest_image)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "calibration", [Calibration(1.12, 1.03, -0.08), Calibration(0.5, size_assumed=True)]
 )
