@@ -38,5 +38,5 @@ def test_a_molecule_gets_its_usual_structure_with_or_without_rdkit(smiles, monke
 
 
 def test_rdkit_alone_settles_an_ordinary_molecule(monkeypatch):
-    monkeypatch.setattr(orders, "_by_least_cost", lambda _: None)
+    monkeypatch.setattr(orders, "_by_integer_program", lambda _: None)
     assert perceived("O=Cc1ccncc1") == "O=Cc1ccncc1"
