@@ -12,6 +12,27 @@ settings.load_profile("seeded")
 # A shell's background job ignores Ctrl-C, and so would the commands that tests start and interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+MARK_OF_FIXTURE = {
+    "server": "triton",
+    "browser": "browser",
+    "build": "compiler",
+    "device": "compiler",
+    "rtx": "compiler",
+    "shared_data": "slow",
+    "identities": "slow",  # InChIKeys of the whole library
+}
+
+
+def pytest_itemcollected(item):
+    """Marks follow from what a test uses. Any of them implies `slow`."""
+    marks = {MARK_OF_FIXTURE[name] for name in item.fixturenames if name in MARK_OF_FIXTURE}
+    if {"Launch", "free_port"} & vars(item.module).keys():  # it starts servers of its own
+        marks.add("triton")
+    if marks:
+        marks.add("slow")
+    for mark in marks:
+        item.add_marker(mark)
+
 
 @pytest.fixture(scope="session")
 def shared_data():

@@ -1,18 +1,81 @@
-"""Which atom after is which atom before."""
+"""Atom correspondence: K-means on the layers' images, then along the bonds for what moved."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy.cluster.vq import kmeans2
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from afmgraph.chemistry.parts import neighbours_of
-from afmgraph.compare.layers import Slicing
-from afmgraph.compare.spots import cheapest_pairs, find_spots, in_same_place
+from afmgraph.compare.layers import SIDE, THICKNESS, THRESHOLD, Slicing, snapshots
 from afmgraph.elements import METAL, METALS
 from afmgraph.graph import MoleculeGraph
 
+_ITERATIONS = 3  # from the dots' brightest pixels, K-means settles in the first
+
 _SUBSTITUTE_WITHIN = 1.3  # Å; C–I is 1.0 Å longer than C–H
 _STRAY_WITHIN = 2.0  # Å that an atom can move and be recognised without a bond that it kept
+
+
+class Spots(NamedTuple):
+    """Each atom's cluster in the layers' images."""
+
+    centres: np.ndarray  # (n, 3) pixels: x and y from the clusters, z from the table
+    layers: np.ndarray  # (n,)
+    colours: np.ndarray  # (n, 3) red, green and blue
+
+
+def find_spots(graph: MoleculeGraph, slicing: Slicing) -> Spots:
+    """Cluster each colour plane of each image, and look the clusters up in the table."""
+    count = len(graph.elements)
+    spots = Spots(np.zeros((count, 3)), np.zeros(count, int), np.zeros((count, 3), int))
+    spots.centres[:, 2] = (graph.positions[:, 2] - slicing.origin[2]) / slicing.pixel_size
+    for snapshot in snapshots(graph.positions, graph.elements, slicing):
+        table = KDTree(snapshot.pixels)
+        spots.layers[snapshot.atoms] = snapshot.layer
+        for channel, (centres, values) in enumerate(cluster_planes(snapshot.image)):
+            atoms = snapshot.atoms[table.query(centres)[1]]
+            spots.centres[atoms, :2] += (centres + snapshot.corner) / 3
+            spots.colours[atoms, channel] = values
+    return spots
+
+
+def cluster_planes(image: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+    """For red, green and blue: the centres (k, 2) of the lit pixels, and the peak values (k,)."""
+    places, channels = np.divmod(np.flatnonzero(image != 0), 3)
+    planes = []
+    for channel in range(3):
+        plane, (y, x) = image[..., channel], np.divmod(places[channels == channel], SIDE)
+        around = [plane[y - 1, x], plane[y + 1, x], plane[y, x - 1], plane[y, x + 1]]
+        is_peak = plane[y, x] > np.max(around, axis=0)
+        lit = np.column_stack([x, y]).astype(float)
+        centres, _ = kmeans2(lit, lit[is_peak], _ITERATIONS, minit="matrix")
+        planes.append((centres, plane[y, x][is_peak]))
+    return planes
+
+
+def in_same_place(before: Spots, after: Spots, slicing: Slicing) -> np.ndarray:
+    """(k, 2): the pairs of atoms whose centres are within the threshold.
+
+    Neighbouring layers are searched too, so that an atom at a boundary may lie on either side.
+    """
+    distances = cdist(before.centres, after.centres) / THRESHOLD
+    reach = math.ceil(THRESHOLD * slicing.pixel_size / THICKNESS)
+    is_near = (np.abs(before.layers[:, None] - after.layers) <= reach) & (distances <= 1)
+    other_colour = cdist(before.colours, after.colours) > 0
+    return min_cost_matching(np.where(is_near, distances + other_colour, np.inf))
+
+
+def min_cost_matching(costs: np.ndarray) -> np.ndarray:
+    """(k, 2): the maximum matching of least cost. An infinite cost forbids a pair."""
+    allowed = np.isfinite(costs)
+    rows, columns = np.flatnonzero(allowed.any(axis=1)), np.flatnonzero(allowed.any(axis=0))
+    forbidden = 1 + costs[allowed].sum()
+    i, j = linear_sum_assignment(costs[np.ix_(rows, columns)].clip(max=forbidden))
+    return np.column_stack([rows[i], columns[j]])[allowed[rows[i], columns[j]]]
 
 
 class Pairs(NamedTuple):
@@ -25,13 +88,13 @@ class Pairs(NamedTuple):
 
     @property
     def rmsd(self) -> float | None:
-        """Å, of those in place."""
+        """The RMSD in Å of the atoms that stayed in place."""
         squares = self.distances[self.in_place] ** 2
         return float(np.sqrt(squares.mean())) if len(squares) else None
 
 
 def pair_atoms(before: MoleculeGraph, after: MoleculeGraph, slicing: Slicing) -> Pairs:
-    """The images decide which atoms stayed. Those left are followed along their bonds."""
+    """Match the atoms that stayed by the images, then the rest by following bonds from those."""
     seen_before, seen_after = np.flatnonzero(~before.inferred), np.flatnonzero(~after.inferred)
     old, new = find_spots(before.seen(), slicing), find_spots(after.seen(), slicing)
     # A scan does not tell a hydrogen from an empty site, so none of its hydrogens replaces an atom.
@@ -52,14 +115,14 @@ def pair_atoms(before: MoleculeGraph, after: MoleculeGraph, slicing: Slicing) ->
 
 
 def _may_be_same(one: str, other: str) -> bool:
-    """All metals share a colour, and one without a name may be any."""
+    """Whether the elements can be equal. A metal without a name may be any metal."""
     return one == other or (METAL in (one, other) and (one in METALS or other in METALS))
 
 
 def _follow(
     before: MoleculeGraph, after: MoleculeGraph, stayed: np.ndarray, may_pair: np.ndarray
 ) -> np.ndarray:
-    """(k, 2): pairs among the other atoms. `may_pair` (n, m) rules some out."""
+    """(k, 2): further pairs, breadth first from `stayed`. `may_pair` (n, m) rules some out."""
     distances = cdist(before.positions, after.positions)
     alike = np.array(before.groups, str)[:, None] == np.array(after.groups, str)
     seen = ~before.inferred[:, None] & ~after.inferred
@@ -81,4 +144,4 @@ def _follow(
             possible = strays & free
         if not possible.any():
             return np.concatenate(rounds)[len(stayed) :]
-        rounds.append(cheapest_pairs(np.where(possible, costs, np.inf)))
+        rounds.append(min_cost_matching(np.where(possible, costs, np.inf)))

@@ -1,4 +1,4 @@
-"""Partial charges for structures that come without them."""
+"""Bonds from distances and Gasteiger charges, for structures that come without them."""
 
 import logging
 
@@ -16,7 +16,7 @@ _log = logging.getLogger(__name__)
 
 
 def gasteiger_charges(molecule: Chem.Mol) -> np.ndarray:
-    """(n,) in e. Zeros, with a warning, if the method has no parameters for an atom."""
+    """Gasteiger charges (n,) in e. Zeros, with a warning, if an atom has no parameters."""
     try:
         rdPartialCharges.ComputeGasteigerCharges(molecule, throwOnParamFailure=True)
     except ValueError:
@@ -29,14 +29,14 @@ def gasteiger_charges(molecule: Chem.Mol) -> np.ndarray:
 
 
 def is_metal(numbers: np.ndarray) -> np.ndarray:
-    """(n,) bool, for atomic numbers."""
+    """(n,) bool: which of these atomic numbers are metals."""
     return element_indices(numbers) == INDEX_OF_SYMBOL[METAL]
 
 
 def bonds_from_distances(positions: np.ndarray, numbers: np.ndarray) -> np.ndarray:
     """(m, 2): the pairs of atoms that are close enough to be bonded, the lower index first."""
     reach = _BOND_STRETCH * COVALENT_RADII[element_indices(numbers)]
-    pairs = KDTree(positions).query_pairs(2 * reach.max(), output_type="ndarray")
+    pairs = KDTree(positions).query_pairs(2 * reach.max(initial=0), output_type="ndarray")
     lengths = np.linalg.norm(positions[pairs[:, 0]] - positions[pairs[:, 1]], axis=1)
     return pairs[lengths < reach[pairs].sum(axis=1)]
 

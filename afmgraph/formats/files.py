@@ -8,10 +8,11 @@ from pathlib import Path
 from afmgraph.errors import InputError
 
 PathLike = str | os.PathLike[str]
+THROUGH_GWYDDION = "Open it in Gwyddion and save it as .gwy."
 
 
 def listed(names: Iterable[str], most: int = 4) -> str:
-    """The first few names, for a message."""
+    """The first few names, joined for a message."""
     every = list(names)
     rest = f" and {len(every) - most} more" if len(every) > most else ""
     return ", ".join(every[:most]) + rest

@@ -1,5 +1,6 @@
-"""Why a molecule gets no number."""
+"""The applicability domain: why a molecule gets no values, or gets them with a caveat."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -8,11 +9,12 @@ from rdkit import Chem
 
 from afmgraph.chemistry.molecules import split, with_positions
 from afmgraph.chemistry.verdict import BAD_VALENCE, TOO_LARGE
+from afmgraph.formats.molecules import UNNAMED_MODEL
 from afmgraph.formats.orders import are_paired
 from afmgraph.graph import Molecule, MoleculeGraph
 from afmgraph.properties.manifest import Domain
 
-_GIANT = 300  # atoms; RDKit needs seconds for the rings of a tangle of 1,000
+_OVERSIZED = 300  # atoms; RDKit needs seconds for the rings of a tangle of 1,000
 _IN_PLAIN_VIEW = 0.8  # Å below the highest atom
 _PROBLEMS = {
     BAD_VALENCE: f"It is an ion or an incomplete fragment: {BAD_VALENCE}.",
@@ -20,10 +22,16 @@ _PROBLEMS = {
 }
 _CLOSED_SHELLS_ONLY = "and the models know only closed shells"
 
+_CONFIDENT = 0.8
+HIDDEN_RADICALS = (
+    "A carbon that has lost its halogen can be read from a scan as C–H or N. If a reaction "
+    "may have left a radical, these values are not its own."
+)
 
-def without_giants(graph: MoleculeGraph, domains: Sequence[Domain]) -> MoleculeGraph:
-    """The graph with no bond orders, and so no SMILES to find, in parts far beyond all domains."""
-    most = max(_GIANT, *(domain.atoms[1] for domain in domains))
+
+def without_oversized(graph: MoleculeGraph, domains: Sequence[Domain]) -> MoleculeGraph:
+    """The graph without bond orders in parts far too large for any model, to skip their SMILES."""
+    most = max(_OVERSIZED, *(domain.atoms[1] for domain in domains))
     orders, problems = graph.bond_orders.copy(), np.array(graph.problems, object)
     for atoms, bonds in split(graph):
         if len(atoms) > most:
@@ -36,7 +44,7 @@ def without_giants(graph: MoleculeGraph, domains: Sequence[Domain]) -> MoleculeG
 
 
 def why_no_molecule(molecule: Molecule, part: MoleculeGraph) -> str | None:
-    """The reason that holds whatever the model. `part` is the graph of `molecule` alone."""
+    """Why no model can take this molecule, or None. `part` is its graph alone."""
     if molecule.problem:
         return _PROBLEMS.get(
             molecule.problem, f"It is an incomplete fragment ({molecule.problem})."
@@ -62,7 +70,7 @@ def why_no_molecule(molecule: Molecule, part: MoleculeGraph) -> str | None:
 
 
 def why_outside(elements: Sequence[str], domain: Domain) -> str | None:
-    """For a whole molecule with these atoms: how it differs from a model's training molecules."""
+    """Why a molecule of these elements is outside a model's domain, or None."""
     reasons = []
     if unknown := sorted(set(elements) - set(domain.elements)):
         held, known = ", ".join(unknown).replace("*", "a metal"), ", ".join(domain.elements)
@@ -87,7 +95,7 @@ def _has_open_valence(part: MoleculeGraph) -> bool:
 
 
 def _may_be_radical(part: MoleculeGraph) -> bool:
-    """Whether a hydrogen was added where the source would have had it, if it were there."""
+    """Whether a C–H hydrogen was inferred although the source would have shown it."""
     elements = np.array(part.elements)
     both_ways = np.concatenate([part.bonds, part.bonds[:, ::-1]])
     carbons, hydrogens = both_ways[(elements[both_ways] == ("C", "H")).all(axis=1)].T
@@ -101,3 +109,33 @@ def _may_be_radical(part: MoleculeGraph) -> bool:
     flat = np.bincount(part.bonds.ravel())[carbons] < 4
     heights = part.positions[:, 2] - part.positions[~part.inferred, 2].max(initial=-np.inf)
     return bool((added & flat & (heights[hydrogens] >= -_IN_PLAIN_VIEW)).any())
+
+
+def confidence_of(molecule: Molecule, part: MoleculeGraph) -> float | None:
+    """The molecule's confidence, if it is a reconstruction and its file kept that."""
+    lost = part.model == UNNAMED_MODEL and (part.confidences == 1).all()
+    return molecule.confidence if part.model and not lost else None
+
+
+def doubts_of(molecule: Molecule, part: MoleculeGraph) -> list[str]:
+    """The caveats of a molecule that was read from a scan. `part` is its graph alone."""
+    if not part.model:
+        return []
+    doubts, elements = [], np.array(part.elements)
+    confidence = confidence_of(molecule, part)
+    if confidence is None:
+        doubts.append("It was read from a scan, and its file does not keep the confidence.")
+    elif confidence < _CONFIDENT:
+        doubts.append("The confidence is low: the scan may show another molecule.")
+    if others := " or ".join(each.smiles for each in molecule.alternatives):
+        doubts.append(f"The scan also allows {others}.")
+    if guesses := Counter(elements[part.guessed].tolist()):
+        listed = ", ".join(f"{count} {symbol}" for symbol, count in sorted(guesses.items()))
+        doubts.append(f"{listed} guessed: another element of the group would give other values.")
+    stems = set(elements[part.bonds[part.inferred[part.bonds].any(axis=1)]].ravel().tolist())
+    if polar := sorted(stems - {"H", "C"}):
+        doubts.append(
+            f"Hydrogen on {' and '.join(polar)} was inferred, not seen: the tautomer and the "
+            "hydrogen's direction are guesses."
+        )
+    return doubts

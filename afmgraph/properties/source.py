@@ -1,14 +1,14 @@
 """The molecules that properties are asked for, from a file or a graph."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from rdkit import Chem, rdBase
+from rdkit import rdBase
 
 from afmgraph.errors import InputError
 from afmgraph.formats import structure_files as files
+from afmgraph.formats.chemical_files import from_rdkit
 from afmgraph.formats.files import decoding, naming
 from afmgraph.formats.molecules import Source
 from afmgraph.formats.orders import with_problems
@@ -17,7 +17,7 @@ from afmgraph.report.analysis import read_for_analysis
 
 
 def read_source(source: Source) -> MoleculeGraph:
-    """All its molecules in one graph, as exact as the JSON in which a server would get it."""
+    """All molecules of `source` in one graph, rounded as in JSON so that a server agrees."""
     if not isinstance(source, MoleculeGraph) and files.is_mol_file(Path(source)):
         source = _read_collection(Path(source)) or source
     graph = read_for_analysis(source, files.MAX_ATOMS)
@@ -29,30 +29,8 @@ def read_source(source: Source) -> MoleculeGraph:
     return replace(graph, assessments=assessments, evidence=None, **rounded)
 
 
-def graph_of(records: Sequence[Chem.Mol]) -> MoleculeGraph:
-    """Molecules with a conformer and all their hydrogens. They may overlap in space."""
-    elements: list[str] = []
-    charges, bonds, orders = [], [], []
-    for record in map(Chem.Mol, records):
-        Chem.Kekulize(record)
-        for bond in record.GetBonds():
-            bonds.append(np.add([bond.GetBeginAtomIdx(), bond.GetEndAtomIdx()], len(elements)))
-            orders.append({"SINGLE": 1, "DOUBLE": 2, "TRIPLE": 3}.get(bond.GetBondType().name, 0))
-        elements += [atom.GetSymbol() for atom in record.GetAtoms()]
-        charges += [atom.GetFormalCharge() for atom in record.GetAtoms()]
-    return MoleculeGraph(
-        np.concatenate([record.GetConformer().GetPositions() for record in records]),
-        tuple(elements),
-        np.ones(len(elements)),
-        np.array(bonds),
-        np.ones(len(bonds)),
-        bond_orders=np.array(orders),
-        charges=np.array(charges),
-    )
-
-
 def _read_collection(path: Path) -> MoleculeGraph | None:
-    """An SDF file of unrelated molecules, which is not the one scene that `read_molecule` reads."""
+    """The graph of an SDF file of several unrelated molecules, or None for any other."""
     with naming(path), rdBase.BlockLogs():
         files.check_size(path)
         records = files.read_records(path)
@@ -63,8 +41,8 @@ def _read_collection(path: Path) -> MoleculeGraph | None:
             with naming(f"record {index + 1}"):
                 if (record := records[index]) is None:
                     raise InputError("RDKit finds no valid molecule. Export it again.")
-                molecule, positions, _ = files.in_space(record)
-            if not files.has_shape(record):
+                molecule, positions, _ = files.with_3d_positions(record)
+            if not files.has_3d_positions(record):
                 warnings.add("The file holds 2D drawings. Their 3D positions were generated.")
             if any(atom.GetIsotope() for atom in record.GetAtoms()):
                 warnings.add("The file's isotopes are read as their natural elements.")
@@ -74,6 +52,6 @@ def _read_collection(path: Path) -> MoleculeGraph | None:
             if len(inferred) > files.MAX_ATOMS:
                 raise InputError(f"It has more than {files.MAX_ATOMS:,} atoms. Split the file.")
         with decoding("an SDF file"):
-            graph = graph_of(placed)
+            graph = from_rdkit(placed)
     graph = replace(graph, inferred=np.array(inferred), warnings=tuple(sorted(warnings)))
     return with_problems(graph)

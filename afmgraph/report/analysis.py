@@ -41,7 +41,7 @@ class Analysis(ABC):
             if temporary.suffix.lower() == ".json":
                 temporary.write_text(self.to_json() + "\n", encoding="utf-8")
             else:
-                from afmgraph.report.style import save
+                from afmgraph.report.plot import save
 
                 save(self.figure(), temporary)
 
@@ -60,5 +60,5 @@ def read_for_analysis(source: Source, max_atoms: int) -> MoleculeGraph:
 
 
 def rounded(values: np.ndarray | float | None, decimals: int = 4) -> Any:
-    """For JSON."""
+    """The values rounded for JSON, without negative zeros."""
     return None if values is None else (np.round(values, decimals) + 0.0).tolist()

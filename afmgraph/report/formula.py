@@ -1,16 +1,15 @@
-"""Structural formulas. A fragment that is no valid molecule is a grey skeleton, as it was seen."""
+"""Structural formulas on RDKit's 2D layout. A fragment is a grey skeleton, as it was seen."""
 
 from collections.abc import Collection
 
 import numpy as np
 from rdkit import Chem
+from rdkit.Chem import rdDepictor
 
 from afmgraph.chemistry.molecules import with_positions
 from afmgraph.elements import METAL, METALS
 from afmgraph.graph import Molecule, MoleculeGraph
-from afmgraph.report.depiction import as_measured, depict
-from afmgraph.report.marks import lettered
-from afmgraph.report.shapes import INK, Box, Drawing, Label, Lines, Marks
+from afmgraph.report.drawing import INK, Box, Drawing, Label, Lines, Marks, with_metal_letter
 
 SKELETON = "#7a828c"
 HIGHLIGHT = "#ff5ce066"
@@ -20,10 +19,17 @@ _CLEARANCE = 0.55  # between a label's centre and its bonds
 _SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 _SUPERSCRIPTS = str.maketrans("0123456789+-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻")
 
+BOND_LENGTH = 1.5  # RDKit's
+_MEASURED_BOND = 1.4  # Å
+_MAX_LAYOUT_ATOMS = 150  # atoms; RDKit's time grows much faster than their number
+_LARGEST_RING = 8  # atoms; RDKit draws larger ones, such as a porphyrin's, as distorted circles
+_MIN_SEPARATION = 1.0  # between two atoms of a formula
+_MAX_RMSD = 0.6  # root mean square, between a formula and its pose
+
 
 def subscripted(formula: str) -> str:
     """C6H6 as C₆H₆."""
-    return lettered(formula).translate(_SUBSCRIPTS)
+    return with_metal_letter(formula).translate(_SUBSCRIPTS)
 
 
 def formula_drawing(
@@ -49,7 +55,7 @@ def formula_drawing(
     colour = INK if valid else SKELETON
     labels, unpaired = {}, _unpaired(graph, molecule) if valid else {}
     for index, atom in enumerate(atoms):
-        symbol = lettered(graph.elements[atom]) + "?" * bool(graph.guessed[atom])
+        symbol = with_metal_letter(graph.elements[atom]) + "?" * bool(graph.guessed[atom])
         count, charge = (hydrogens[index], int(graph.charges[atom])) if valid else (0, 0)
         dots = "•" * unpaired.get(atom, 0)
         if symbol != "C" or charge or dots or doubles[index] > 1 or not neighbours[index]:
@@ -105,7 +111,7 @@ def _sign(charge: int) -> str:
 def _label(
     point: np.ndarray, symbol: str, hydrogens: int, sign: str, leftwards: bool, colour: str
 ) -> Label:
-    """The symbol stays on the atom, and the hydrogens go to the side that is free."""
+    """An atom's label, with the symbol on the atom and the hydrogens on the free side."""
     tail = subscripted(f"H{hydrogens}") if hydrogens > 1 else "H" * hydrogens
     half_letter = np.array([0.38 * _LETTERS, 0])
     if len(symbol + tail + sign) == 1:
@@ -116,7 +122,7 @@ def _label(
 
 
 def _ends(label: Label) -> np.ndarray:
-    """(2, 2): about where a label starts and stops."""
+    """(2, 2): the approximate left and right ends of a label."""
     start = {"left": 0, "center": -0.5, "right": -1}[label.align]
     return label.position + np.outer([start, start + 1], [0.6 * label.size * len(label.text), 0])
 
@@ -152,3 +158,36 @@ def _bond_lines(
     if side:
         return [line(0, 0), line(side, 0.2)]
     return [line(index - (order - 1) / 2, 0) for index in range(order)]
+
+
+def as_measured(positions: np.ndarray) -> np.ndarray:
+    """(n, 2): `positions` (n, 3) from above, at the scale of a formula."""
+    return (positions - positions.mean(axis=0))[:, :2] * BOND_LENGTH / _MEASURED_BOND
+
+
+def depict(graph: MoleculeGraph, atoms: np.ndarray, bonds: np.ndarray) -> np.ndarray:
+    """(n, 2): RDKit's 2D coordinates for `atoms` and `bonds`, aligned with the measured pose."""
+    positions = graph.positions[atoms]
+    measured = as_measured(positions)
+    if not 1 < len(atoms) <= _MAX_LAYOUT_ATOMS:
+        return measured
+    molecule = with_positions(graph, atoms.tolist(), bonds.tolist())
+    for atom in molecule.GetAtoms():
+        atom.SetNoImplicit(False)  # without its hydrogens, a chain would be drawn straight
+    molecule.UpdatePropertyCache(strict=False)
+    Chem.SetHybridization(molecule)
+    Chem.AssignStereochemistryFrom3D(molecule)
+    # Single bonds are turned to follow the pose, and double bonds keep their cis or trans.
+    rdDepictor.GenerateDepictionMatching3DStructure(molecule, Chem.Mol(molecule), forceRDKit=True)
+    regular = molecule.GetConformer().GetPositions()[:, :2]
+    regular -= regular.mean(axis=0)
+    # Mirroring is allowed: without wedges, it turns the molecule over and changes nothing else.
+    left, _, right = np.linalg.svd(regular.T @ measured)
+    regular = regular @ left @ right
+    misfit = np.sqrt(((regular - measured) ** 2).sum(axis=1).mean())
+    has_macrocycle = any(len(ring) > _LARGEST_RING for ring in Chem.GetSSSR(molecule))
+    # Where RDKit's layout is poor, use the measured positions, unless atoms overlap in them.
+    gaps = np.linalg.norm(measured[:, None] - measured, axis=2)[np.triu_indices(len(atoms), 1)]
+    if (has_macrocycle or misfit > _MAX_RMSD) and gaps.min() > _MIN_SEPARATION:
+        return measured
+    return regular

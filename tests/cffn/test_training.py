@@ -12,16 +12,18 @@ from typer.testing import CliRunner
 import afmgraph
 from afmgraph.cli import app
 from afmgraph.errors import BundleError, InputError
+from afmgraph.formats.chemical_files import from_rdkit
 from afmgraph.properties.inputs import INPUTS, network_inputs
 from afmgraph.properties.intervals import difficulty_of, half_widths
 from afmgraph.properties.manifest import read_property_bundle
 from afmgraph.properties.network import PropertyNetwork
-from afmgraph.properties.source import graph_of
 from afmgraph.reconstruct.bundle import SHIPPED_BUNDLE
 from afmgraph_training.checkpoint import SHIPPED_PROPERTY_WEIGHTS, load_checkpoint
 from afmgraph_training.config import PropertyConfig, read_config
 from afmgraph_training.properties.store import PropertySet
 from cffn.specimens import molecule, springs
+
+pytestmark = pytest.mark.slow
 
 STORED = Path(__file__).with_name("format-1")
 NETWORK = "[network]\nlayers = 1\nwidth = 16\nchannels = 4\nedge_channels = 4"
@@ -77,7 +79,10 @@ def test_fine_tuning_keeps_the_trunk_and_takes_the_new_targets(tmp_path):
     assert 0 < (new - old).abs().max() < 0.01
     (energy,) = after.networks.card.targets
     assert energy.name == "energy"
-    assert energy.test_error > 0 < energy.baseline_error
+    dataset = PropertySet.load(tmp_path / "set.npz")
+    batch = dataset.padded(dataset.select("test"))
+    values = after.networks(*(torch.from_numpy(batch[key]) for key in INPUTS)).detach().numpy()
+    assert energy.test_error == pytest.approx(np.abs(values - batch["values"]).mean(), rel=0.01)
 
 
 def test_a_set_with_enough_validation_molecules_gives_intervals_that_hold(tmp_path):
@@ -116,7 +121,9 @@ def test_a_shipped_bundle_is_its_shipped_weights_and_halves_the_linear_error(nam
 
 
 def test_a_bundle_of_format_1_gives_values_without_intervals():
-    (entry,) = afmgraph.predict_properties(graph_of([molecule("CO")]), STORED / "bundle").molecules
+    (entry,) = afmgraph.predict_properties(
+        from_rdkit([molecule("CO")]), STORED / "bundle"
+    ).molecules
     assert entry.models["bundle"].values["energy"].interval is None
 
 

@@ -7,9 +7,8 @@ from hypothesis import strategies as st
 from PIL import Image, ImageDraw
 
 from afmgraph import InputError, read_scan
-from afmgraph.formats.pictures.colours import UNKNOWN_MAP
+from afmgraph.formats.pictures.colours import REVERSED, UNKNOWN_MAP
 from afmgraph.formats.pictures.margins import data_box
-from afmgraph.formats.pictures.polarity import REVERSED
 from formats.renderings import coloured, cropped, figure, jpeg, labelled, slide, with_bar
 from formats.specimens import ring_at
 
@@ -38,6 +37,7 @@ def assert_holds_series(scan, error):
         assert np.sqrt(np.nanmean((found - 255 * values) ** 2)) < error
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name",
     [
@@ -86,6 +86,7 @@ FORMS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", FORMS)
 def test_all_but_the_data_is_left_out(tmp_path, form):
     assert_holds_series(read(tmp_path, map(FORMS[form], SERIES)), 4)

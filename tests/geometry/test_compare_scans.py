@@ -4,12 +4,20 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from afmgraph import compare_molecules
 from afmgraph.calibration import Calibration
-from afmgraph.compare import doubts
+from afmgraph.compare.changes import (
+    BARE_SITE,
+    GUESSED,
+    INFERRED,
+    NOISE,
+    SAME_LENGTH,
+    TOO_DEEP,
+    UNSURE,
+)
 from geometry.solids import changed, graph_of, joined, molecule, rescanned, turned, without
 
 seeds = st.integers(0, 2**32)
@@ -29,6 +37,7 @@ def scan(smiles):
     return molecule(smiles, "random")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("smiles", [PROCHIRAL, LONG, "c1ccccc1"])
 @settings(max_examples=5)
 @given(seeds)
@@ -39,9 +48,11 @@ def test_two_scans_of_one_molecule_show_no_change(smiles, seed):
     assert "no change" in str(result)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("smiles", [PROCHIRAL, LONG])
 @settings(max_examples=5)
-@given(seeds)
+@example(seed=404)  # the fit shears z along the molecule, which must not make the bromine deep
+@given(seed=seeds)
 def test_a_lost_bromine(smiles, seed):
     rng = np.random.default_rng(seed)
     result = compare_molecules(
@@ -50,6 +61,7 @@ def test_a_lost_bromine(smiles, seed):
     assert measured(result) == [("lost", (0,)), ("bond broken", (0, 1))]
 
 
+@pytest.mark.slow
 def test_large_errors_do_not_turn_a_molecule_end_for_end():
     rng = np.random.default_rng(1)
     for _ in range(12):
@@ -59,7 +71,7 @@ def test_large_errors_do_not_turn_a_molecule_end_for_end():
 
 def test_a_move_must_stand_out_from_the_scatter():
     rng, true = np.random.default_rng(0), scan("c1cc2ccc3cccc4ccc(c1)c2c34")
-    for scatter, doubt in ((0.1, None), (0.45, doubts.NOISE)):
+    for scatter, doubt in ((0.1, None), (0.45, NOISE)):
         angles = rng.uniform(0, 2 * np.pi, 26)
         steps = scatter * np.column_stack([np.cos(angles), np.sin(angles), 0 * angles])
         steps[20] = (0, 0, 1)
@@ -74,9 +86,7 @@ def test_only_scans_may_be_stretched():
     assert not compare_molecules(before, replace(after, model="random"), 0.3).changed
 
 
-@pytest.mark.parametrize(
-    ("inferred", "doubt"), [(True, doubts.INFERRED), (False, doubts.BARE_SITE)]
-)
+@pytest.mark.parametrize(("inferred", "doubt"), [(True, INFERRED), (False, BARE_SITE)])
 def test_a_hydrogen_in_the_bromines_place_is_not_measured(inferred, doubt):
     before = scan(PROCHIRAL)
     site = 0.57 * before.positions[0] + 0.43 * before.positions[1]
@@ -91,7 +101,7 @@ def test_a_bare_carbon_that_is_taken_for_nitrogen_is_not_measured():
         scan(PROCHIRAL), without(changed(scan(PROCHIRAL), 1, elements="N"), 0)
     )
     assert measured(result) == [("lost", (0,)), ("bond broken", (0, 1))]
-    assert doubted(result) == [("substituted", doubts.BARE_SITE)]
+    assert doubted(result) == [("substituted", BARE_SITE)]
 
 
 def test_a_bromine_that_lies_nearby_has_moved():
@@ -104,8 +114,8 @@ def test_a_bromine_that_lies_nearby_has_moved():
 @pytest.mark.parametrize(
     ("fields", "doubt"),
     [
-        ({"elements": "Cl", "guessed": True}, doubts.GUESSED),
-        ({"elements": "S", "confidences": 0.6}, doubts.UNSURE),
+        ({"elements": "Cl", "guessed": True}, GUESSED),
+        ({"elements": "S", "confidences": 0.6}, UNSURE),
         ({"elements": "Cl"}, None),
         ({"elements": "S", "guessed": True}, None),
     ],
@@ -128,7 +138,7 @@ def test_what_a_scan_cannot_see_is_not_lost():
     deep = changed(flat, 0, positions=flat.positions[0] - (0, 0, 0.9))
     deep = without(deep, 11, 12, 13)
     result = compare_molecules(replace(deep, model=""), without(deep, 0))
-    assert (result.changes, doubted(result)) == ((), [("lost", doubts.TOO_DEEP)])
+    assert (result.changes, doubted(result)) == ((), [("lost", TOO_DEEP)])
 
 
 def test_a_bond_that_one_scan_missed_is_not_broken():
@@ -137,7 +147,7 @@ def test_a_bond_that_one_scan_missed_is_not_broken():
         before, bonds=before.bonds[1:], bond_confidences=before.bond_confidences[1:], bond_orders=[]
     )
     result = compare_molecules(before, after)
-    assert [(c.kind, c.doubt) for c in result.doubtful] == [("bond broken", doubts.SAME_LENGTH)]
+    assert [(c.kind, c.doubt) for c in result.doubtful] == [("bond broken", SAME_LENGTH)]
     assert not result.changed
 
 
@@ -158,6 +168,7 @@ def test_doubtful_calls_prove_no_flip():
     assert not compare_molecules(before, after).changed
 
 
+@pytest.mark.slow
 @settings(max_examples=5)
 @given(seeds)
 def test_one_molecule_of_a_frame_reacts_and_is_pushed(seed):

@@ -10,7 +10,7 @@ import pytest
 from afmgraph_client.instruments import InstrumentError, Nanonis, acquire
 from afmgraph_client.instruments.nanonis import Connection, wire
 from afmgraph_client.instruments.simulated import Server
-from afmgraph_client.instruments.simulated.server import HOST
+from afmgraph_client.instruments.simulated.controller import HOST
 from instruments.bench import PATIENT, PLAN, Bench, changes
 
 
@@ -39,6 +39,7 @@ def test_the_run_uses_every_command_but_those_for_trouble(clean):
     assert set(wire.COMMANDS) - set(clean[0]) == unused
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", ["error", "dropped before", "dropped during", "silence"])
 def test_no_fault_crashes_the_tip_or_loses_a_frame(port, clean, tmp_path, fault):
     names, saved, frames = clean
@@ -129,6 +130,7 @@ def test_it_withdraws_through_the_spare_port(bench, tmp_path):
         released.set()
 
 
+@pytest.mark.slow
 def test_ctrl_c_at_any_command_restores_the_state(port, clean, tmp_path):
     names, saved, frames = clean
     # A stop is only looked at between readings, and each reading starts with this command.

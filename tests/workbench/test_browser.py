@@ -25,7 +25,7 @@ from afmgraph.cli import app
 from afmgraph.report.images import picture
 from afmgraph.simulate import simulate
 from afmgraph.workbench.server import in_browser
-from afmgraph_training.evaluation.folder import read_labelled
+from afmgraph_training.evaluation.sources import read_labelled
 from formats.sxm_writer import write_sxm_series
 
 MARKUP = "<img src=x onerror=alert(1)>.sxm"
@@ -163,7 +163,7 @@ def test_the_browser_gets_the_link_through_a_private_file(browser, opened, monke
 def test_only_the_whole_link_opens_it(opened):
     address = urlsplit(opened.link)
     assert address.hostname == "127.0.0.1"
-    for path in ("/", "/night", f"{address.path[:-2]}/night"):
+    for path in ("/", "/gallery", f"{address.path[:-2]}/gallery"):
         with pytest.raises(HTTPError, match="403"):
             urlopen(f"http://{address.netloc}{path}")
 

@@ -9,8 +9,7 @@ import numpy as np
 from afmgraph.errors import InputError
 from afmgraph.formats.files import check_size, naming
 from afmgraph.formats.instruments.channels import Preview, find_channels, usable_channels
-from afmgraph.formats.instruments.frame import METRE, Frame
-from afmgraph.formats.instruments.height import at_height
+from afmgraph.formats.instruments.frame import METRE, Frame, at_height
 from afmgraph.scan import MAX_PIXELS, stack_shape
 
 if TYPE_CHECKING:
@@ -64,7 +63,7 @@ def read_omicron(path: Path, channel: str | None) -> list[Frame]:
 
 
 def _opened(path: Path) -> "MtrxData":
-    """The library reports no error, so each cause is looked for."""
+    """The parsed file. access2theMatrix raises no errors, so each failure is checked for here."""
     from access2thematrix import MtrxData
 
     check_size(path, _LARGEST, "Give a scan with fewer pixels.")

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from afmgraph.formats.files import THROUGH_GWYDDION
 from afmgraph.formats.instruments.createc import read_createc
 from afmgraph.formats.instruments.frame import Frame
 from afmgraph.formats.instruments.grid import read_grid
-from afmgraph.formats.instruments.gsf import read_gsf
-from afmgraph.formats.instruments.gwy import read_gwy
+from afmgraph.formats.instruments.gwyddion import read_gsf, read_gwy
 from afmgraph.formats.instruments.omicron import read_omicron
 from afmgraph.formats.instruments.sm4 import read_sm4
 from afmgraph.formats.instruments.sxm import read_sxm
@@ -18,6 +18,30 @@ from afmgraph.formats.instruments.wsxm import read_wsxm
 from afmgraph.formats.series import words
 
 _START = 2**18  # bytes; enough for the first rows of the widest text matrix
+
+# Formats without a reader, by their extensions, so that a message can name them.
+
+_UNSUPPORTED = {
+    r"spm|0\d\d": "Bruker Nanoscope",
+    r"ibw|ardf": "Igor or Asylum Research",
+    r"jpk(-.+)?|h5-jpk": "JPK",
+    r"nid|nhf": "Nanosurf",
+    r"mdt": "NT-MDT",
+    r"mi": "Keysight",
+    r"sm[23]": "RHK SM2 or SM3",
+    r"par|[ts][fb]\d": "Omicron SCALA",
+    r".+_flat": "Omicron Flat",
+    r"mul|flm": "SPECS Aarhus",
+    r"nc": "GXSM",
+    r"int": "Anfatec",
+    r"gsi": "WSxM volume",
+    r"asd": "high-speed AFM",
+    r"ax[dz]": "Anasys",
+    r"xq[dtp]x?": "Seiko",
+    r"ps-ppt": "Park",
+    r"bcrf?": "Image Metrology",
+    r"wip": "WITec",
+}
 
 
 class Format(NamedTuple):
@@ -53,7 +77,7 @@ _FORMATS = (
 
 
 def has_reader(path: Path) -> bool:
-    """Whether the name alone allows that a reader takes this file."""
+    """Whether the file's extension is that of a format with a reader."""
     return bool(_named(path))
 
 
@@ -63,13 +87,13 @@ def is_instrument_file(path: Path) -> bool:
 
 
 def instrument_files(files: list[Path]) -> list[Path]:
-    """Those that a reader takes, and damaged ones named like them: gaps in a series."""
+    """The files that a reader takes, and damaged ones of the same series, which are gaps."""
     series = {(words(path), path.suffix.lower()) for path in files if is_instrument_file(path)}
     return [path for path in files if (words(path), path.suffix.lower()) in series]
 
 
 def format_of(path: Path) -> Format:
-    """Of a path that `has_reader`. If none recognises it, the first reader says what is wrong."""
+    """The format of a file with `has_reader`: the one that recognises it, or else the first."""
     first, *others = _named(path)
     return (_recognised(path) if others else None) or first
 
@@ -93,4 +117,15 @@ def _recognised(path: Path) -> Format | None:
                     return each
         except OSError:
             return each  # its reader reports this
+    return None
+
+
+def why_unsupported(path: Path) -> str | None:
+    """What to tell the user, if the name is that of a known format without a reader."""
+    extension = path.suffix[1:].lower()
+    if re.fullmatch(r".+\(.+\)_mtrx", extension):
+        return "This is a Matrix spectrum. Give an image, such as a .Df_mtrx file."
+    for pattern, name in _UNSUPPORTED.items():
+        if re.fullmatch(pattern, extension):
+            return f"The {name} format cannot be read as a scan. {THROUGH_GWYDDION}"
     return None

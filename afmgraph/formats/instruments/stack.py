@@ -1,21 +1,24 @@
-"""From the frames of one series to a scan."""
+"""From the frames of one series to a scan: ordered by height, and on common square pixels."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from scipy import ndimage
 
 from afmgraph.errors import InputError
-from afmgraph.formats.direction import DEFAULT_STEP, first_by_contrast, guessed
+from afmgraph.formats.direction import DEFAULT_STEP, direction_warning, first_by_contrast
 from afmgraph.formats.files import listed, naming, span
 from afmgraph.formats.instruments.frame import Frame
 from afmgraph.formats.instruments.readers import is_export
-from afmgraph.formats.instruments.regrid import regrid, square_pixels
 from afmgraph.formats.instruments.survey import Survey, difference
 from afmgraph.formats.series import is_numbered, is_within, sort_by_number
 from afmgraph.prepare.tidy import merge_repeats
-from afmgraph.scan import Scan, stack_shape
+from afmgraph.scan import Placement, Scan, stack_shape
+
+_SAME_WITHIN = 0.01  # pixels; headers round their numbers
 
 
 def stack(found: Survey, width: float | None, step: float | None, first: str | None) -> Scan:
@@ -51,7 +54,7 @@ def signed_frames(
 
 
 def stack_frames(frames: list[Frame], warnings: Iterable[str] = ()) -> Scan:
-    """Frames with signed heights, on the pixels of the closest."""
+    """A scan from frames with signed heights, resampled to the pixels of the closest."""
     own_warnings = dict.fromkeys(warning for frame in frames for warning in frame.warnings)
     closest = min(frames, key=lambda frame: (round(frame.height or 0, 2), -frame.scanned))
     pixel_size, shape, placement = square_pixels(closest)
@@ -72,7 +75,7 @@ def stack_frames(frames: list[Frame], warnings: Iterable[str] = ()) -> Scan:
 
 
 def _without_exports(found: Survey) -> Survey:
-    """Images exported beside a microscope's own files are copies, with less in their headers."""
+    """Leave out exported copies beside original files, since their headers hold less."""
     originals = [frames for frames in found.series if not is_export(frames[0].path)]
     if not originals:
         return found
@@ -123,7 +126,7 @@ def _numbered(frames: list[Frame], found: Survey, step: float | None) -> list[Fr
 
 
 def _directed(frames: list[Frame], first: str | None) -> tuple[list[Frame], list[str]]:
-    """Give heights of unknown sign the right one. `first` is about the earlier of the two ends."""
+    """The frames with heights that grow away from the sample, and any warning about it."""
     heights = np.array([frame.height for frame in frames])
     start, end = sorted((int(heights.argmin()), int(heights.argmax())))
     warnings = []
@@ -132,7 +135,45 @@ def _directed(frames: list[Frame], first: str | None) -> tuple[list[Frame], list
         stack_shape(shape)
         one, other = (regrid(frames[i], pixel_size, shape, placement) for i in (start, end))
         first = first_by_contrast(one, other, pixel_size)
-        warnings.append(guessed(frames[start].path, first))
+        warnings.append(direction_warning(frames[start].path, first))
     if (first == "farthest") == (heights[start] < heights[end]):
         heights = heights.max() - heights
     return [replace(f, height=float(h)) for f, h in zip(frames, heights, strict=True)], warnings
+
+
+def square_pixels(frame: Frame) -> tuple[float, tuple[int, int], Placement]:
+    """The size, (y, x) count and place of square pixels that keep all of a frame's detail."""
+    pixel_size = float(frame.pitch.min())
+    columns, rows = (round(side / pixel_size) for side in frame.size)
+    # Whole pixels may not quite fill the frame, so they are centred on it.
+    margins = np.subtract(frame.size, pixel_size * np.array([columns, rows]))
+    return pixel_size, (rows, columns), frame.placement(pixel_size + margins)
+
+
+def regrid(frame: Frame, pixel_size: float, shape: tuple[int, int], to: Placement) -> np.ndarray:
+    """The frame's image on other pixels: a cubic spline, and NaN where it was not scanned."""
+    own = frame.placement(frame.pitch)
+    unturn = Placement((0.0, 0.0), -own.angle)
+
+    def source(pixels: list[tuple[int, int]]) -> np.ndarray:  # (row, column) to (row, column)
+        places = to.to_instrument(pixel_size * np.array(pixels)[:, ::-1])
+        return (unturn.to_instrument(places - own.origin) / frame.pitch)[:, ::-1]
+
+    corners = [(0, 0), (shape[0], 0), (0, shape[1])]
+    if frame.image.shape == shape and np.abs(source(corners) - corners).max() < _SAME_WITHIN:
+        return frame.image
+    offset, *steps = source([(0, 0), (1, 0), (0, 1)])
+    mapping = {"matrix": (steps - offset).T, "offset": offset, "output_shape": shape}
+
+    missing = np.isnan(frame.image)
+    # A spline would spread a NaN over the whole image, so holes take their nearest value.
+    nearest = ndimage.distance_transform_edt(missing, return_distances=False, return_indices=True)
+    filled = frame.image[tuple(nearest)]
+    against_aliasing = [
+        math.sqrt(max((pixel_size / pitch) ** 2 - 1, 0) / 12) for pitch in frame.pitch[::-1]
+    ]
+    filled = ndimage.gaussian_filter(filled, against_aliasing, mode="nearest")
+    image = ndimage.affine_transform(filled, mode="nearest", **mapping)
+    outside = ndimage.affine_transform(missing, order=0, mode="grid-constant", cval=1, **mapping)
+    image[outside] = np.nan
+    return image

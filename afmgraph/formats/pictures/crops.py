@@ -1,12 +1,12 @@
-"""One frame for images that differ in size, because they were cropped or scaled by hand."""
+"""One frame for images that were cropped or scaled by hand, with lost pixels inpainted."""
 
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
+from scipy import ndimage
 
 from afmgraph.errors import InputError
-from afmgraph.formats.pictures.gaps import closed
 from afmgraph.prepare.match import match_pairs
 from afmgraph.prepare.resample import binned
 from afmgraph.scan import stack_shape
@@ -16,11 +16,13 @@ _LEAST_SCORE = 0.5  # a crop that matches worse keeps its neighbour's centre
 _SCALED_BELOW = 0.85  # of the widest; a crop this deep would hardly keep the proportions
 _DEEPEST_CROP = 0.6  # of a side, that is left
 
+_BARE = 0.2  # of the image's range, from the level of the surface
+
 
 def padded(
     images: list[np.ndarray], sources: list[Path], in_figures: bool
 ) -> tuple[np.ndarray, np.ndarray]:
-    """(images, y, x) with NaN after each one's last row and column, and how many (images, 2).
+    """The images padded with NaN to one size (images, y, x), and each one's padding (images, 2).
 
     Images with the proportions of the widest show its frame at another scale, if they are much
     smaller or `in_figures`, whose layout sizes them. All others are crops at the same scale.
@@ -51,7 +53,7 @@ def padded(
 
 
 def aligned(df: np.ndarray, slack: np.ndarray, pixel_size: float) -> np.ndarray:
-    """Each crop of `df` moved within its `slack` (y, x), to where it matches its neighbour.
+    """Shift each crop of `df` within its `slack` (y, x), to register it with its neighbour.
 
     Whole pixels leave the values as they are. Drift beyond the slack is left to `tidy`.
     """
@@ -74,5 +76,24 @@ def aligned(df: np.ndarray, slack: np.ndarray, pixel_size: float) -> np.ndarray:
     for image, (rows, columns), offset in zip(df, df.shape[1:] - slack, offsets, strict=True):
         lost = np.ones(image.shape, bool)
         lost[:rows, :columns] = False
-        image[:] = closed(np.roll(image, offset, (0, 1)), np.roll(lost, offset, (0, 1)))
+        image[:] = inpainted(np.roll(image, offset, (0, 1)), np.roll(lost, offset, (0, 1)))
     return df
+
+
+def inpainted(image: np.ndarray, lost: np.ndarray) -> np.ndarray:
+    """`image` (y, x) with the `lost` pixels filled in smoothly, where they lie on bare surface.
+
+    The network takes the edge of a hole for contrast, even far from the molecule. A gap that
+    reaches a molecule could hide anything, and is NaN.
+    """
+    image = np.where(lost, np.float32("nan"), image)
+    missing = np.isnan(image)
+    if not lost.any() or missing.all():
+        return image
+    nearest = ndimage.distance_transform_edt(missing, return_distances=False, return_indices=True)
+    smooth = ndimage.gaussian_filter(image[tuple(nearest)], max(1, min(image.shape) / 60))
+    surface = np.median(np.r_[smooth[0], smooth[-1], smooth[:, 0], smooth[:, -1]])
+    is_bare = np.abs(smooth - surface) <= _BARE * np.ptp(smooth)
+    gaps, count = ndimage.label(lost)
+    on_surface = np.r_[False, ndimage.mean(is_bare, gaps, np.arange(1, count + 1)) > 0.95]
+    return np.where(on_surface[gaps], smooth, image)

@@ -1,9 +1,10 @@
 """A series that grows by a frame at a time."""
 
+import hashlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -14,13 +15,45 @@ from afmgraph.formats.instruments.stack import stack_frames
 from afmgraph.graph import MoleculeGraph
 from afmgraph.knowledge import Knowledge
 from afmgraph.scan import Placement, Scan
-from afmgraph_client.live.advice import Action, Advice, advise
+from afmgraph_client.live.advice import Action, Advice, TipChangeDetector, advise
 from afmgraph_client.live.frames import check_fit, frames_of
-from afmgraph_client.live.predictor import Predictor, Remembering
-from afmgraph_client.live.tip import Runs
+
+_KEPT = 32
 
 # Over a smaller step no confidence seems to rise, so such steps are counted together.
 _LEAST_STEP = 0.075  # Å
+
+
+class Predictor(Protocol):
+    """A local model or a `Client`."""
+
+    def predict(
+        self,
+        scan: Scan,
+        *,
+        elements: str | Iterable[str] | None = None,
+        formula: str | None = None,
+        candidates: str | Iterable[str] | None = None,
+    ) -> MoleculeGraph: ...
+
+
+class CachingPredictor:
+    """An LRU cache of predictions. Advice asks again for those of the earlier frames."""
+
+    def __init__(self, predictor: Predictor) -> None:
+        self._predictor = predictor
+        self._graphs: dict[tuple, MoleculeGraph] = {}
+
+    def predict(self, scan: Scan, **told: Any) -> MoleculeGraph:
+        """`told` is as `Knowledge.keywords` gives it."""
+        images = hashlib.sha256(scan.df.data).digest(), scan.df.shape, scan.heights.tobytes()
+        others = (value for value in vars(scan).values() if not isinstance(value, np.ndarray))
+        key = (*images, *others, *told.items())
+        graph = self._graphs.pop(key, None) or self._predictor.predict(scan, **told)
+        self._graphs[key] = graph
+        if len(self._graphs) > _KEPT:
+            del self._graphs[next(iter(self._graphs))]
+        return graph
 
 
 @dataclass(frozen=True)
@@ -57,10 +90,10 @@ class Session:
         formula: str | None = None,
         candidates: str | Iterable[str] | None = None,
     ) -> None:
-        self._told = Knowledge.of(elements, formula, candidates).keywords()
-        self._predictor = Remembering(predictor)
+        self._knowledge = Knowledge.of(elements, formula, candidates).keywords()
+        self._predictor = CachingPredictor(predictor)
         self._frames = list(frames)
-        self._tip = Runs()
+        self._tip = TipChangeDetector()
         for frame in self._frames:
             self._tip.add(frame)
 
@@ -103,10 +136,10 @@ class Session:
         return Update(graph, advice, scan).with_warnings(self._left_out(run))
 
     def _graph(self, frames: list[Frame]) -> MoleculeGraph:
-        return self._predictor.predict(stack_frames(frames), **self._told)
+        return self._predictor.predict(stack_frames(frames), **self._knowledge)
 
     def _farther_graphs(self, frames: list[Frame]) -> Iterator[MoleculeGraph]:
-        """Without the closest step, then without the two closest, in any order of recording."""
+        """The graphs without the closest step, then without the two closest, and so on."""
         while True:
             floor = min(frame.height or 0 for frame in frames) + _LEAST_STEP
             if not (frames := [frame for frame in frames if (frame.height or 0) >= floor]):

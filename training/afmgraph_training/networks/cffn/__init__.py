@@ -7,11 +7,10 @@ from torch.nn import functional
 from afmgraph.properties.inputs import ELEMENTS, INPUTS
 from afmgraph.properties.manifest import Card
 from afmgraph_training.networks.base import Trainable
-from afmgraph_training.networks.cffn.counts import linear_features
-from afmgraph_training.networks.cffn.geometry import pairs_of
 from afmgraph_training.networks.cffn.novelty import Novelty
-from afmgraph_training.networks.cffn.readout import Readout, length
+from afmgraph_training.networks.cffn.readout import Readout, length, linear_features
 from afmgraph_training.networks.cffn.settings import Settings
+from afmgraph_training.networks.cffn.stereo import pairs_of
 from afmgraph_training.networks.cffn.trunk import Trunk
 
 _FORCE_WEIGHT = 100  # Å: how much more a force counts than its energy, as in the paper
@@ -66,7 +65,7 @@ class Cffn(Trainable[dict[str, Tensor]]):
         names = self.readout.names
         losses = dict(zip(names, _known_mean(values, labels, scales), strict=True))
         for name, vector in dipoles.items():
-            # Where its direction is known, a dipole teaches three numbers. The error of its length
+            # Where the dipole's direction is known, the loss is on the vector. That on its length
             # is then left out: for a reversed vector, the two gradients would cancel.
             place, is_directed = names.index(name), ~batch["dipoles"][:, 0].isnan()
             of_vector = _VECTOR_WEIGHT * length(vector - batch["dipoles"].nan_to_num())

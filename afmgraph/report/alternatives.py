@@ -2,24 +2,26 @@
 
 from typing import NamedTuple
 
-import numpy as np
 from rdkit import Chem, Geometry
 from rdkit.Chem import rdDepictor, rdFMCS
 
+from afmgraph.formats.chemical_files import from_rdkit
 from afmgraph.graph import Molecule, MoleculeGraph
 
 _MOST_MATCHES = 200  # symmetric ways to lay one skeleton on the other
 _LONGEST_SEARCH = 1  # s; it then gives the largest common part so far
 
 
-class Rival(NamedTuple):
-    graph: MoleculeGraph  # of the rival alone
-    differences: set[int]  # its atoms at which it is not the molecule
+class PosedAlternative(NamedTuple):
+    graph: MoleculeGraph  # of the alternative alone
+    differences: set[int]  # its atoms that differ from the molecule's
     disputed: set[int]  # the same places, as atoms of the molecule's graph
 
 
-def rival(graph: MoleculeGraph, molecule: Molecule, smiles: str) -> Rival | None:
-    """None if RDKit cannot read the SMILES."""
+def posed_alternative(
+    graph: MoleculeGraph, molecule: Molecule, smiles: str
+) -> PosedAlternative | None:
+    """`smiles` laid out over the molecule, with their differences. None if it is invalid."""
     if (other := Chem.MolFromSmiles(smiles)) is None:
         return None
     Chem.Kekulize(other, clearAromaticFlags=True)
@@ -32,8 +34,8 @@ def rival(graph: MoleculeGraph, molecule: Molecule, smiles: str) -> Rival | None
     rdDepictor.Compute2DCoords(
         other, coordMap={b: Geometry.Point2D(*places[a]) for a, b in pairs.items()}
     )
-    return Rival(
-        _graph_of(other),
+    return PosedAlternative(
+        from_rdkit([Chem.AddHs(other, addCoords=True)]),
         {pairs[a] for a in differing} | set(range(len(theirs.labels))) - set(pairs.values()),
         {heavy[a] for a in differing | set(range(len(heavy))) - set(pairs)},
     )
@@ -62,7 +64,7 @@ class _Skeleton(NamedTuple):
         )
 
     def bare(self) -> Chem.Mol:
-        """All carbon, with single bonds."""
+        """The skeleton as an RDKit molecule of carbons and single bonds."""
         molecule = Chem.RWMol()
         for atom, around in enumerate(self.neighbours):
             molecule.AddAtom(Chem.Atom(6))
@@ -73,7 +75,7 @@ class _Skeleton(NamedTuple):
 
 
 def _overlays(ours: _Skeleton, theirs: _Skeleton) -> list[dict[int, int]]:
-    """The ways to lay the largest common skeleton on both, from our atoms to theirs."""
+    """The mappings of the maximum common substructure, from our atoms to theirs."""
     one, other = ours.bare(), theirs.bare()
     common = min(one, other, key=Chem.Mol.GetNumBonds)
     if not (one.HasSubstructMatch(common) and other.HasSubstructMatch(common)):
@@ -92,17 +94,3 @@ def _differing(ours: _Skeleton, theirs: _Skeleton, pairs: dict[int, int]) -> set
         if ours.labels[a] != theirs.labels[b]
         or {pairs.get(other, -1) for other in ours.neighbours[a]} != theirs.neighbours[b]
     }
-
-
-def _graph_of(molecule: Chem.Mol) -> MoleculeGraph:
-    molecule = Chem.AddHs(molecule, addCoords=True)
-    atoms, bonds = list(molecule.GetAtoms()), list(molecule.GetBonds())
-    return MoleculeGraph(
-        molecule.GetConformer().GetPositions(),
-        tuple(atom.GetSymbol() for atom in atoms),
-        np.ones(len(atoms)),
-        np.array([(bond.GetBeginAtomIdx(), bond.GetEndAtomIdx()) for bond in bonds]),
-        np.ones(len(bonds)),
-        bond_orders=np.array([int(bond.GetBondTypeAsDouble()) for bond in bonds]),
-        charges=np.array([atom.GetFormalCharge() for atom in atoms]),
-    )

@@ -1,12 +1,19 @@
-"""A graph as balls and sticks. Whatever colour says about doubt, shape says too."""
+"""Drawings as plain values, so that a figure and a web page show the same thing.
 
-from dataclasses import replace
+Lengths are in Å with y up, or in bond lengths of 1.5 in a structural formula. A graph is drawn as
+balls and sticks, and every doubt is marked by shape as well as by colour.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
 from afmgraph.elements import COVALENT_RADII, INDEX_OF_SYMBOL, METAL, METALS
 from afmgraph.graph import MoleculeGraph
-from afmgraph.report.shapes import INK, Box, Drawing, Label, Lines, Marks
+
+INK = "#15171a"
+DASHES = (0.2, 0.14)  # on, off
 
 DOUBTFUL_BELOW = 0.7  # confidence
 BACKDROP = "#e4e9ee"  # behind a graph without an image
@@ -37,7 +44,79 @@ _RADII |= {"C": 0.27, "F": 0.33}
 _LETTERS_UP_TO = 40.0  # Å of view; in a wider one they are too small to read
 
 
-def lettered(text: str) -> str:
+@dataclass(frozen=True)
+class Lines:
+    segments: np.ndarray  # (n, 2 ends, 2)
+    colour: str
+    width: float
+    dashed: bool = False
+
+
+@dataclass(frozen=True)
+class Marks:
+    centres: np.ndarray  # (n, 2)
+    radius: float  # half its width and height
+    fill: str  # or "none"
+    edge: str
+    width: float  # of the edge
+    form: Literal["circle", "square", "triangle"] = "circle"
+
+
+@dataclass(frozen=True)
+class Label:
+    position: np.ndarray  # (2,); half way up a capital letter
+    text: str
+    colour: str
+    size: float
+    align: Literal["left", "center", "right"] = "center"
+
+    @property
+    def baseline(self) -> tuple[float, float]:
+        """The text's anchor. Centring by the font's box would shift it with each subscript."""
+        return float(self.position[0]), float(self.position[1]) - 0.36 * self.size
+
+
+Drawing = list[Lines | Marks | Label]  # from the bottom up
+
+
+@dataclass(frozen=True)
+class Box:
+    left: float
+    bottom: float
+    width: float
+    height: float
+
+    @classmethod
+    def around(cls, points: np.ndarray, margin: float) -> "Box":
+        """The bounds of `points` (n, 2), or of the origin if there are none."""
+        points = points if len(points) else np.zeros((1, 2))
+        return cls(*(points.min(axis=0) - margin), *(np.ptp(points, axis=0) + 2 * margin))
+
+    @property
+    def right(self) -> float:
+        return self.left + self.width
+
+    @property
+    def top(self) -> float:
+        return self.bottom + self.height
+
+    def resized(self, width: float, height: float) -> "Box":
+        """A box of this size with the same centre."""
+        left, bottom = (self.left + self.right - width) / 2, (self.bottom + self.top - height) / 2
+        return Box(left, bottom, width, height)
+
+    def scale_to_fit(self, room: "Box") -> float:
+        return min(room.width / self.width, room.height / self.height)
+
+
+def bar_length(width: float) -> float:
+    """A round length for the scale bar of a view of this width."""
+    return max(
+        (length for length in (1, 2, 5, 10, 20, 50, 100) if length <= 0.36 * width), default=0.5
+    )
+
+
+def with_metal_letter(text: str) -> str:
     """A symbol or a formula with M, as chemists write it, for a metal without a name."""
     return text.replace(METAL, "M")
 
@@ -72,7 +151,9 @@ def graph_drawing(graph: MoleculeGraph, points: np.ndarray, view_width: float) -
         drawing += _frames(points[chosen & graph.corrected], _RADII[symbol])
         if symbol not in ("H", "C") and view_width <= _LETTERS_UP_TO:
             colour = "#ffffff" if symbol in _DARK else INK
-            letters += [Label(point, lettered(symbol), colour, 0.5) for point in points[chosen]]
+            letters += [
+                Label(point, with_metal_letter(symbol), colour, 0.5) for point in points[chosen]
+            ]
     return drawing + letters
 
 
@@ -84,7 +165,7 @@ def keys(graph: MoleculeGraph, gaps: bool) -> tuple[dict[str, Drawing], dict[str
     centre, across = np.zeros((1, 2)), np.array([[[-0.55, 0], [0.55, 0]]])
     seen = ~graph.inferred
     elements = {
-        "M, a metal" if symbol == METAL else symbol: _balls(centre, symbol, False)
+        "M, a metal" if symbol == METAL else symbol: _balls(centre, symbol, guessed=False)
         for symbol in _in_order(np.array(graph.elements, str)[seen])
     }
     marks = {}
@@ -104,7 +185,7 @@ def keys(graph: MoleculeGraph, gaps: bool) -> tuple[dict[str, Drawing], dict[str
 
 
 def _in_order(elements: np.ndarray) -> list[str]:
-    """Each symbol once."""
+    """The distinct symbols, in the order of ELEMENTS."""
     return sorted(set(elements.tolist()), key=list(INDEX_OF_SYMBOL).index)
 
 
@@ -119,7 +200,7 @@ def _triangles(centres: np.ndarray) -> Drawing:
     return [Marks(centres, 0.22, INFERRED, INK, 0.04, "triangle")] if len(centres) else []
 
 
-# The rest are light lines in a dark casing, which show on any grey.
+# These are light lines with a dark outline, so that they show on any grey.
 
 
 def _sticks(segments: np.ndarray, doubtful: bool) -> Drawing:
