@@ -1,7 +1,7 @@
 """Laying a given molecule on the sites, by beam search. The integer program then prices it."""
 
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -77,17 +77,21 @@ def _search(
     own += weights["unseen"] * np.abs(seen_hydrogens - template.hydrogens[:, None].clip(max=2))
     no_bond = -weights["bond"] * np.log(sites.p_bonds + 1e-4)
 
+    @cache  # a molecule has few different distances
+    def pair_costs(steps: int, distance: float) -> np.ndarray:
+        """(n + 1, n), for two atoms so many bonds and Å apart. The last row, for _LOST, is 0."""
+        deviations = (sites.distances - distance) / _ERRORS[steps]
+        costs = heavy_tailed(deviations) + np.square(np.abs(deviations / 3).clip(1) - 1) * 9
+        return np.vstack([costs + no_bond * (steps == 1), np.zeros(len(sites))])
+
     beam, costs = np.empty((1, 0), int), np.zeros(1)
     for atom, steps in enumerate(template.steps):
         added = np.tile(own[atom], (len(beam), 1))
-        is_held = np.full(len(beam), atom == 0)
-        for other in np.flatnonzero(steps[:atom] <= 2):
-            deviations = (sites.distances - template.distances[atom, other]) / _ERRORS[steps[other]]
-            pair = heavy_tailed(deviations) + np.square(np.abs(deviations / 3).clip(1) - 1) * 9
-            is_placed = beam[:, other] != _LOST
-            added += (pair + no_bond * (steps[other] == 1))[beam[:, other]] * is_placed[:, None]
-            is_held |= is_placed
-        added[~is_held] = np.inf
+        near = np.flatnonzero(steps[:atom] <= 2)
+        for other in near:
+            added += pair_costs(steps[other], template.distances[atom, other])[beam[:, other]]
+        if atom:
+            added[(beam[:, near] == _LOST).all(axis=1)] = np.inf
         added = np.column_stack([added, np.zeros(len(beam))])
         np.put_along_axis(added, beam, np.inf, axis=1)
         added[:, _LOST] = weights["lost"]
@@ -134,11 +138,11 @@ def _template(smiles: str) -> _Template:
     # The drawing gives the angles, and the radii give the lengths.
     lengths = radii + radii[:, None]
     distances = lengths.copy()
-    for a, b in np.argwhere(steps == 2):
-        middle = np.flatnonzero((steps[a] == 1) & (steps[b] == 1))[0]
-        arms = drawing[[a, b]] - drawing[middle]
-        arms *= (lengths[middle, [a, b]] / np.linalg.norm(arms, axis=1))[:, None]
-        distances[a, b] = np.linalg.norm(arms[0] - arms[1])
+    ends = np.array(np.nonzero(steps == 2))
+    corners = (steps[ends] == 1).all(axis=0).argmax(axis=1)
+    arms = drawing[ends] - drawing[corners]
+    arms *= (lengths[corners, ends] / np.linalg.norm(arms, axis=2))[..., None]
+    distances[tuple(ends)] = np.linalg.norm(arms[0] - arms[1], axis=1).round(3)
     middle = (steps.sum(axis=1) - len(steps) * (steps == 1).sum(axis=1)).argmin()
     order = np.argsort(steps[middle], kind="stable")
     hydrogens = np.array([each.hydrogens for each in types])

@@ -297,6 +297,10 @@ class Program:
         most_pi = [max((_PI_BONDS[t] for t in own.values()), default=0) for own in self._types_at]
         if_bonded, if_apart = _cost(sites.p_bonds), _cost(1 - sites.p_bonds)
         for pair in sorted(pairs):
+            # In a given molecule, most pairs are two atoms that neither it nor the image joins.
+            if constraints.orders.get(pair) == 0 and not near[pair]:
+                self._constant[TERMS.index("bond")] += if_apart[pair]
+                continue
             bond = self._variable(bond=if_bonded[pair])
             self._bonds[pair] = own = {1: bond}
             for order in range(2, 2 + min(most_pi[end] for end in pair)):

@@ -43,6 +43,8 @@ class Sites:
     def with_lost(self, places: np.ndarray) -> Self:
         """With more sites, at `places` (k, 3), about which the networks said nothing."""
         evidence, places = self.evidence, np.reshape(places, (-1, 3))
+        if not len(places):
+            return self
         silent = np.r_[_LEAST_P, np.full(NO_ATOM - 1, _LEAST_P / NO_ATOM), 1 - 2 * _LEAST_P]
         nearest = cdist(places, evidence.points).argmin(axis=1)
         grown = evidence._replace(

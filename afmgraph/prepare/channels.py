@@ -20,19 +20,15 @@ def to_channels(df: np.ndarray, heights: np.ndarray) -> np.ndarray:
 
     NaN in `df` and 0 in the result mean "not measured". So does a constant image.
     """
-    measured = ~np.isnan(df)
-    images = np.zeros(df.shape, np.float32)
-    for image, values, known in zip(images, df, measured, strict=True):
-        # Exactly 0 for a constant image, and no overflow or underflow in any unit.
-        if known.any() and (span := np.ptp(values[known])) > 0:
-            image[known] = (values[known] - values[known].min()) / span
-        else:
-            known[:] = False
-    useful = measured.any(axis=(1, 2))
+    least, most = (f.reduce(df, axis=(1, 2), keepdims=True) for f in (np.fmin, np.fmax))
+    useful = (most > least).ravel()
     if not useful.any():
         return np.zeros((CHANNELS, *df.shape[1:]), np.float32)
-    weights = channel_weights(heights[useful])
-    return mix_channels(images[useful], measured[useful].astype(np.float32), weights)
+    # From 0 to 1, so that nothing overflows or underflows in any unit.
+    images = ((df[useful] - least[useful]) / (most - least)[useful]).astype(np.float32, copy=False)
+    missing = np.isnan(images)
+    images[missing] = 0
+    return mix_channels(images, (~missing).astype(np.float32), channel_weights(heights[useful]))
 
 
 def within_span(heights: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Bringing images of any pixel size to the model's, with pixel [0, 0] staying at the origin."""
 
 import math
+from itertools import product
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -9,7 +10,9 @@ from afmgraph.grid import PIXEL_SIZE
 
 # Pixel sizes that differ by less than this share are equal: they may have been stored as float32.
 TOLERANCE = 1e-6
-_WARPED_AT_ONCE = 2**16  # pixels
+_BLOCK = 160  # pixels a side that are warped at once
+# `cubic_kernel` at the four pixels around a point, by the powers of its distance from the second.
+_CUBIC_TAPS = np.array([[0, 2, 0, 0], [-1, 0, 1, 0], [2, -5, 4, -1], [-1, 3, -3, 1]], "f") / 2
 
 
 def resampled_size(pixels: int, pixel_size: float) -> int:
@@ -44,32 +47,40 @@ def warped(
 
     In both, 0 means not measured.
     """
-    count, rows, columns = channels.shape
-    flat = np.ascontiguousarray(channels.reshape(count, -1).T)
-    measured, taps = (flat != 0).astype(np.float32), np.arange(-1, 3)
-    result = np.zeros((count, *shape), np.float32)
-    band = max(1, _WARPED_AT_ONCE // shape[1])
-    for start in range(0, shape[0], band):
-        out = result[:, start : start + band]
+    result = np.zeros((len(channels), *shape), np.float32)
+    for top, left in product(*(range(0, side, _BLOCK) for side in shape)):
+        out = result[:, top : top + _BLOCK, left : left + _BLOCK]
         y, x = np.indices(out.shape[1:]).reshape(2, -1)
-        places = matrix @ np.stack([x + corner[0], y + start + corner[1]])
-        sources = np.floor(places).astype(np.int32)[..., None] + taps
-        sizes = np.array([columns, rows])[:, None, None]
-        inside = (sources >= 0) & (sources < sizes)
-        along_x, along_y = (cubic_kernel(sources - places[..., None]) * inside).astype(np.float32)
-        i, j = sources.clip(0, sizes - 1)
-        weights = csr_array(
-            (
-                (along_y[:, :, None] * along_x[:, None]).ravel(),
-                (j[:, :, None] * columns + i[:, None]).ravel(),
-                taps.size**2 * np.arange(len(x) + 1),
-            ),
-            shape=(len(x), len(flat)),
-        )
-        coverage = weights @ measured
-        values = (weights @ flat) * (coverage > 0.5) / coverage.clip(0.5)
-        out[:] = values.T.reshape(out.shape)
+        places = matrix @ np.stack([x + left + corner[0], y + top + corner[1]])
+        out[:] = _sampled(channels, places).T.reshape(out.shape)
     return result
+
+
+def _sampled(channels: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """(k, n): `channels` (n, y, x) at `places` (2, k) in pixels, by the cubic kernel."""
+    whole = np.floor(places).astype(np.int32)
+    # Only the pixels that are drawn on are copied, with zeros where they lie outside the frame.
+    low, high = whole.min(axis=1) - 1, whole.max(axis=1) + 3
+    (left, top), (width, height) = low.clip(0), high - low
+    inside = channels[:, top : max(high[1], 0), left : max(high[0], 0)].transpose(1, 2, 0)
+    pixels = np.zeros((height, width, len(channels)), np.float32)
+    pixels[top - low[1] :, left - low[0] :][: inside.shape[0], : inside.shape[1]] = inside
+    pixels = pixels.reshape(height * width, -1)
+
+    t = (places - whole).astype(np.float32)
+    along_x, along_y = np.stack([np.ones_like(t), t, t * t, t * t * t], axis=2) @ _CUBIC_TAPS
+    firsts = (whole[1] - 1 - low[1]) * width + whole[0] - 1 - low[0]
+    offsets = (np.arange(4)[:, None] * width + np.arange(4)).astype(np.int32).ravel()
+    weights = csr_array(
+        (
+            (along_y.repeat(4, axis=1) * np.tile(along_x, 4)).ravel(),
+            (firsts[:, None] + offsets).ravel(),
+            len(offsets) * np.arange(len(firsts) + 1, dtype=np.int32),
+        ),
+        shape=(len(firsts), len(pixels)),
+    )
+    coverage = weights @ (pixels != 0).astype(np.float32)
+    return (weights @ pixels) * (coverage > 0.5) / coverage.clip(0.5)
 
 
 def cubic_kernel(offsets: np.ndarray) -> np.ndarray:

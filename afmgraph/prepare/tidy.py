@@ -22,7 +22,8 @@ def tidy(scan: Scan) -> Scan:
     df = levelled(scan.df)
     drift = find_drift(df, scan.pixel_size, scan.heights)
     for image, shift in zip(df, drift.shifts, strict=True):
-        image[:] = moved_back(image, shift, scan.pixel_size)
+        if shift.any():
+            image[:] = moved_back(image, shift, scan.pixel_size)
     unaligned = len(df) > 1 and not drift.matched.any()
     return replace(scan, df=df, warnings=(*scan.warnings, *[UNALIGNED] * unaligned))
 
