@@ -4,6 +4,7 @@ python benchmarks/speed.py [--model DIR] [--threads N] [--count 16] [--side 160]
 """
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
@@ -93,7 +94,9 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         afmgraph.write_scan(path := Path(folder, "scan.npz"), scan)
         command = [sys.executable, "-m", "afmgraph", "predict", path, "--model", options.model]
-        run = partial(subprocess.run, command, check=True, capture_output=True)
+        # An installed package has its bytecode. A checkout gets it in the first run.
+        environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
+        run = partial(subprocess.run, command, check=True, capture_output=True, env=environment)
         row("`afmgraph predict`, whole process", median(run, 3))
 
 

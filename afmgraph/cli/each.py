@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,11 +19,13 @@ from afmgraph.formats.ownership import check_replaceable
 from afmgraph.formats.selection import Contents, split
 from afmgraph.formats.table import Row, rows_of, write_table
 from afmgraph.graph import MoleculeGraph
+from afmgraph.reconstruct.overlap import overlapped
 from afmgraph.report.summary import census_lines, summarise
 from afmgraph.scan import Scan
 
 TABLE = "summary.csv"
 _NOT_REACHED = "The run ended before this scan was done."
+_LARGE_AREA = 50**2  # Å²
 
 Predictor = Callable[[Scan], MoleculeGraph]
 
@@ -36,6 +39,13 @@ class Job(NamedTuple):
 class Plan(NamedTuple):
     jobs: list[Job]
     left_out: dict[Path, str]  # the folders' other files, with the reason
+
+
+class _Task(NamedTuple):
+    """What has become of a job so far."""
+
+    scan: Scan | Exception
+    graph: MoleculeGraph | Exception | None = None
 
 
 def plan(paths: list[Path], out_dir: Path, channel: str | None) -> Plan:
@@ -61,16 +71,25 @@ def plan(paths: list[Path], out_dir: Path, channel: str | None) -> Plan:
     return Plan(list(jobs.values()), left_out)
 
 
-def predict_each(predictor: Predictor, plan: Plan, out_dir: Path, options: dict[str, Any]) -> None:
-    """A bad scan is reported, and the others go on."""
+def is_large(scan: Scan) -> bool:
+    """Whether its prediction takes seconds."""
+    return scan.df[0].size * scan.pixel_size**2 >= _LARGE_AREA
+
+
+def predict_each(
+    predictor: Predictor, plan: Plan, out_dir: Path, options: dict[str, Any], workers: int = 1
+) -> None:
+    """A bad scan is reported, and the others go on. So many `workers` call `predictor` at once."""
     make_folder(out_dir)
     for reason in Survey([], plan.left_out).reasons():
         typer.echo(f"warning: Left out {reason}", err=True)
     done: list[list[Row]] = []
     graphs: dict[str, MoleculeGraph] = {}
+    scans = (_read(job, options) for job in plan.jobs)
     try:
-        for job in plan.jobs:
-            done.append(_predict(predictor, job, options, graphs))
+        with closing(overlapped(partial(_predict_if_small, predictor), scans, workers)) as tasks:
+            for job, task in zip(plan.jobs, tasks, strict=True):
+                done.append(_finish(predictor, job, task, graphs))
     finally:
         if done:  # an interrupted run keeps the table of what it did
             reasons = {job.name: _NOT_REACHED for job in plan.jobs[len(done) :]}
@@ -103,14 +122,35 @@ def _stems(path: Path, scans: list[list[Path]]) -> list[str]:
     ]
 
 
-def _predict(
-    predictor: Predictor, job: Job, options: dict[str, Any], graphs: dict[str, MoleculeGraph]
+def _read(job: Job, options: dict[str, Any]) -> _Task:
+    try:
+        return _Task(read_scan(job.paths, **options_for(job.paths, **options)))
+    except (InputError, OSError) as error:
+        return _Task(error)
+
+
+def _predict_if_small(predictor: Predictor, task: _Task) -> _Task:
+    """A large frame is left to the main thread, which can show its progress and be interrupted."""
+    if isinstance(task.scan, Exception) or is_large(task.scan):
+        return task
+    try:
+        return task._replace(graph=predictor(task.scan))
+    except Exception as error:  # raised in its turn
+        return task._replace(graph=error)
+
+
+def _finish(
+    predictor: Predictor, job: Job, task: _Task, graphs: dict[str, MoleculeGraph]
 ) -> list[Row]:
     """The scan's rows. Its result is added to `graphs`."""
+    scan, graph = task
     try:
-        scan = read_scan(job.paths, **options_for(job.paths, **options))
+        if isinstance(scan, Exception):
+            raise scan
         with naming(job.name):
-            graph = predictor(scan)
+            if isinstance(graph, Exception):
+                raise graph
+            graph = predictor(scan) if graph is None else graph
         check_replaceable(job.target)  # a run can take hours
     except (InputError, OSError) as error:
         typer.echo(f"error: {error}", err=True)

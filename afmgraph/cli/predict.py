@@ -1,5 +1,6 @@
 """`afmgraph predict`: from a scan to its molecule graph."""
 
+import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
@@ -10,18 +11,18 @@ from typing import Annotated, Any
 import typer
 
 import afmgraph
-from afmgraph.cli.each import Predictor, plan, predict_each
+from afmgraph.cli.each import Predictor, is_large, plan, predict_each
 from afmgraph.cli.knowledge import Candidates, Elements, Formula, knowledge_from
 from afmgraph.cli.options import AsJson, Server, Thorough, Tls, option
 from afmgraph.errors import InputError
 from afmgraph.formats import read_scan, scan_files
 from afmgraph.formats.files import check_output, span
 from afmgraph.graph import MoleculeGraph
+from afmgraph.reconstruct.overlap import useful_workers
 from afmgraph.report.results import RELAXED, RESULT_SUFFIXES, json_text, write_results
 from afmgraph.report.summary import summarise
 from afmgraph.scan import Scan
 
-_LARGE_AREA = 50**2  # Å²; such a frame takes seconds
 _OUTPUT_HELP = f"Write one of {' '.join([*RESULT_SUFFIXES, RELAXED])}. Repeatable."
 
 
@@ -119,7 +120,8 @@ def predict(
     if out_dir is not None:
         jobs = plan(paths, out_dir, channel)
         with opened_predictor as predictor:
-            predict_each(_verifying(predictor) if verify else predictor, jobs, out_dir, options)
+            predictor = _verifying(predictor) if verify else predictor
+            predict_each(predictor, jobs, out_dir, options, 1 if server else useful_workers())
         return
 
     inputs = [*paths, *scan_files(paths, channel), *filter(None, [candidates])] if outputs else []
@@ -143,18 +145,30 @@ def _local(
     thorough: bool,
     told: dict[str, Any],
 ) -> Iterator[Predictor]:
-    from afmgraph.reconstruct.sessions import has_cuda
+    with _permanent_objects():
+        from afmgraph.reconstruct.sessions import has_cuda
 
-    loaded = afmgraph.load_model(
-        model, order=order, average=average, device=device or "auto", thorough=thorough
-    )
+        loaded = afmgraph.load_model(
+            model, order=order, average=average, device=device or "auto", thorough=thorough
+        )
     if device or has_cuda():
         typer.echo(f"Device: {loaded.device}", err=True)
     yield partial(_with_progress, loaded, told)
 
 
+@contextmanager
+def _permanent_objects() -> Iterator[None]:
+    """Spares the garbage collector its passes over the imported libraries, also at exit."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def _with_progress(model: "afmgraph.Model", told: dict[str, Any], scan: Scan) -> MoleculeGraph:
-    if scan.df[0].size * scan.pixel_size**2 < _LARGE_AREA:
+    if not is_large(scan):
         return model.predict(scan, **told)
     from rich.console import Console
     from rich.progress import Progress

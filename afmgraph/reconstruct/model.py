@@ -14,13 +14,12 @@ from afmgraph.progress import Progress
 from afmgraph.reconstruct.build import build
 from afmgraph.reconstruct.bundle import ORDERS, SHIPPED_BUNDLE, Bundle, read_bundle
 from afmgraph.reconstruct.detect import Detection, detect_many
-from afmgraph.reconstruct.overlap import overlapped
+from afmgraph.reconstruct.overlap import overlapped, useful_workers
 from afmgraph.reconstruct.pipeline import Perception, conclude, perceive
 from afmgraph.reconstruct.sessions import Detector, StepNetwork
 from afmgraph.scan import Scan
 
 MAX_AVERAGE = 100
-_WORKERS = 2  # one in Python while the other is in the CNN; more would only wait for the GIL
 
 
 class Model:
@@ -52,7 +51,7 @@ class Model:
         self._detector = Detector(bundle, threads, device)
         self.device = self._detector.device  # "cpu" or "cuda"
         self._step_network = StepNetwork(bundle, order)
-        self._workers = min(_WORKERS, threads or os.cpu_count() or 1)
+        self._workers = useful_workers(threads)
 
     def predict(
         self,

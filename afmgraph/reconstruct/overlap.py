@@ -1,5 +1,6 @@
 """Working on the next job while one waits for the CNN, which releases the GIL."""
 
+import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -7,6 +8,11 @@ from typing import TypeVar
 
 _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
+
+
+def useful_workers(threads: int | None = None) -> int:
+    """One in Python while the other is in the CNN; more would only wait for the GIL."""
+    return min(2, threads or os.cpu_count() or 1)
 
 
 def overlapped(

@@ -2,6 +2,7 @@
 
 import csv
 import shutil
+import threading
 from pathlib import Path
 
 import pytest
@@ -108,3 +109,26 @@ def test_an_interrupted_run_names_what_it_did_not_reach():
         each("scan.npz", "second.npz", predictor=predictor)
     assert rows()["scan.npz"]["result"] == "scan.json"
     assert "ended before" in rows()["second.npz"]["error"]
+
+
+def test_scans_overlap_but_keep_their_order_and_their_own_errors():
+    for name, side in ("bad", 0.3), ("large", 2), ("last", 0.2):
+        write_scan(f"{name}.npz", Scan(IMAGE, side, [0]))
+    Path("broken.npz").write_text("not a scan")
+    side_by_side, in_main_thread = threading.Barrier(2, timeout=60), {}
+
+    def predictor(scan):
+        in_main_thread[scan.pixel_size] = threading.current_thread() is threading.main_thread()
+        if scan.pixel_size in (1 / 3, 0.3):
+            side_by_side.wait()
+        if scan.pixel_size == 0.3:
+            raise InputError("Too faint.")
+        return chain()
+
+    names = ["scan.npz", "bad.npz", "broken.npz", "large.npz", "last.npz"]
+    with pytest.raises(InputError, match="2 of 5"):
+        predict_each(predictor, plan(list(map(Path, names)), Path(), None), Path(), {}, workers=2)
+    assert list(rows()) == names
+    assert [bool(row["result"]) for row in rows().values()] == [True, False, False, True, True]
+    assert rows()["bad.npz"]["error"] == "bad.npz: Too faint."
+    assert in_main_thread == {1 / 3: False, 0.3: False, 2: True, 0.2: False}
