@@ -50,6 +50,7 @@ Rivals = tuple[np.ndarray, np.ndarray]  # structures' terms (k, TERMS), and whic
 class Case(NamedTuple):
     example: Example  # its positions calibrated
     evidence: Evidence
+    fast: bool
 
 
 class Outcomes(NamedTuple):
@@ -67,7 +68,7 @@ def cases_of(model: str, example: Example) -> list[Case]:
         )
         assert example.positions is not None
         positions = example.positions @ calibration.matrix.T if calibration else example.positions
-        cases.append(Case(example._replace(positions=positions), evidence))
+        cases.append(Case(example._replace(positions=positions), evidence, fast))
     return cases
 
 
@@ -196,7 +197,7 @@ def main() -> None:
         examples = cached("scans", lambda: islice(simulated_examples("validation"), options.count))
         networks = checksum(load_model(options.model).manifest.model_dump_json().encode())[:12]
         cases = cached(networks, lambda: gathered(partial(cases_of, options.model), examples))
-        thorough = [case for case in cases if case.evidence.views > 1]
+        thorough = [case for case in cases if not case.fast]
 
         fit = shipped_fit()
         groups: list[Rivals] = []
@@ -222,9 +223,7 @@ def main() -> None:
     )
     with atomic_path(FIT_FILE) as path:
         path.write_text(fit.model_dump_json(indent=1) + "\n", encoding="utf-8")
-    named = [
-        each.named for each, case in zip(outcomes, cases, strict=True) if case.evidence.views > 1
-    ]
+    named = [each.named for each, case in zip(outcomes, cases, strict=True) if not case.fast]
     print(
         "Named, by what was told:",
         dict(zip(TOLD, np.mean(named, axis=0).round(3).tolist(), strict=True)),

@@ -59,6 +59,7 @@ def answer_features(answer: Structure, share: float, told: str) -> Features:
         "constant": 1.0,
         f"told {told}": 1.0,
         "share": float(np.log(share / (1 - share))),
+        # Only a fast prediction has one. Any other stops where more would change nothing.
         "one view": float(evidence.views == 1),
         "size": float(np.log(len(part))),
         "misfit": float(np.log1p(misfit)),

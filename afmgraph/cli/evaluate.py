@@ -30,7 +30,7 @@ def evaluate(
         typer.Option(min=1, metavar="N", help="Also score the first model averaged over N orders."),
     ] = 1,
     thorough: Annotated[
-        bool, typer.Option("--thorough", help="Also score the first model in eight views.")
+        bool, typer.Option("--thorough", help="Also score the first model in several views.")
     ] = False,
     count: Annotated[
         int | None,

@@ -21,5 +21,5 @@ Tls = Annotated[
 ]
 Thorough = Annotated[
     bool,
-    option("Model", None, "Calibrate and take eight views, or look once.", "--thorough/--fast"),
+    option("Model", None, "Calibrate and take up to 8 views, or look once.", "--thorough/--fast"),
 ]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import gaussian_filter, uniform_filter
@@ -30,31 +31,49 @@ _LEAST_BONDS = 4.0
 _CARBON, _NITROGEN = ELEMENTS.index("C"), ELEMENTS.index("N")
 
 
-def find_distortion(view: View, observe: Observe) -> np.ndarray:
-    """The map (2, 2) that gives the view's rings their true size and shape, or else none."""
-    view, matrix = _window(view), np.eye(2)
-    (evidence,) = observe([view.prepared])
-    if merit(evidence) < _GOOD:
-        starts = [matrix, *(scale * matrix for scale in _STARTS)]
-        found = [evidence, *observe([view.mapped(each).prepared for each in starts[1:]])]
-        matrix, evidence = max(zip(starts, found, strict=True), key=lambda each: merit(each[1]))
+class _Pass(NamedTuple):
+    """One of the networks over the window."""
+
+    matrix: np.ndarray  # (2, 2) the correction that was tried
+    view: View  # under that, and perhaps turned
+    evidence: Evidence
+
+
+def find_distortion(
+    view: View, observe: Observe
+) -> tuple[np.ndarray, tuple[View, Evidence] | None]:
+    """The map (2, 2) that gives the view's rings their true size and shape, or else none.
+
+    With it comes a pass that saw the whole frame under nearly that map, if there was one.
+    """
+    window = _window(view)
+    passes = [_Pass(np.eye(2), window, *observe([window.prepared]))]
+    if merit(passes[0].evidence) < _GOOD:
+        starts = [scale * np.eye(2) for scale in _STARTS]
+        zoomed = [window.mapped(each) for each in starts]
+        passes += map(_Pass, starts, zoomed, observe([each.prepared for each in zoomed]))
+    last = max(passes, key=lambda each: merit(each.evidence))
     for done in range(1, _PASSES + 1):
-        bonds, weights = _ring_bonds(evidence)
+        bonds, weights = _ring_bonds(last.evidence)
         if weights.sum() < _LEAST_BONDS:
-            return np.eye(2)
-        before, matrix = matrix, _fitted(bonds @ np.linalg.inv(matrix).T, weights)
-        if (
-            done == _PASSES
-            or np.linalg.norm(matrix @ np.linalg.inv(before) - np.eye(2), 2) < 2 * _SETTLED
-        ):
+            matrix = np.eye(2)
+            break
+        matrix = _fitted(bonds @ (window.matrix @ np.linalg.inv(last.view.matrix)).T, weights)
+        if done == _PASSES or _change(last.matrix, matrix) < 2 * _SETTLED:
             break
         # Another turn each time, so that one view's errors do not feed themselves.
-        turned = view.mapped(matrix).mapped(turn := SYMMETRIES[2 * done + 1])
-        (evidence,) = observe([turned.prepared])
-        evidence = evidence._replace(
-            points=np.column_stack([evidence.points[:, :2] @ turn, evidence.points[:, 2]])
-        )
-    return matrix if np.linalg.norm(matrix - np.eye(2), 2) > _SETTLED else np.eye(2)
+        turned = window.mapped(matrix).mapped(SYMMETRIES[2 * done + 1])
+        passes.append(last := _Pass(matrix, turned, *observe([turned.prepared])))
+    if _change(np.eye(2), matrix) <= _SETTLED:
+        matrix = np.eye(2)
+    nearest = min(passes, key=lambda each: _change(each.matrix, matrix))
+    is_usable = window is view and _change(nearest.matrix, matrix) < 2 * _SETTLED
+    return matrix, (nearest.view, nearest.evidence) if is_usable else None
+
+
+def _change(before: np.ndarray, after: np.ndarray) -> float:
+    """The largest relative change of any length, between two maps (2, 2)."""
+    return float(np.linalg.norm(after @ np.linalg.inv(before) - np.eye(2), 2))
 
 
 def find_pixel_size(scan: Scan, observe: Observe) -> float:

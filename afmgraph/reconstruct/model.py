@@ -141,7 +141,7 @@ def load_model(
         threads: For the CNN; by default one for each core. With 1, no stages overlap.
         device: For the CNN: "cpu", "cuda", or "auto" for CUDA wherever onnxruntime-gpu can use it.
         thorough: False looks at a scan once, at its stated size, instead of calibrating it and
-            looking in eight views.
+            looking again, up to eight times, at each molecule that is in doubt.
     """
     if name_or_folder in ORDERS:
         if order not in (None, name_or_folder):

@@ -1,6 +1,6 @@
 """The two halves of a prediction, which the local model and the server share."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
@@ -9,20 +9,21 @@ import numpy as np
 
 from afmgraph.calibration import Calibration
 from afmgraph.chemistry.decode import decode
-from afmgraph.evidence import Evidence
+from afmgraph.evidence import FAR, Evidence
 from afmgraph.graph import MoleculeGraph
 from afmgraph.knowledge import Knowledge
 from afmgraph.prepare import prepare
 from afmgraph.progress import Progress, reported
 from afmgraph.reconstruct.bundle import Manifest
 from afmgraph.reconstruct.calibrate import Observe, find_distortion, find_pixel_size
+from afmgraph.reconstruct.doubt import boxes_in_doubt
 from afmgraph.reconstruct.overlap import overlapped
-from afmgraph.reconstruct.views import SYMMETRIES, View, mean_evidence
+from afmgraph.reconstruct.views import EVERYWHERE, SYMMETRIES, Box, View, mean_evidence
 from afmgraph.scan import Scan
 
-# The networks read elements partly from size, which calibration leaves open by about this much.
-_ZOOMS = (0.975, 1.025)
-_PIXELS_AT_ONCE = 2**19
+# The views after the first, as places in SYMMETRIES by zoom. The networks read elements partly
+# from size, which calibration leaves open by about this much.
+_ROUNDS = ({1.025: [2]}, {0.975: [3], 1.025: [4]}, {0.975: [5, 6], 1.025: [7, 1]})
 
 
 class Perception(NamedTuple):
@@ -42,7 +43,7 @@ def perceive(
     workers: int = 1,
     progress: Progress | None = None,
 ) -> list[Perception]:
-    """Calibrated and in eight views; or, if `fast`, in one view at the stated size.
+    """Calibrated, with two to eight views of each molecule; if `fast`, one at the stated size.
 
     So many `workers` call `observe` at once.
     """
@@ -91,29 +92,33 @@ def _calibrated(
     pixel_size = find_pixel_size(scan, observe) if scan.size_assumed else scan.pixel_size
     prepared = prepare(replace(scan, pixel_size=pixel_size), manifest.training_ranges)
     view = View(prepared, pixel_size / scan.pixel_size * np.eye(2), np.zeros(2))
-    correction = find_distortion(view, observe)
+    correction, calibration_pass = find_distortion(view, observe)
     whole = correction @ view.matrix
     calibration = Calibration.from_metric(whole.T @ whole, scan.size_assumed)
 
-    def look(batch: tuple[View, Sequence[np.ndarray]]) -> list[Evidence]:
-        zoomed, turns = batch
-        views = [zoomed.mapped(turn) for turn in turns]
-        seen = observe([each.prepared for each in views])
-        return [v.carried(e, calibration.matrix) for v, e in zip(views, seen, strict=True)]
+    def look(job: tuple[Box, float, Sequence[int]]) -> list[tuple[Evidence, Box]]:
+        box, zoom, turns = job
+        part = view if box is EVERYWHERE else view.cropped_to(box.grown(FAR), calibration.matrix)
+        zoomed = part.mapped(zoom * correction)
+        views = [zoomed.mapped(SYMMETRIES[turn] @ first_turn) for turn in turns]
+        seen = zip(views, observe([each.prepared for each in views]), strict=True)
+        return [(each.carried(evidence, calibration.matrix), box) for each, evidence in seen]
 
-    batches = overlapped(look, _batches(view, correction, is_single), workers)
-    total = 1 if is_single else len(SYMMETRIES)
-    found = list(reported(chain.from_iterable(batches), "Views", total, progress))
-    return Perception(mean_evidence(found), calibration, prepared.warnings)
-
-
-def _batches(
-    view: View, correction: np.ndarray, is_single: bool
-) -> Iterator[tuple[View, Sequence[np.ndarray]]]:
-    """Each zoom of the corrected view, with as many of its turns as are looked at together."""
-    for index, zoom in enumerate([1.0] if is_single else _ZOOMS):
-        zoomed = view.mapped(zoom * correction)
-        turns = SYMMETRIES[:1] if is_single else [SYMMETRIES[k ^ index] for k in (0, 3, 5, 6)]
-        at_once = max(1, _PIXELS_AT_ONCE // zoomed.prepared.images[0].size)
-        for start in range(0, len(turns), at_once):
-            yield zoomed, turns[start : start + at_once]
+    first_turn = SYMMETRIES[0]  # the others are counted from it, so that all eight differ
+    if calibration_pass and not is_single:
+        seen_in, evidence = calibration_pass
+        first_turn = np.rint(seen_in.matrix @ np.linalg.inv(whole)).astype(int)
+        found = [(seen_in.carried(evidence, calibration.matrix), EVERYWHERE)]
+    else:
+        (found,) = reported(map(look, [(EVERYWHERE, 1.0, [0])]), "View 1", 1, progress)
+    evidence, views = mean_evidence(*zip(*found, strict=True)), 1
+    for zooms in () if is_single else _ROUNDS:
+        # One view cannot show that it is wrong, so every molecule gets a second.
+        if not (boxes := boxes_in_doubt(evidence, everything=views == 1)):
+            break
+        jobs = [(box, *each) for box in boxes for each in zooms.items()]
+        views += sum(map(len, zooms.values()))
+        looks = reported(overlapped(look, jobs, workers), f"View {views}", len(jobs), progress)
+        found += chain.from_iterable(looks)
+        evidence = mean_evidence(*zip(*found, strict=True))
+    return Perception(evidence._replace(views=views), calibration, prepared.warnings)

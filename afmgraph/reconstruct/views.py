@@ -26,6 +26,34 @@ _LEAST_P_ATOM = 0.01
 _SURPRISE = 2e-3
 
 
+class Box(NamedTuple):
+    """A rectangle in x and y."""
+
+    low: np.ndarray  # (2,) Å
+    high: np.ndarray  # (2,) Å
+
+    @classmethod
+    def around(cls, points: np.ndarray) -> "Box":
+        return cls(points[:, :2].min(axis=0), points[:, :2].max(axis=0))
+
+    @property
+    def area(self) -> float:
+        return float((self.high - self.low).prod())
+
+    @property
+    def corners(self) -> np.ndarray:
+        return np.array(list(itertools.product(*np.transpose(self))))
+
+    def grown(self, margin: float) -> "Box":
+        return Box(self.low - margin, self.high + margin)
+
+    def holds(self, points: np.ndarray) -> np.ndarray:
+        return ((self.low <= points[:, :2]) & (points[:, :2] <= self.high)).all(axis=1)
+
+
+EVERYWHERE = Box(np.full(2, -np.inf), np.full(2, np.inf))
+
+
 class View(NamedTuple):
     """Channels in which a point (x, y) of the scan lies at `matrix` @ (x, y) - `origin`."""
 
@@ -59,6 +87,13 @@ class View(NamedTuple):
         origin = self.origin + PIXEL_SIZE * np.array([columns.start, rows.start])
         return View(padded(images[:, rows, columns], self.prepared.warnings), self.matrix, origin)
 
+    def cropped_to(self, box: Box, matrix: np.ndarray) -> "View":
+        """The part that holds a `box` of the frame to which `matrix` (2, 2) takes the scan."""
+        low, high = Box.around(box.corners @ (self.matrix @ np.linalg.inv(matrix)).T - self.origin)
+        left, top = np.floor(low / PIXEL_SIZE).astype(int).clip(0)
+        right, bottom = np.ceil(high / PIXEL_SIZE).astype(int) + 1
+        return self.cropped(slice(top, bottom), slice(left, right))
+
     def carried(self, evidence: Evidence, matrix: np.ndarray) -> Evidence:
         """The view's `evidence`, moved to where `matrix` (2, 2) takes the scan's points."""
         points = evidence.points.astype(float)
@@ -66,12 +101,19 @@ class View(NamedTuple):
         return evidence._replace(points=points)
 
 
-def mean_evidence(views: Sequence[Evidence]) -> Evidence:
-    """Over views in one frame. A view that has no point at a place votes for no atom there."""
+def mean_evidence(views: Sequence[Evidence], boxes: Sequence[Box] = ()) -> Evidence:
+    """Over views in one frame, each of which speaks for its box, or else for all of the frame.
+
+    A view that has no point at a place in its box votes for no atom there.
+    """
+    boxes = boxes or [EVERYWHERE] * len(views)
     sums = np.empty((0, 4 + NO_ATOM + 1))  # position and margin times weight; p(element); weight
-    pairs, p_pairs = [], []
-    for view in views:
+    pairs, p_pairs, seen = [], [], []
+    for whole, box in zip(views, boxes, strict=True):
+        # An atom just inside the box must keep its vote if this view puts it just outside.
+        view = whole.of(np.flatnonzero(box.grown(_SAME_ATOM).holds(whole.points)))
         places = _matched(view.points, sums[:, :3] / sums[:, -1:])
+        seen.append(places)
         sums = np.vstack([sums, np.zeros(((places >= len(sums)).sum(), sums.shape[1]))])
         weights = 1 - view.p_elements[:, NO_ATOM:] + 1e-6
         where = weights * np.column_stack([view.points, view.margins])
@@ -81,10 +123,15 @@ def mean_evidence(views: Sequence[Evidence]) -> Evidence:
 
     keys, pair = np.unique(np.concatenate(pairs) @ [len(sums), 1], return_inverse=True)
     p_bonds = np.bincount(pair, np.concatenate(p_pairs)) / np.bincount(pair)
-    p_atoms = sums[:, 4:-1] / len(views)
+    points, votes = sums[:, :3] / sums[:, -1:], np.zeros(len(sums), int)
+    for box, places in zip(boxes, seen, strict=True):
+        has_vote = box.holds(points)
+        has_vote[places] = True
+        votes += has_vote
+    p_atoms = sums[:, 4:-1] / votes[:, None]
     p_elements = np.column_stack([p_atoms, (1 - p_atoms.sum(axis=1)).clip(0)])
     mean = views[0]._replace(
-        points=sums[:, :3] / sums[:, -1:],
+        points=points,
         p_elements=(1 - _SURPRISE) * p_elements + _SURPRISE / (NO_ATOM + 1),
         pairs=np.column_stack(np.divmod(keys, len(sums))),
         p_pairs=p_bonds.clip(_SURPRISE, 1 - _SURPRISE),
@@ -98,7 +145,7 @@ def _matched(points: np.ndarray, known: np.ndarray) -> np.ndarray:
     """(n,): the known point that is each one's mutual nearest, or else a new index."""
     places = np.full(len(points), -1)
     if len(points) and len(known):
-        distances, nearest = KDTree(known * _AXES).query(points * _AXES)
+        distances, nearest = KDTree(known * _AXES, balanced_tree=False).query(points * _AXES)
         _, back = KDTree(points * _AXES).query(known[nearest] * _AXES)
         places = np.where((distances < _SAME_ATOM) & (back == np.arange(len(points))), nearest, -1)
     places[places < 0] = len(known) + np.arange((places < 0).sum())

@@ -8,6 +8,7 @@ from scipy.spatial.distance import cdist
 
 from afmgraph import InputError, Scan, load_model
 from afmgraph.chemistry.decode import NO_ATOMS
+from afmgraph.reconstruct.pipeline import perceive
 from reconstruct.drawing import ring_molecule
 
 RING = ring_molecule(0.2)[:6] + np.array([6.3, 3.1, 0])
@@ -62,10 +63,48 @@ def test_overlapping_the_views_changes_no_evidence(bundle):
     np.testing.assert_equal(overlapping.evidence, serial.evidence)
 
 
+@pytest.mark.parametrize(("spot_count", "views"), [(6, 2), (4, 8)])
+def test_later_views_show_only_the_molecule_in_doubt(bundle, spot_count, views):
+    model, shown = load_model(bundle), []
+    drawn = np.r_[RING, RING[:spot_count] + np.array([30, 0, 0])]
+
+    def observe(frames):
+        """An open chain is in doubt: its ends may be no atoms."""
+        found = model.observe(frames)
+        for frame, each in zip(frames, found, strict=True):
+            shown.append((len(each.points), max(frame.frame) * 0.125))
+            is_end = np.bincount(each.pairs[each.p_pairs > 0.5].ravel()) == 1
+            each.p_elements[is_end] *= 0.6
+            each.p_elements[is_end, -1] += 0.4
+        return found
+
+    (perception,) = perceive([spots(drawn, width=44)], observe, model.manifest, fast=False)
+    counts, widths = np.transpose(shown[-views - 1 :])
+    assert counts.tolist() == [len(drawn), 6] + [spot_count] * (views - 1)
+    assert widths[0] > 43
+    assert widths[1:].max() < 13
+    evidence = perception.evidence
+    assert evidence.views == views
+    assert (evidence.p_heavy[evidence.points[:, 0] < 20] > 0.9).sum() == 6
+    found = perception.calibration.undone(evidence.points)
+    assert cdist(drawn, found).min(axis=1).max() < 0.02
+
+
+def test_the_pass_that_calibrates_a_small_frame_is_its_first_view(bundle):
+    model, shown = load_model(bundle), []
+
+    def observe(frames):
+        shown.extend(frames)
+        return model.observe(frames)
+
+    (perception,) = perceive([spots(RING)], observe, model.manifest, fast=False)
+    assert len(shown) == perception.evidence.views == 2
+
+
 def test_progress_counts_each_stage_to_its_end(bundle):
     calls, two_rings = [], np.r_[RING, RING + np.array([8, 0, 0])]
     load_model(bundle).predict(spots(two_rings, width=19), progress=lambda *a: calls.append(a))
-    stages = {"Views": 8, "Clusters": 2, "Molecules": 2}
+    stages = {"View 2": 1, "Clusters": 2, "Molecules": 2}
     assert calls == [(stage, done, n) for stage, n in stages.items() for done in range(n + 1)]
 
 

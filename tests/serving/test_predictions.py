@@ -104,7 +104,8 @@ def test_the_predict_command_prints_the_same_json(server):
 
 def test_measured_ptcda_with_its_formula_is_the_same_by_default(server, shared_data):
     result = assert_same_output(server, shared_data / "measured/ptcda.npz", "--formula", "C24H8O6")
-    assert (result["fast"], result["evidence"]["views"]) == (False, 8)
+    assert not result["fast"]
+    assert result["evidence"]["views"] in (2, 4, 8)
     assert result["knowledge"] == {"formula": "C24H8O6"}
 
 
