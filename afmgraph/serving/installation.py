@@ -24,6 +24,9 @@ _TUNING = {
     # Keep the arrays of an ordinary frame in the heap, instead of faulting them in for each scan.
     "MALLOC_MMAP_THRESHOLD_": str(2**24),
     "MALLOC_TRIM_THRESHOLD_": str(2**25),
+    # glibc gives each thread a heap that keeps the most it has ever held. With dozens of threads
+    # that take turns, the sum of those peaks would creep up for hours.
+    "MALLOC_ARENA_MAX": "1",
 }
 
 

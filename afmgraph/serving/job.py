@@ -56,7 +56,8 @@ class Job:
         )
         if isinstance(outcome, Exception):
             return record
-        found = structure.from_result(outcome)
+        is_compared = self.reply is not None or self.truth is not None
+        found = structure.from_result(outcome) if is_compared else Structure()
         return record._replace(
             confidence=min((each["confidence"] for each in outcome["molecules"]), default=None),
             agrees=None if self.reply is None else found == self.reply,

@@ -70,12 +70,10 @@ class Repository:
         plans = self._engines.plans(bundle) if self._engines else {}
         templates, networks = ("tensorrt", plans) if plans else ("gpu", bundle.files)
         steps = {}
-        for order in bundle.manifest.orders:
+        # On the CPU the pipeline runs them itself: a call between models costs more than a step.
+        for order in bundle.manifest.orders if self._gpu else ():
             name, file = f"step-{order}-{version}", step_file(order)
-            if self._gpu:
-                models.append((_native(f"{templates}/step", name, bundle, file), networks[file]))
-            else:
-                models.append((_config("step", name, bundle=copy, order=order), None))
+            models.append((_native(f"{templates}/step", name, bundle, file), networks[file]))
             steps[f"step-{order}"] = name
             steps[f"inputs-{order}"] = ",".join(each.name for each in models[-1][0].input)
         cnn = f"cnn-{version}" if self._gpu else ""

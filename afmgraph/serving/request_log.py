@@ -54,10 +54,12 @@ class RequestLog:
             except (InputError, sqlite3.Error):
                 self._database.close()
                 raise
-            # With these two a write does not wait for the disk, and a crash cannot tear the file.
+            # With the first two a write does not wait for the disk, and a crash cannot tear the
+            # file. Rows are not read back here, so a cache of more pages would only fill up.
             self._database.executescript(f"""
                 PRAGMA journal_mode = WAL;
                 PRAGMA synchronous = NORMAL;
+                PRAGMA cache_size = 16;
                 PRAGMA user_version = {FORMAT_VERSION};
                 CREATE TABLE IF NOT EXISTS requests (number INTEGER PRIMARY KEY, {_COLUMNS});
             """)

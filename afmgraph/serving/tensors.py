@@ -12,7 +12,6 @@ from afmgraph.grid import FRAME_MULTIPLE, PIXEL_SIZE
 from afmgraph.knowledge import Knowledge
 from afmgraph.prepare import Prepared
 from afmgraph.prepare.channels import CHANNELS
-from afmgraph.reconstruct.build import MAX_STEP_BATCH, STEP_INPUTS
 from afmgraph.reconstruct.bundle import Manifest
 from afmgraph.reconstruct.detect import Detection
 from afmgraph.scan import MAX_MAGNITUDE, MAX_SIDE, Scan
@@ -25,7 +24,6 @@ LARGE_AREA = (320 * PIXEL_SIZE) ** 2  # Å²
 LARGE_VALUES = 2**22
 # A CNN that cannot take a frame tile by tile needs memory for all of it, which others share.
 MAX_UNTILED_AREA = 64**2  # Å²
-_MAX_UNTILED_POINTS = 2048  # more than graphene has atoms on that area
 _MAX_FRAMES = 32  # in one request to `detect`
 _ENLARGEMENT = 1.5  # calibration makes no side of a frame longer than by this factor
 
@@ -121,16 +119,3 @@ def detections_from(outputs: Arrays) -> list[Detection]:
     """The inverse of `detection_tensors`."""
     parts = (np.split(outputs[name], outputs["counts"].cumsum()[:-1]) for name in Detection._fields)
     return [Detection(*own) for own in zip(*parts, strict=True)]
-
-
-def check_step(inputs: Arrays, manifest: Manifest) -> None:
-    """Refuse inputs of a step network that `build` would not send."""
-    rows, slots = inputs["neighbour_states"].shape
-    most = manifest.neighbours.count if manifest.neighbours else _MAX_UNTILED_POINTS
-    if not (0 < rows <= MAX_STEP_BATCH and 0 < slots <= most):
-        raise InputError(f"A step has 1 to {MAX_STEP_BATCH} points, with 1 to {most} neighbours.")
-    width = manifest.features
-    shapes = (3,), (width,), (slots, 3), (slots, width), (slots,), (slots, slots)
-    for name, shape in zip(STEP_INPUTS, shapes, strict=True):
-        if inputs[name].shape != (rows, *shape):
-            raise InputError(f"{name} has shape {inputs[name].shape}, not {(rows, *shape)}.")

@@ -49,8 +49,8 @@ def refusal(*options, port=None):
 def test_a_bundle_is_served_until_ctrl_c(launch, bundle, scan):
     version = version_of(read_bundle(bundle))
     with InferenceServerClient(launch.address) as raw:
-        for model in f"step-random-{version}", f"step-y-{version}":  # ready means that each has run
-            assert raw.get_inference_statistics(model).model_stats[0].execution_count > 0
+        (stats,) = raw.get_inference_statistics(f"detect-{version}").model_stats
+        assert stats.execution_count >= 2  # ready means that each order has run
     with Client(launch.address, "y", fast=True) as client:
         served = client.predict(scan)
     expected = afmgraph.load_model(bundle, order="y", thorough=False).predict(scan)

@@ -133,7 +133,7 @@ def test_a_request_beyond_the_limits_of_detect_spares_its_batch(connection, scan
     assert first == last > 0
 
 
-def test_the_pipeline_and_the_step_network_hold_their_limits(connection, raw, scan):
+def test_the_pipeline_holds_its_limits(connection, scan):
     tensors = request_tensors(scan) | {"order": np.array(["y"], object)}
     for change, message in [
         ({"pixel_size": np.array([10.0])}, "the limit is 300 Å"),
@@ -141,15 +141,6 @@ def test_the_pipeline_and_the_step_network_hold_their_limits(connection, raw, sc
     ]:
         with pytest.raises(InputError, match=message):
             connection.submit(f"pipeline-{VERSION}", tensors | change).result()
-    step = f"step-y-{VERSION}"
-    inputs = [
-        triton.InferInput(
-            each.name, shape := [65] + [abs(n) for n in each.shape[1:]], each.datatype
-        ).set_data_from_numpy(np.zeros(shape, triton.triton_to_np_dtype(each.datatype)))
-        for each in raw.get_model_metadata(step).inputs
-    ]
-    with pytest.raises(triton.InferenceServerException, match=r"INVALID_ARGUMENT.*1 to 64 points"):
-        raw.infer(step, inputs, client_timeout=60)
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,9 @@ from functools import partial
 
 import numpy as np
 
-from afmgraph.reconstruct.bundle import read_manifest
+from afmgraph.reconstruct.build import RunStep
+from afmgraph.reconstruct.bundle import Bundle, read_bundle
+from afmgraph.reconstruct.sessions import StepNetwork
 from afmgraph.serving import backend
 from afmgraph.serving.backend import Arrays, Request
 from afmgraph.serving.lanes import Lane
@@ -12,17 +14,10 @@ from afmgraph.serving.tensors import is_large, scan_from
 
 class TritonPythonModel:
     def initialize(self, args: dict[str, str]) -> None:
-        manifest = read_manifest(backend.parameter(args, "bundle"))
-        steps = {
-            order: partial(
-                run_step,
-                backend.parameter(args, f"step-{order}"),
-                backend.parameter(args, f"inputs-{order}").split(","),
-            )
-            for order in manifest.orders
-        }
+        bundle = read_bundle(backend.parameter(args, "bundle"))
+        steps = {order: open_step(args, bundle, order) for order in bundle.manifest.orders}
         self.pipeline = Pipeline(
-            manifest, partial(run_detect, backend.parameter(args, "detect")), steps
+            bundle.manifest, partial(run_detect, backend.parameter(args, "detect")), steps
         )
         # Places for all that the router sends at once, and threads to fill a batch of `detect`.
         self.ordinary = Lane("ordinary", 32, threads=8)
@@ -45,6 +40,13 @@ def run_detect(model: str, inputs: Arrays) -> Arrays:
     names = ["points", "features", "margins", "counts"]
     outputs = backend.call(model, backend.batch_of_one(inputs), names)
     return {name: array[0] for name, array in outputs.items()}
+
+
+def open_step(args: dict[str, str], bundle: Bundle, order: str) -> RunStep:
+    """The order's native model if it has one, or else its network in this process."""
+    if model := backend.parameter(args, f"step-{order}"):
+        return partial(run_step, model, backend.parameter(args, f"inputs-{order}").split(","))
+    return StepNetwork(bundle, order)
 
 
 def run_step(model: str, names: list[str], inputs: Arrays) -> tuple[np.ndarray, np.ndarray]:
