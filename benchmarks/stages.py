@@ -10,6 +10,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from importlib.metadata import version
 from multiprocessing import get_context
 from pathlib import Path
@@ -88,9 +89,10 @@ def time_stages(path: Path, folder: Path, threads: int | None, repeats: int) -> 
     if model.order == "random":
         averaging = afmgraph.load_model(folder, average=20, threads=threads, thorough=False)
         report("`predict`, fast, mean of 20 orders", lambda: averaging.predict(scan), repeats)
-    report(
-        "`afmgraph predict`", lambda: subprocess.run(command, check=True, capture_output=True), 5
-    )
+    # An installed package has its bytecode. A checkout gets it in the first run.
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
+    run = partial(subprocess.run, command, check=True, capture_output=True, env=environment)
+    report("`afmgraph predict`", run, 5)
 
 
 def time_frame(path: Path, folder: Path, threads: int | None, side: int, fast: bool) -> None:

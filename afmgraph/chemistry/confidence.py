@@ -17,7 +17,7 @@ Features = dict[str, float]
 
 
 class Fit(BaseModel):
-    """What training/fit_decoder.py fits on simulated scans."""
+    """The decoder's coefficients, which training/fit_decoder.py fits on simulated scans."""
 
     weights: dict[str, float]  # of TERMS
     exact: dict[str, float]  # of `answer_features`: the logit that an answer is right
@@ -35,7 +35,7 @@ class Fit(BaseModel):
         return float([weights[name] for name in IMAGE_TERMS] @ structure.terms[: len(IMAGE_TERMS)])
 
     def candidate_cost(self, structure: Structure) -> float:
-        """Likewise, as a negative logit against other candidates."""
+        """The negative logit of a placed candidate, for the softmax over all candidates."""
         weights = [self.among_candidates[name] for name in IMAGE_TERMS]
         return float(weights @ structure.terms[: len(IMAGE_TERMS)])
 

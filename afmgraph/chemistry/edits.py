@@ -173,7 +173,7 @@ def _decoded(graph: MoleculeGraph, knowledge: Knowledge) -> MoleculeGraph:
 
 
 def _evidence(graph: MoleculeGraph) -> Evidence:
-    """Its own or, for a result that has none, what its atoms and their confidences say."""
+    """The graph's stored evidence, or else evidence rebuilt from its atoms' confidences."""
     if graph.evidence is not None:
         return graph.evidence
     seen = graph.calibrated().seen()

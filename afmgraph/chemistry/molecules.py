@@ -63,7 +63,7 @@ def find_molecules(graph: MoleculeGraph) -> list[Molecule]:
 
 
 def new_atom(symbol: str, charge: int, hydrogens: int = 0) -> Chem.Atom:
-    """One to which RDKit adds no hydrogens, so that an open valence is an unpaired electron."""
+    """An atom without implicit hydrogens, so that an open valence is an unpaired electron."""
     atom = Chem.Atom(0) if symbol == METAL else Chem.Atom(symbol)
     atom.SetNoImplicit(True)
     atom.SetNumExplicitHs(hydrogens)

@@ -16,7 +16,7 @@ _PLACE = {each: place for place, each in enumerate(TYPES)}
 
 
 def smiles_of(structure: Structure, metal: str = METAL) -> str | None:
-    """That of its largest part, or None if there is none that RDKit accepts."""
+    """The SMILES of its largest part, or None if RDKit cannot sanitise that."""
     molecule = molecule_of(structure, metal)
     return Chem.MolToSmiles(molecule) if molecule else None
 
@@ -79,7 +79,7 @@ def _hops(form: Structure) -> Iterator[Structure]:
 
 
 def molecule_of(structure: Structure, metal: str = METAL) -> Chem.Mol | None:
-    """Its largest part, or None if RDKit does not accept that."""
+    """Its largest part as an RDKit molecule, or None if that cannot be sanitised."""
     molecule, places = Chem.RWMol(), {}
     for site in next(iter(structure.parts()), []):
         element, _, hydrogens, _, charge, _ = TYPES[structure.types[site]]

@@ -110,7 +110,7 @@ class Structure(NamedTuple):
 
 
 class _Variable(NamedTuple):
-    """One that stands for no atom."""
+    """A bond, hydrogen or auxiliary variable: any but those of the atom types."""
 
     terms: dict[str, float]  # its values of TERMS
     upper: float

@@ -37,7 +37,7 @@ _PINNED = 0.3  # Å from a pin to its site
 
 @dataclass(frozen=True)
 class Reading:
-    """What becomes of a region. With a `problem` it stays a fragment."""
+    """A region's decoded structure and its confidence. With a `problem` it stays a fragment."""
 
     structure: Structure | None
     problem: str = ""

@@ -24,7 +24,7 @@ _LEAST_RINGLESS = 5  # heavy atoms; fewer could be the top of anything
 
 
 class Hydrogen(NamedTuple):
-    """One that was not seen."""
+    """An inferred hydrogen, which has no point in the evidence."""
 
     carrier: int
     position: Vector

@@ -1,4 +1,4 @@
-"""What `shape` and `compare` do around their work."""
+"""Input and output that the commands `shape` and `compare` share."""
 
 from collections.abc import Callable
 from pathlib import Path

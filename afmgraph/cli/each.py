@@ -42,7 +42,7 @@ class Plan(NamedTuple):
 
 
 class _Task(NamedTuple):
-    """What has become of a job so far."""
+    """A job's scan and graph, or the error that took the place of either."""
 
     scan: Scan | Exception
     graph: MoleculeGraph | Exception | None = None

@@ -46,7 +46,7 @@ def network_channels(scan: Scan) -> np.ndarray:
 
 
 def _images_that_count(scan: Scan) -> Scan:
-    """Those that have any contrast, and are not too far from the closest such."""
+    """The images that have contrast and lie within MAX_SPAN of the closest such image."""
     varied = has_contrast(scan.df)
     used = within_span(np.where(varied, scan.heights, np.inf))
     return scan if used.all() else replace(scan, df=scan.df[used], heights=scan.heights[used])

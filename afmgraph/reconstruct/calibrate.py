@@ -32,7 +32,7 @@ _CARBON, _NITROGEN = ELEMENTS.index("C"), ELEMENTS.index("N")
 
 
 class _Pass(NamedTuple):
-    """One of the networks over the window."""
+    """A forward pass of both networks over the calibration window."""
 
     matrix: np.ndarray  # (2, 2) the correction that was tried
     view: View  # under that, and perhaps turned

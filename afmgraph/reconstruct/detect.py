@@ -43,7 +43,7 @@ def detect_many(
 def points_on_cpu(
     run_detector: RunDetector, threshold: float, images: np.ndarray, frames: np.ndarray
 ) -> list[tuple[np.ndarray, np.ndarray]]:
-    """What a TensorRT engine does in one piece."""
+    """CNN, peak finder and feature sampling, which a TensorRT engine fuses."""
     found = []
     for (rows, columns), grid, feature_map in zip(frames, *run_detector(images), strict=True):
         points = find_peaks(grid[:, :rows, :columns], threshold)

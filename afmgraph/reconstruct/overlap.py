@@ -11,7 +11,7 @@ _Result = TypeVar("_Result")
 
 
 def useful_workers(threads: int | None = None) -> int:
-    """One in Python while the other is in the CNN; more would only wait for the GIL."""
+    """Two threads at most: one runs Python while the other runs the CNN without the GIL."""
     return min(2, threads or os.cpu_count() or 1)
 
 

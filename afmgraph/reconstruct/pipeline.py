@@ -27,7 +27,7 @@ _ROUNDS = ({1.025: [2]}, {0.975: [3], 1.025: [4]}, {0.975: [5, 6], 1.025: [7, 1]
 
 
 class Perception(NamedTuple):
-    """What the networks made of a scan."""
+    """A scan's evidence and calibration, before decoding."""
 
     evidence: Evidence
     calibration: Calibration | None

@@ -24,7 +24,7 @@ _GOING_DOWN = re.compile("is not healthy|is stopping|is restarting")
 
 
 def parameter(args: dict[str, str], name: str) -> str:
-    """One of the model's config, from the arguments of `initialize`; "" if it is unset."""
+    """A config parameter, from the arguments of `initialize`; "" if it is unset."""
     parameters = json.loads(args["model_config"])["parameters"]
     return parameters[name]["string_value"] if name in parameters else ""
 

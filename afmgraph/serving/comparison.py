@@ -1,4 +1,4 @@
-"""What the request log says about each variant."""
+"""A/B statistics of each variant, from the request log."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable

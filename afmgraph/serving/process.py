@@ -10,7 +10,7 @@ from collections import deque
 from contextlib import suppress
 from pathlib import Path
 
-from afmgraph.serving import isolation, keeper
+from afmgraph.serving import isolation, reaper
 
 logger = logging.getLogger(__name__)
 
@@ -24,8 +24,8 @@ class TritonProcess:
         self._scratch = scratch
         self._log: deque[str] = deque(maxlen=200)
         self._killed_because: str | None = None
-        self._keeper = subprocess.Popen(
-            [sys.executable, "-I", keeper.__file__, scratch, *command],
+        self._reaper = subprocess.Popen(
+            [sys.executable, "-I", reaper.__file__, scratch, *command],
             env=environment,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -40,10 +40,10 @@ class TritonProcess:
         threading.Thread(target=self._watch_models, daemon=True).start()
 
     def why_ended(self) -> str | None:
-        if self._keeper.poll() is None:
+        if self._reaper.poll() is None:
             return None
-        self._log_reader.join(keeper.PATIENCE)
-        return self._killed_because or f"Triton ended with status {self._keeper.returncode}."
+        self._log_reader.join(reaper.PATIENCE)
+        return self._killed_because or f"Triton ended with status {self._reaper.returncode}."
 
     def load_failure(self, name_part: str = "") -> str | None:
         """Why a model with `name_part` in its name was not loaded, if Triton has said so."""
@@ -61,20 +61,20 @@ class TritonProcess:
     def kill(self, reason: str) -> None:
         """End it at once, which tells every waiting client to try again."""
         self._killed_because = reason
-        self._keeper.send_signal(signal.SIGUSR1)
+        self._reaper.send_signal(signal.SIGUSR1)
 
     def close(self) -> None:
         """Stop it, and return when nothing is left of it."""
         self.quiet = True
         self._closed.set()
-        assert self._keeper.stdin
-        self._keeper.stdin.close()
-        self._keeper.wait()
-        self._log_reader.join(keeper.PATIENCE)  # its pipe ends with the last model's process
+        assert self._reaper.stdin
+        self._reaper.stdin.close()
+        self._reaper.wait()
+        self._log_reader.join(reaper.PATIENCE)  # its pipe ends with the last model's process
 
     def _read_log(self) -> None:
-        assert self._keeper.stdout
-        with self._keeper.stdout as lines:
+        assert self._reaper.stdout
+        with self._reaper.stdout as lines:
             for line in lines:
                 self._log.append(line)
                 if not self.quiet:
@@ -83,7 +83,7 @@ class TritonProcess:
     def _watch_models(self) -> None:
         """Triton does not notice when a model's process dies, and leaves its requests hanging."""
         known: dict[str, Path] = {}
-        while not self._closed.wait(0.2) and self._keeper.poll() is None:
+        while not self._closed.wait(0.2) and self._reaper.poll() is None:
             vital = self.vital
             if all(name in known and self._model_of(known[name]) == name for name in vital):
                 continue

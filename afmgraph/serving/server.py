@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from afmgraph.errors import AfmgraphError, OverloadedError, ServerError, UnavailableError
-from afmgraph.serving import health, keeper
+from afmgraph.serving import health, reaper
 from afmgraph.serving.engines import Engines
 from afmgraph.serving.installation import triton_command
 from afmgraph.serving.listening import Listening
@@ -83,7 +83,7 @@ class Server:
             self._repository.add_bundle(bundle)
         self._wait_until_loaded(list(routing.bundles))
         # Scans pass through these files, which Triton lets every user of the machine read.
-        for region in keeper.shared_memory(self._scratch):
+        for region in reaper.shared_memory(self._scratch):
             with suppress(FileNotFoundError):
                 region.chmod(0o600)
         # What is serving needs no trial, so a change of weights does not wait behind the traffic.

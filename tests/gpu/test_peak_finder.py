@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 from afmgraph import AfmgraphError, InputError
 from afmgraph.plugins import plugin_library
 from afmgraph.reconstruct import peaks as python
-from afmgraph.reconstruct.score import matching_voxels
+from afmgraph.reconstruct.peaks import matching_voxels
 from afmgraph_training.peaks import find_peaks
 from reconstruct.drawing import draw_grid
 

@@ -7,10 +7,9 @@ from scipy.special import expit, softmax
 from afmgraph.elements import ELEMENTS, GROUP_OF_ELEMENT
 from afmgraph.evidence import FAR, NO_ATOM
 from afmgraph.grid import EMPTY, WAITING
-from afmgraph.reconstruct.build import MAX_STEP_BATCH, build
+from afmgraph.reconstruct.build import MAX_STEP_BATCH, build, find_neighbours, find_turns
 from afmgraph.reconstruct.bundle import Manifest, Neighbours
 from afmgraph.reconstruct.detect import Detection
-from afmgraph.reconstruct.schedule import find_neighbours, find_turns
 from reconstruct.drawing import ring_molecule
 
 NEAREST = Neighbours(count=12, radius=3.2)

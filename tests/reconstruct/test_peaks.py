@@ -5,8 +5,7 @@ from hypothesis import strategies as st
 from scipy import ndimage
 from scipy.spatial.distance import cdist
 
-from afmgraph.reconstruct.peaks import best_voxels, find_peaks, label_regions
-from afmgraph.reconstruct.score import matching_voxels
+from afmgraph.reconstruct.peaks import best_voxels, find_peaks, label_regions, matching_voxels
 from reconstruct.drawing import draw_grid, ring_molecule
 
 

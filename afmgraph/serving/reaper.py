@@ -1,6 +1,6 @@
 """Run a server until standard input closes, then remove every trace of it.
 
-    python keeper.py SCRATCH_FOLDER COMMAND...
+    python reaper.py SCRATCH_FOLDER COMMAND...
 
 SIGUSR1 kills the server at once.
 
