@@ -14,7 +14,7 @@ AsJson = Annotated[
     bool, option("Output", None, "Print the result as JSON, not a summary.", "--json")
 ]
 Server = Annotated[
-    str | None, option("Server", "HOST:PORT", "Ask `afmgraph serve`. Commas part several.")
+    str | None, option("Server", "HOST:PORT", "Ask `afmgraph serve`. Separate several with commas.")
 ]
 Tls = Annotated[
     Path | None, option("Server", "DIR", "This client's folder from `afmgraph certificates`.")

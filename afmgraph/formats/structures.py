@@ -11,6 +11,7 @@ from rdkit import Chem, rdBase
 from afmgraph.errors import InputError
 from afmgraph.formats.charges import gasteiger_charges, is_metal, molecule_from_distances
 from afmgraph.formats.files import PathLike, naming
+from afmgraph.formats.ownership import is_own
 from afmgraph.formats.structure_files import (
     check_count,
     check_elements,
@@ -64,6 +65,11 @@ def _parse_smiles(text: str) -> Chem.Mol:
 
 def _read_file(path: Path) -> Structure:
     check_size(path)
+    if path.suffix == ".json" and is_own(path):
+        raise InputError(
+            "This is a result, whose positions are too rough to simulate. Give its SMILES, or the "
+            "file that `predict -o NAME.relaxed.xyz` writes."
+        )
     if is_mol_file(path):
         return _from_molecule(only_molecule(read_records(path)))
     return _from_atoms(read_atoms(path))

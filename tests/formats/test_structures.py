@@ -7,7 +7,7 @@ from rdkit import Chem
 from rdkit.Chem import AllChem
 from scipy.spatial.distance import pdist
 
-from afmgraph import InputError
+from afmgraph import InputError, MoleculeGraph
 from afmgraph.formats.charges import bonds_from_distances, is_metal
 from afmgraph.formats.structures import read_structure
 
@@ -254,3 +254,11 @@ def test_mistyped_xyz_is_refused_or_whole(tmp_path_factory, place, typo):
         return
     assert structure.positions.shape == (3, 3)
     assert np.isfinite(structure.charges).all()
+
+
+def test_a_result_is_refused_as_such_and_ase_json_is_read(tmp_path):
+    MoleculeGraph([[1, 1, 0]], ("O",), [1], [], []).save(tmp_path / "result.json")
+    with pytest.raises(InputError, match=r"This is a result.*relaxed\.xyz"):
+        read_structure(tmp_path / "result.json")
+    ase.build.molecule("H2O").write(tmp_path / "water.json")
+    assert read_structure(tmp_path / "water.json").numbers.tolist() == [8, 1, 1]

@@ -14,7 +14,7 @@ from afmgraph_training.config import Config, PropertyConfig, Run, Stage
 from afmgraph_training.distributed import ProcessGroup, process_group
 from afmgraph_training.monitor import Monitor
 from afmgraph_training.optimiser import Optimiser
-from afmgraph_training.properties.course import PropertyCourse
+from afmgraph_training.properties.task import PropertyTask
 from afmgraph_training.scan_task import ScanTask
 
 CHECKPOINT = "checkpoint.safetensors"
@@ -43,7 +43,7 @@ def train(config: Config | PropertyConfig, minutes: float = math.inf) -> Checkpo
     deadline = time.monotonic() + 60 * minutes
     with process_group(config.device) as group:
         torch.manual_seed(config.seed + group.rank)
-        task = ScanTask(config) if isinstance(config, Config) else PropertyCourse(config)
+        task = ScanTask(config) if isinstance(config, Config) else PropertyTask(config)
         checkpoint = task.starting_point(config.output / CHECKPOINT)
         config.output.mkdir(parents=True, exist_ok=True)
         networks = checkpoint.networks.to(group.device)

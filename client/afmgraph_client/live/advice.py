@@ -62,8 +62,8 @@ def advise(graph: MoleculeGraph, scan: Scan, farther: Iterator[MoleculeGraph]) -
         return Advice(Action.closer, f"The last step raised the molecule's confidence {rise}.")
     before = next(confidences, 0)
     if before >= _PLATEAU_FLOOR and max(now, last or 0) <= before + _MIN_GAIN:
-        course = f"{before:.2f}, {last:.2f}, {now:.2f}"
-        return Advice(Action.enough, f"The molecule's confidence has stopped rising: {course}.")
+        history = f"{before:.2f}, {last:.2f}, {now:.2f}"
+        return Advice(Action.enough, f"The molecule's confidence has stopped rising: {history}.")
     return Advice(Action.closer, f"The molecule's confidence is only {now:.2f}.")
 
 

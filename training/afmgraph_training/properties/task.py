@@ -20,7 +20,7 @@ from afmgraph_training.properties.store import PropertySet
 _POOL = 24  # batches whose molecules are sorted by size together, so that little is padding
 
 
-class PropertyCourse:
+class PropertyTask:
     def __init__(self, config: PropertyConfig) -> None:
         self._config = config
         self._dataset = PropertySet.load(config.dataset)
