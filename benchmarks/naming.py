@@ -79,6 +79,7 @@ SETS = {
     "ptcda": lambda data, _: map(from_npz, sorted((data / "others").glob("ptcda*.npz"))),
     "quam": lambda data, _: map(from_npz, sorted((data / "others").glob("quam*.npz"))),
     "simulated": lambda _, count: islice(simulated_examples("test"), count),
+    "pubchem": lambda _, count: islice(simulated_examples("test", real=True), count),
 }
 
 

@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from importlib.metadata import version
+from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
@@ -100,14 +101,17 @@ def throughput(address: str, launcher: int, count: int, fast: bool) -> None:
 
 
 def soak(address: str, launcher: int, count: int, fast: bool) -> None:
+    """Most frames are bare surface, which passes through every model and is quick to decode."""
     whole = simulated_scan()
     middle = slice(64 - SMALL // 2, 64 + SMALL // 2)
-    scan = afmgraph.Scan(whole.df[:3, middle, middle], whole.pixel_size, whole.heights[:3])
+    rings = afmgraph.Scan(whole.df[:3, middle, middle], whole.pixel_size, whole.heights[:3])
+    bare = afmgraph.Scan(whole.df[:1, :16, :16], whole.pixel_size, whole.heights[:1])
+    scans = cycle([rings, *19 * [bare]])
     with Client(address, fast=fast, retries=0) as client:
-        print(f"{len(client.predict(scan).elements)} atoms in each frame\n")
+        print(f"{len(client.predict(rings).elements)} atoms in every twentieth frame\n")
         print("| Requests | Memory, MB |\n| ---: | ---: |")
         for tenth in range(1, 11):
-            client.predict_many(count // 10 * [scan])
+            client.predict_many(list(islice(scans, count // 10)))
             print(f"| {count // 10 * tenth:,} | {megabytes(launcher):.1f} |", flush=True)
 
 

@@ -1,9 +1,9 @@
 """Fits the decoder's weights and confidences, and writes afmgraph/models/decoder.json.
 
-python training/fit_decoder.py [--model random] [--count 480] [--rounds 2]
+python training/fit_decoder.py [--model random] [--count 720] [--rounds 2]
 
-All is fitted on simulated scans of the validation split. The scans and their evidence are kept in
---cache.
+All is fitted on simulated scans of the validation split, a third of them of PubChem's records. The
+scans and their evidence are kept in --cache.
 """
 
 import argparse
@@ -11,7 +11,7 @@ import pickle
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -58,6 +58,11 @@ class Outcomes(NamedTuple):
     conflicts: list[tuple[Features, bool, float]]  # whether the knowledge was true, likewise
     candidates: list[Rivals]  # with IMAGE_TERMS only
     named: list[bool]  # for each of TOLD
+
+
+def validation_examples() -> Iterator[Example]:
+    usual, real = (simulated_examples("validation", real) for real in (False, True))
+    return chain.from_iterable(zip(usual, usual, real, strict=True))
 
 
 def cases_of(model: str, example: Example) -> list[Case]:
@@ -176,7 +181,7 @@ def logistic(rows: list[tuple[Features, bool, float]]) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--model", default="random")
-    parser.add_argument("--count", type=int, default=480)
+    parser.add_argument("--count", type=int, default=720)
     parser.add_argument("--rounds", type=int, default=2, help="of fitting the weights")
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--cache", type=Path, default=Path("runs/decoder"))
@@ -194,7 +199,7 @@ def main() -> None:
                     path.write_bytes(pickle.dumps(list(make())))
             return pickle.loads(stored.read_bytes())
 
-        examples = cached("scans", lambda: islice(simulated_examples("validation"), options.count))
+        examples = cached("scans", lambda: islice(validation_examples(), options.count))
         networks = checksum(load_model(options.model).manifest.model_dump_json().encode())[:12]
         cases = cached(networks, lambda: gathered(partial(cases_of, options.model), examples))
         thorough = [case for case in cases if not case.fast]

@@ -2,7 +2,8 @@
 
 python training/fit_prior.py
 
-Molecules are drawn as training's scenes draw them. It takes about a minute.
+Molecules are drawn as training's scenes draw them. Most of those are generated, and many could not
+be made, so environments are counted half on PubChem's records. It takes about two minutes.
 """
 
 from collections import Counter
@@ -16,12 +17,26 @@ from afmgraph.chemistry.environments import environments
 from afmgraph.elements import COVALENT_RADII, ELEMENTS, METAL
 from afmgraph_training.data.sampler import MoleculeSampler
 from afmgraph_training.data.scenes import LABORATORY_KINDS
-from afmgraph_training.library import Library, geometry
+from afmgraph_training.library import Library, geometry, pubchem
+from afmgraph_training.library.identity import BENCHMARK_MOLECULES, TEST_MOLECULES, connectivity_key
+from afmgraph_training.library.store import split_of
 
 DRAWS = 20_000
 SHAPED = 2000  # of the distinct molecules, for the bond lengths
 # The library has no metals; scenes add one to about this many of a thousand molecules.
 WITH_METAL = 50
+
+
+def real_environments() -> dict[str, float]:
+    """The share of the training split's PubChem records that holds each."""
+    excluded = TEST_MOLECULES | BENCHMARK_MOLECULES
+    molecules = [
+        molecule
+        for molecule in pubchem.flat_ring_records().values()
+        if split_of(key := connectivity_key(molecule)) == "train" and key not in excluded
+    ]
+    holding = Counter(each for molecule in molecules for each in environments(molecule))
+    return {each: count / len(molecules) for each, count in holding.items()}
 
 
 def main() -> None:
@@ -70,10 +85,14 @@ def main() -> None:
     def per_thousand(counter: Counter[str]) -> dict[str, float]:
         return {name: round(1000 * counter[name] / DRAWS, 1) for name in sorted(counter)}
 
+    real = real_environments()
     counts = Counts(
         atoms=per_thousand(atoms),
         molecules=per_thousand(molecules),
-        environments={name: n for name, n in per_thousand(around).items() if n},
+        environments={
+            name: round(500 * (around[name] / DRAWS + real.get(name, 0)), 2)
+            for name in sorted({*around, *real})
+        },
         bonds=per_thousand(bonds),
         radii={
             each.name: round(radius, 3) for each, radius in zip(TYPES, radii.tolist(), strict=True)

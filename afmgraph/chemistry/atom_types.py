@@ -128,6 +128,7 @@ class Prior(NamedTuple):
 
 
 _UNSEEN = 0.3  # added to every count
+_UNSEEN_ENVIRONMENT = 0.03  # less, as there are thousands
 _HYDROGEN_RADIUS = 0.37  # Å
 
 
@@ -161,9 +162,10 @@ def prior() -> Prior:
         state=np.log(of_both / atoms) * bonded,
         first_of_element=np.log(np.maximum((1000 - holding) / holding, 1)),
         environments={
-            name: math.log(1000 / (count + _UNSEEN)) for name, count in counts.environments.items()
+            name: math.log(1000 / (count + _UNSEEN_ENVIRONMENT))
+            for name, count in counts.environments.items()
         },
-        unseen_environment=math.log(1000 / _UNSEEN),
+        unseen_environment=math.log(1000 / _UNSEEN_ENVIRONMENT),
         neighbours=neighbours,
         radii=radii,
         element_radii=np.r_[_HYDROGEN_RADIUS, weights[1:] @ radii / weights[1:].sum(axis=1)],

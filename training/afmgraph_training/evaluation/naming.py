@@ -23,12 +23,17 @@ from afmgraph_training.data.recordings import wide_recording
 from afmgraph_training.data.sampler import MoleculeSampler
 from afmgraph_training.data.scenes import surface_scene, wide_scene
 from afmgraph_training.data.test_sets import imaged
+from afmgraph_training.library import pubchem
 from afmgraph_training.library.store import SPLITS, Library
 
 TOLD = ("nothing", "elements", "formula", "candidates")
 
 _MOST_SHARE = 0.008  # of the scans, for one molecule; a split has few small ones
 _SIZE = 176  # pixels, before the frame is cropped to the molecule
+_FLOPPY = [
+    Chem.MolFromSmarts(smarts)
+    for smarts in ("[!R;!D1;!$(*#*)]-!@[!R;!D1;!$(*#*)]", "[X4;!R]!@[!R]")
+]
 # Each changes one place: another element, or a group moved along its ring.
 _CHANGES = [
     rdChemReactions.ReactionFromSmarts(smarts)
@@ -60,13 +65,17 @@ class Example(NamedTuple):
         return bool(smiles) and identity(str(smiles)) == identity(self.smiles)
 
 
-def simulated_examples(split: str) -> Iterator[Example]:
+def simulated_examples(split: str, real: bool = False) -> Iterator[Example]:
     """Endless seeded scenes as laboratories have them, each cropped to one molecule of `split`.
 
     A measured scan is never quite like those of training. So one in eight is of Lennard-Jones
     spheres, and in every other one the atoms scatter more than they ever do there.
+
+    Most of the molecules are generated. The `real` ones are all records of PubChem.
     """
-    sampler = MoleculeSampler(Library.load(), split, as_imaged=True)
+    library = Library.load()
+    own = _rigid_records(library, split) if real else None
+    sampler = MoleculeSampler(library, split, own, own_share=1, as_imaged=True)
     width, ranges = _SIZE * PIXEL_SIZE, Ranges().on_a_surface()
     uses = Counter[str]()
     for index in count():
@@ -102,6 +111,18 @@ def simulated_examples(split: str) -> Iterator[Example]:
             yield Example(
                 f"{split}-{index}", replace(labelled.scan, df=df), smiles, heavy - low * PIXEL_SIZE
             )
+
+
+def _rigid_records(library: Library, split: str) -> Library:
+    """The split's flat PubChem records that have a ring and no floppy chain, as adsorbates."""
+    records = pubchem.flat_ring_records()
+    molecules = [
+        replace(library[index], kind="surface")
+        for index in library.select(split, "flat")
+        if (record := records.get(library.names[index]))
+        and not any(map(record.HasSubstructMatch, _FLOPPY))
+    ]
+    return Library.from_molecules(molecules, [molecule.name for molecule in molecules])
 
 
 def _scattered(rng: np.random.Generator, sites: np.ndarray) -> np.ndarray:

@@ -32,6 +32,16 @@ def biaryl_records(rng: np.random.Generator) -> Iterator[Chem.Mol]:
     return (molecule for molecule in flat_records(rng) if molecule.HasSubstructMatch(_BIARYL))
 
 
+def flat_ring_records() -> dict[str, Chem.Mol]:
+    """All conjugated molecules with a ring, by the SMILES that a library names them with."""
+    records = _records(np.random.default_rng(0), 5, 60)
+    return {
+        Chem.MolToSmiles(molecule, isomericSmiles=False): molecule
+        for molecule in records
+        if molecule.GetRingInfo().NumRings() and can_lie_flat(molecule)
+    }
+
+
 def solid_records(rng: np.random.Generator) -> Iterator[Chem.Mol]:
     """Small molecules that no surface would flatten."""
     return (molecule for molecule in _records(rng, 4, 18) if not can_lie_flat(molecule))
