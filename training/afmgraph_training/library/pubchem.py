@@ -5,7 +5,7 @@ from functools import cache
 from importlib.resources import files
 
 import numpy as np
-from rdkit import Chem
+from rdkit import Chem, rdBase
 
 from afmgraph.elements import ATOMIC_NUMBERS, ELEMENTS
 
@@ -34,12 +34,12 @@ def biaryl_records(rng: np.random.Generator) -> Iterator[Chem.Mol]:
 
 def flat_ring_records() -> dict[str, Chem.Mol]:
     """All conjugated molecules with a ring, by the SMILES that a library names them with."""
-    records = _records(np.random.default_rng(0), 5, 60)
-    return {
-        Chem.MolToSmiles(molecule, isomericSmiles=False): molecule
-        for molecule in records
-        if molecule.GetRingInfo().NumRings() and can_lie_flat(molecule)
-    }
+    with rdBase.BlockLogs():
+        return {
+            Chem.MolToSmiles(molecule, isomericSmiles=False): molecule
+            for molecule in _records(np.random.default_rng(0), 5, 60)
+            if molecule.GetRingInfo().NumRings() and can_lie_flat(molecule)
+        }
 
 
 def solid_records(rng: np.random.Generator) -> Iterator[Chem.Mol]:
