@@ -124,6 +124,12 @@ def fitted_weights(groups: list[Rivals], known: dict[str, float]) -> dict[str, f
     return dict(zip(known, found.round(3).tolist(), strict=True))
 
 
+def fitted_factor(groups: list[Rivals], weights: dict[str, float]) -> float:
+    """The one factor of all `weights` under which the truth is likeliest."""
+    costs = [(terms @ np.array([[*weights.values()]]).T, right) for terms, right in groups]
+    return fitted_weights(costs, {"factor": 1.0})["factor"]
+
+
 def outcomes_of(fit: Fit, case: Case, stranger: str) -> Outcomes:
     """With true knowledge, and with that of a close molecule or of the unrelated `stranger`."""
     outcomes, truth = Outcomes([], [], [], []), case.example.smiles
@@ -217,14 +223,17 @@ def main() -> None:
         trusting = fit.model_copy(update={"agrees": {"constant": 9.0}})
         strangers = [case.example.smiles for case in cases[7:] + cases[:7]]
         outcomes = list(pool.map(partial(outcomes_of, trusting), cases, strangers, chunksize=4))
+    among_candidates = fitted_weights(
+        [group for each in outcomes for group in each.candidates],
+        {name: fit.among_candidates[name] for name in IMAGE_TERMS},
+    )
+    fast = [each for each, case in zip(outcomes, cases, strict=True) if case.fast]
     fit = Fit(
         weights=fit.weights,
         exact=logistic([row for each in outcomes for row in each.answers]),
         agrees=logistic([row for each in outcomes for row in each.conflicts]),
-        among_candidates=fitted_weights(
-            [group for each in outcomes for group in each.candidates],
-            {name: fit.among_candidates[name] for name in IMAGE_TERMS},
-        ),
+        among_candidates=among_candidates,
+        one_view=fitted_factor([g for each in fast for g in each.candidates], among_candidates),
     )
     with atomic_path(FIT_FILE) as path:
         path.write_text(fit.model_dump_json(indent=1) + "\n", encoding="utf-8")

@@ -23,6 +23,7 @@ class Fit(BaseModel):
     exact: dict[str, float]  # of `answer_features`: the logit that an answer is right
     agrees: dict[str, float]  # of `conflict_features`: the logit that the knowledge is true
     among_candidates: dict[str, float]  # the weights of IMAGE_TERMS in that choice
+    one_view: float  # their factor for a fast prediction, whose errors no other view evens out
 
     @property
     def term_weights(self) -> np.ndarray:
@@ -37,7 +38,8 @@ class Fit(BaseModel):
     def candidate_cost(self, structure: Structure) -> float:
         """The negative logit of a placed candidate, for the softmax over all candidates."""
         weights = [self.among_candidates[name] for name in IMAGE_TERMS]
-        return float(weights @ structure.terms[: len(IMAGE_TERMS)])
+        factor = self.one_view if structure.sites.evidence.views == 1 else 1
+        return factor * float(weights @ structure.terms[: len(IMAGE_TERMS)])
 
 
 @cache

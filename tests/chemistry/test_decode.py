@@ -113,6 +113,15 @@ def test_candidates_share_a_probability_that_leaves_room_for_none():
     assert 0.8 < sum(probabilities) < 1
 
 
+def test_one_view_is_less_sure_among_candidates():
+    seen = evidence(true(CHLORO), {0: {"Cl": 0.9, "Br": 0.1}})
+    (thorough,), (fast,) = (
+        told(each, candidates=[BROMO, CHLORO]).molecules for each in (seen, seen._replace(views=1))
+    )
+    assert fast.smiles == thorough.smiles == CHLORO
+    assert 0.5 < fast.confidence < thorough.confidence
+
+
 @pytest.mark.parametrize(
     "knowledge",
     [
